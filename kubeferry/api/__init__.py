@@ -1,0 +1,1 @@
+"""The names that users rely on: keys, marks, settings and kinds."""

@@ -1,0 +1,126 @@
+"""Generates the CustomResourceDefinitions from the schemas."""
+
+from typing import Any
+
+from marshmallow import fields, validate
+
+from kubeferry.api.keys import CRDS, Object
+from kubeferry.api.kinds import Kind
+from kubeferry.api.model import Model, Nested, schema_of
+from kubeferry.api.propagation import CLUSTER_PROPAGATION, PROPAGATION
+from kubeferry.api.remotecluster import REMOTE_CLUSTER
+
+KINDS = (REMOTE_CLUSTER, PROPAGATION, CLUSTER_PROPAGATION)
+
+_READY = '.status.conditions[?(@.type=="Ready")]'
+_SCALARS = {fields.String: "string", fields.Integer: "integer", fields.Boolean: "boolean"}
+
+
+def crd(kind: Kind) -> Object:
+    version = {
+        "name": kind.gvr.version,
+        "served": True,
+        "storage": True,
+        "subresources": {"status": {}},
+        "additionalPrinterColumns": _columns(kind),
+        "schema": {"openAPIV3Schema": _root(kind)},
+    }
+    return {
+        "apiVersion": CRDS.api_version,
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": kind.gvr.type},
+        "spec": {
+            "group": kind.gvr.group,
+            "scope": "Namespaced" if kind.namespaced else "Cluster",
+            "names": {
+                "kind": kind.name,
+                "plural": kind.gvr.resource,
+                "singular": kind.name.lower(),
+                "categories": ["kubeferry"],
+            },
+            "versions": [version],
+        },
+    }
+
+
+def _columns(kind: Kind) -> list[Object]:
+    texts = (("Ready", f"{_READY}.status"), ("Reason", f"{_READY}.reason"), *kind.columns)
+    return [
+        *({"name": name, "type": "string", "jsonPath": path} for name, path in texts),
+        {"name": "Suspended", "type": "boolean", "jsonPath": ".spec.suspend"},
+        {"name": "Message", "type": "string", "jsonPath": f"{_READY}.message", "priority": 1},
+        {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+    ]
+
+
+def _root(kind: Kind) -> Object:
+    root: Object = {
+        "type": "object",
+        "description": kind.doc,
+        "required": ["spec"],
+        "properties": {
+            "spec": _object(kind.spec) | {"description": "What is asked for."},
+            "status": _object(kind.status) | {"description": "What kubeferry last saw."},
+        },
+    }
+    if name := kind.reserved_name:
+        root["x-kubernetes-validations"] = [
+            {"rule": f"self.metadata.name != '{name}'", "message": f"the name {name} is reserved"}
+        ]
+    return root
+
+
+def _object(model: type[Model]) -> Object:
+    declared = {field.data_key: field for field in schema_of(model).fields.values()}
+    schema: Object = {
+        "type": "object",
+        "properties": {name: _property(field) for name, field in declared.items()},
+    }
+    if required := [name for name, field in declared.items() if field.required]:
+        schema["required"] = required
+    for rule in model.rules:
+        for keyword, entries in rule.openapi.items():
+            schema.setdefault(keyword, []).extend(entries)
+    return schema
+
+
+def _property(field: fields.Field[Any]) -> Object:
+    schema = _type(field) | {"description": field.metadata["doc"]}
+    default = field.metadata["default"]
+    if isinstance(default, str | int) and default != "":
+        schema["default"] = default
+    return schema
+
+
+def _type(field: fields.Field[Any]) -> Object:
+    schema: Object
+    match field:
+        case Nested():
+            schema = _object(field.model)
+        case fields.List():
+            schema = {"type": "array", "items": _type(field.inner)}
+        case fields.Dict(value_field=fields.Field() as values):
+            schema = {"type": "object", "additionalProperties": _type(values)}
+        case fields.Dict():
+            schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        case fields.Raw():
+            schema = {"nullable": True, "x-kubernetes-preserve-unknown-fields": True}
+        case _:
+            schema = {"type": _SCALARS[type(field)]}
+    for validator in field.validators:
+        schema |= _constraint(validator, "Items" if schema["type"] == "array" else "Length")
+    return schema
+
+
+def _constraint(validator: object, unit: str) -> Object:
+    match validator:
+        case validate.OneOf():
+            return {"enum": list(validator.choices)}
+        case validate.Regexp():
+            return {"pattern": validator.regex.pattern}
+        case validate.Range():
+            return {"minimum": validator.min}
+        case validate.Length():
+            bounds = {f"min{unit}": validator.min, f"max{unit}": validator.max}
+            return {keyword: bound for keyword, bound in bounds.items() if bound}
+    raise TypeError(f"{validator!r} has no OpenAPI form")

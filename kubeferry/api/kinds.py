@@ -1,0 +1,77 @@
+"""What all of kubeferry's kinds share."""
+
+from dataclasses import dataclass
+
+from marshmallow import fields
+
+from kubeferry.api.keys import DNS_NAME, GVR, HUB, Key, Object
+from kubeferry.api.marks import DOMAIN
+from kubeferry.api.model import ListOf, Model, Nested, declare, integer, one_of, text
+
+VERSION = "v1alpha1"
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    doc: str
+    spec: type[Model]
+    status: type[Model]
+    namespaced: bool = False
+    #: Printer columns beside the shared ones: heading and JSONPath.
+    columns: tuple[tuple[str, str], ...] = ()
+    reserved_name: str = ""
+
+    @property
+    def gvr(self) -> GVR:
+        return GVR(DOMAIN, VERSION, f"{self.name.lower()}s")
+
+    def key(self, name: str, namespace: str = "") -> Key:
+        return Key(HUB, self.gvr, namespace, name)
+
+
+def cluster_name() -> fields.String:
+    return text(DNS_NAME, "the name of a RemoteCluster")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec(Model):
+    suspend: bool = declare(fields.Boolean(), "Stops all writes and deletes until unset.", False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Condition(Model):
+    type: str = declare(fields.String(), "Ready.")
+    status: str = declare(one_of("True", "False", "Unknown"), "Whether the condition holds.")
+    reason: str = declare(fields.String(), "The cause, as one word.")
+    message: str = declare(fields.String(), "The cause, as a sentence.")
+    observed_generation: int = declare(integer(), "The generation that was judged.")
+    last_transition_time: str = declare(fields.String(), "When the status last changed.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status(Model):
+    observed_generation: int | None = declare(integer(), "The generation described here.", None)
+    conditions: tuple[Condition, ...] = declare(ListOf(Nested(Condition)), "Holds Ready.", ())
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The content of a Ready condition."""
+
+    ready: bool
+    reason: str
+    message: str
+
+    @classmethod
+    def of(cls, obj: Object) -> "Verdict":
+        """What the object's status says of its present generation."""
+        condition = ready_condition(obj)
+        if condition.get("observedGeneration") != obj["metadata"]["generation"]:
+            return cls(False, "Pending", "no worker has reported on this generation yet")
+        return cls(condition["status"] == "True", condition["reason"], condition["message"])
+
+
+def ready_condition(obj: Object) -> Object:
+    conditions = obj.get("status", {}).get("conditions", [])
+    return next((each for each in conditions if each["type"] == "Ready"), {})

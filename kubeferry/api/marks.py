@@ -1,0 +1,41 @@
+"""The labels and annotations by which a hub knows its copies."""
+
+from kubeferry.api.keys import Object
+
+DOMAIN = "kubeferry.dev"
+FIELD_MANAGER = "kubeferry"
+FINALIZER = f"{DOMAIN}/withdraw-copies"
+
+HUB_LABEL = f"{DOMAIN}/hub"
+SOURCE = f"{DOMAIN}/source"
+POLICY = f"{DOMAIN}/policy"
+ORPHANED_FROM = f"{DOMAIN}/orphaned-from"
+ALL = frozenset({HUB_LABEL, SOURCE, POLICY, ORPHANED_FROM})
+
+
+def labels(obj: Object) -> dict[str, str]:
+    return obj["metadata"].get("labels") or {}
+
+
+def annotations(obj: Object) -> dict[str, str]:
+    return obj["metadata"].get("annotations") or {}
+
+
+def is_terminating(obj: Object) -> bool:
+    return "deletionTimestamp" in obj["metadata"]
+
+
+def stamped(body: Object, hub_id: str, source_id: str, policy: str) -> Object:
+    metadata = body["metadata"] | {
+        "labels": labels(body) | {HUB_LABEL: hub_id},
+        "annotations": annotations(body) | {SOURCE: source_id, POLICY: policy},
+    }
+    return body | {"metadata": metadata}
+
+
+def is_copy(obj: Object, hub_id: str) -> bool:
+    return labels(obj).get(HUB_LABEL) == hub_id
+
+
+def is_copy_of(obj: Object, hub_id: str, source_id: str) -> bool:
+    return is_copy(obj, hub_id) and annotations(obj).get(SOURCE) == source_id

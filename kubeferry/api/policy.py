@@ -1,0 +1,123 @@
+"""What every policy has, whatever its sync mode."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+from marshmallow import fields
+
+from kubeferry.api import marks
+from kubeferry.api.keys import GVR, HUB, Key, Object
+from kubeferry.api.kinds import Kind, Status
+from kubeferry.api.model import ListOf, Model, Nested, declare, integer
+
+MAX_FAILURES = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Footprint(Model):
+    types: tuple[str, ...] = declare(ListOf(fields.String()), "GVRs of the copies.", ())
+    clusters: tuple[str, ...] = declare(ListOf(fields.String()), "Clusters with copies.", ())
+
+    @classmethod
+    def of(cls, types: Iterable[GVR], clusters: Iterable[str]) -> Self:
+        """Where two versions of a type are given, the later one stands."""
+        latest = {gvr.type: str(gvr) for gvr in types}
+        return cls(types=tuple(sorted(latest.values())), clusters=tuple(sorted(set(clusters))))
+
+    @cached_property
+    def gvrs(self) -> tuple[GVR, ...]:
+        return tuple(map(GVR.parse, self.types))
+
+    def has_type(self, gvr: GVR) -> bool:
+        return any(each.type == gvr.type for each in self.gvrs)
+
+    def __or__(self, other: Self) -> Self:
+        return self.of(self.gvrs + other.gvrs, self.clusters + other.clusters)
+
+    def dump(self) -> Object:
+        return {"types": list(self.types), "clusters": list(self.clusters)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterCounts(Model):
+    name: str = declare(fields.String(), "The cluster.")
+    synced: int = declare(integer(), "Copies that are in step.")
+    pending: int = declare(integer(), "Copies that wait their turn, or for the cluster.")
+    failed: int = declare(integer(), "Copies that could not be written or removed.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportedFailure(Model):
+    cluster: str = declare(fields.String(), "Where it failed.")
+    kind: str = declare(fields.String(), "The source's kind.")
+    namespace: str = declare(fields.String(), "The source's namespace.", "")
+    name: str = declare(fields.String(), "The source's name.")
+    reason: str = declare(fields.String(), "The cause, as one word.")
+    message: str = declare(fields.String(), "The cause, as a sentence.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicyStatus(Status):
+    clusters: tuple[ClusterCounts, ...] = declare(
+        ListOf(Nested(ClusterCounts)), "How the copies stand on each cluster.", ()
+    )
+    failures: tuple[ReportedFailure, ...] = declare(
+        ListOf(Nested(ReportedFailure)), f"The first {MAX_FAILURES} failures.", ()
+    )
+    warnings: tuple[str, ...] = declare(
+        ListOf(fields.String()), "What is allowed but may not do what was meant.", ()
+    )
+    footprint: Footprint | None = declare(
+        Nested(Footprint), "Where copies may exist. Recorded before the first is written.", None
+    )
+    revision: str = declare(
+        fields.String(), "A digest of the spec and the clusters that this status describes.", ""
+    )
+
+
+@dataclass(frozen=True)
+class Policy:
+    kind: Kind
+    obj: Object = field(repr=False)
+
+    @cached_property
+    def key(self) -> Key:
+        return Key.of(HUB, self.kind.gvr, self.obj)
+
+    @property
+    def ref(self) -> str:
+        """As in the policy mark: `Propagation/shop/web`."""
+        return f"{self.kind.name}/{self.key.path}"
+
+    @property
+    def suspended(self) -> bool:
+        return bool(self.obj["spec"].get("suspend"))
+
+    @property
+    def terminating(self) -> bool:
+        return marks.is_terminating(self.obj)
+
+    @property
+    def has_finalizer(self) -> bool:
+        return marks.FINALIZER in self.obj["metadata"].get("finalizers", ())
+
+    @property
+    def status(self) -> Object:
+        return self.obj.get("status") or {}
+
+    @cached_property
+    def footprint(self) -> Footprint:
+        recorded = self.status.get("footprint", {})
+        return Footprint(
+            types=tuple(recorded.get("types", ())), clusters=tuple(recorded.get("clusters", ()))
+        )
+
+    def has_recorded(self, address: Key) -> bool:
+        """Whether a copy at this address would be found again after everything restarts."""
+        return (
+            self.has_finalizer
+            and address.cluster in self.footprint.clusters
+            and self.footprint.has_type(address.gvr)
+        )

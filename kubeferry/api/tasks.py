@@ -1,0 +1,48 @@
+"""The public Celery tasks: their names and arguments."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from marshmallow import RAISE, ValidationError, fields
+
+from kubeferry.api.errors import BadInput
+from kubeferry.api.keys import DNS_LABEL, GVR, Key
+from kubeferry.api.kinds import cluster_name
+from kubeferry.api.model import Model, declare, text
+
+RECONCILE = "kubeferry.reconcile"
+RESYNC = "kubeferry.resync"
+
+
+class _GVRField(fields.Field[GVR]):
+    def _deserialize(self, value: Any, *_: Any, **__: Any) -> GVR:
+        try:
+            return GVR.parse(str(value))
+        except BadInput as error:
+            raise ValidationError(str(error)) from None
+
+
+class _Arguments(Model):
+    unknown = RAISE
+
+    @classmethod
+    def from_keywords(cls, keywords: dict[str, Any]) -> Self:
+        return cls.load({name: value for name, value in keywords.items() if value is not None})
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReconcileArguments(_Arguments):
+    cluster: str = declare(cluster_name(), "The source's cluster.")
+    gvr: GVR = declare(_GVRField(), "The source's type.")
+    name: str = declare(fields.String(), "NAMESPACE/NAME, or NAME if cluster-scoped.")
+
+    @property
+    def key(self) -> Key:
+        return Key.parse(self.cluster, self.gvr, self.name)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResyncArguments(_Arguments):
+    cluster: str = declare(cluster_name(), "Only what has its source or a copy there.", "")
+    gvr: GVR | None = declare(_GVRField(), "Only this type.", None)
+    namespace: str = declare(text(DNS_LABEL, "a namespace name"), "Only this namespace.", "")
