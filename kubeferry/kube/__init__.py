@@ -1,0 +1,1 @@
+"""Talks to API servers. No HTTP status is seen outside this package."""

@@ -1,0 +1,192 @@
+"""One API server, spoken to in plain dicts."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+import orjson
+
+from kubeferry.api.keys import GVR, Key, Object
+from kubeferry.api.marks import FIELD_MANAGER
+from kubeferry.api.selectors import Scope
+from kubeferry.kube import errors
+from kubeferry.kube.discovery import Discovery, version_path
+from kubeferry.kube.kubeconfig import Kubeconfig
+from kubeferry.kube.transport import Transport
+from kubeferry.kube.watch import Watch
+
+_METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
+
+# Metadata can be as large as the object (last-applied-configuration), so pages are sized in bytes.
+_PAGE_BYTES = 2_000_000
+_FIRST_PAGE, _LARGEST_PAGE = 50, 500
+
+#: As an apply's resourceVersion, this creates a missing object and conflicts with an existing one.
+CREATE_ONLY = {"resourceVersion": "1"}
+
+
+@dataclass(frozen=True)
+class Page:
+    items: list[Object]
+    version: str
+
+
+def unchanged(obj: Object) -> Object:
+    """The precondition that this very object has not been written since it was read."""
+    return {name: obj["metadata"][name] for name in ("uid", "resourceVersion")}
+
+
+def conditional(body: Object, precondition: Mapping[str, str]) -> Object:
+    return body | {"metadata": {**body.get("metadata", {}), **precondition}}
+
+
+class Client:
+    def __init__(
+        self, kubeconfig: Kubeconfig, name: str, timeout: float = 10, connections: int = 16
+    ) -> None:
+        self.name = name
+        self.kubeconfig = kubeconfig
+        self.discovery = Discovery(name, lambda path: self._call("GET", path))
+        self._timeout = timeout
+        self._transport = Transport(kubeconfig, name, connections)
+
+    def get(self, key: Key, timeout: float | None = None) -> Object | None:
+        """The object, or None if the server says that this very object does not exist."""
+        with suppress(errors.NotFound):
+            return self._call("GET", _path(key), key, timeout=timeout)
+        return None
+
+    def is_ready(self) -> bool:
+        return self._transport.send("GET", "/readyz", self._timeout).status == 200
+
+    def version(self, timeout: float | None = None) -> str:
+        return str(self._call("GET", "/version", timeout=timeout)["gitVersion"])
+
+    def pages(self, scope: Scope, metadata_only: bool = True) -> Iterator[Page]:
+        """The server applies only the selector's matchLabels; callers check the rest."""
+        query: Object = _filters(scope) | {"limit": _FIRST_PAGE if metadata_only else _LARGEST_PAGE}
+        headers = {"Accept": _METADATA.format("List")} if metadata_only else {}
+        about = Key(scope.cluster, scope.gvr, scope.namespace, "")
+        while True:
+            data = self._send("GET", _path(about), about, query=query, headers=headers)
+            reply = self._decode(data)
+            items = reply.get("items") or []
+            yield Page(items, reply["metadata"].get("resourceVersion", ""))
+            if not reply["metadata"].get("continue"):
+                return
+            fitting = _PAGE_BYTES * len(items) // len(data) if items else _LARGEST_PAGE
+            query["limit"] = max(10, min(_LARGEST_PAGE, fitting))
+            query["continue"] = reply["metadata"]["continue"]
+
+    def list(self, scope: Scope, metadata_only: bool = True) -> Iterator[Object]:
+        return (item for page in self.pages(scope, metadata_only) for item in page.items)
+
+    def watch(self, scope: Scope, version: str, seconds: int) -> Watch:
+        query = _filters(scope) | {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": version,
+            "timeoutSeconds": seconds,
+        }
+        response = self._transport.send(
+            "GET",
+            _path(Key(scope.cluster, scope.gvr, scope.namespace, "")),
+            seconds + self._timeout,
+            query,
+            {"Accept": _METADATA.format("")},
+            stream=True,
+        )
+        return Watch(self._transport, response, scope.gvr)
+
+    def apply(self, key: Key, body: Object, dry_run: bool = False) -> Object:
+        return self._write("PATCH", key, body, dry_run, "apply-patch+yaml", force="true")
+
+    def create(self, key: Key, body: Object, dry_run: bool = False) -> Object:
+        return self._write("POST", Key(key.cluster, key.gvr, key.namespace, ""), body, dry_run)
+
+    def update(self, key: Key, body: Object, dry_run: bool = False) -> Object:
+        return self._write("PUT", key, body, dry_run)
+
+    def update_status(self, key: Key, body: Object) -> Object:
+        return self._write("PUT", key, body, subresource="/status")
+
+    def patch(self, key: Key, merge_patch: Object) -> Object:
+        return self._write("PATCH", key, merge_patch, media="merge-patch+json")
+
+    def request_token(self, service_account: Key, seconds: int) -> Object:
+        request = {"spec": {"expirationSeconds": seconds}}
+        status: Object = self._write("POST", service_account, request, subresource="/token")[
+            "status"
+        ]
+        return status
+
+    def delete(self, key: Key, precondition: Mapping[str, str]) -> None:
+        # The default for some kinds, such as Jobs, is to orphan their Pods.
+        options = {"preconditions": precondition, "propagationPolicy": "Background"}
+        with suppress(errors.NotFound):
+            self._call("DELETE", _path(key), key, body=options)
+
+    def _write(
+        self,
+        method: str,
+        key: Key,
+        body: Object,
+        dry_run: bool = False,
+        media: str = "json",
+        subresource: str = "",
+        **query: str,
+    ) -> Object:
+        query |= {"fieldManager": FIELD_MANAGER, "dryRun": "All" if dry_run else ""}
+        headers = {"Content-Type": f"application/{media}"}
+        path = _path(key) + subresource
+        return self._call(method, path, key, query=query, headers=headers, body=body)
+
+    def _call(self, method: str, path: str, about: Key | None = None, **options: Any) -> Object:
+        return self._decode(self._send(method, path, about, **options))
+
+    def _decode(self, data: bytes) -> Object:
+        with suppress(orjson.JSONDecodeError):
+            if isinstance(reply := orjson.loads(data), dict):
+                return reply
+        raise errors.Unavailable(f"{self.name} does not answer as a Kubernetes API server does")
+
+    def _send(
+        self,
+        method: str,
+        path: str,
+        about: Key | None,
+        timeout: float | None = None,
+        **options: Any,
+    ) -> bytes:
+        response = self._transport.send(method, path, timeout or self._timeout, **options)
+        if 200 <= response.status < 300:
+            return response.data
+        name, resource = (about.name, about.gvr.resource) if about else ("", "")
+        error = errors.from_reply(response.status, response.data, name, resource)
+        if isinstance(error, errors.NotServed) and about:
+            raise self._not_served(about.gvr)
+        if isinstance(error, errors.Unauthorized):
+            raise errors.Unauthorized(f"{self.name} does not accept these credentials")
+        error.args = (self._transport.mask(str(error)),)
+        raise error
+
+    def _not_served(self, gvr: GVR) -> errors.NotServed:
+        self.discovery.forget(gvr.api_version)
+        return errors.NotServed(f"{self.name} does not serve {gvr}")
+
+
+def _path(key: Key) -> str:
+    namespace = f"/namespaces/{key.namespace}" if key.namespace else ""
+    name = f"/{quote(key.name, safe='')}" if key.name else ""
+    return f"{version_path(key.gvr.api_version)}{namespace}/{key.gvr.resource}{name}"
+
+
+def _filters(scope: Scope) -> Object:
+    labels = scope.selector.match_labels if scope.selector else {}
+    name = scope.name.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
+    return {
+        "labelSelector": ",".join(f"{label}={value}" for label, value in labels.items()),
+        "fieldSelector": name and f"metadata.name={name}",
+    }

@@ -1,0 +1,87 @@
+"""Which types a cluster serves.
+
+Only hits are remembered, so a type is found as soon as it arrives. An API that fails is an error,
+never "no such type".
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from kubeferry.api.errors import BadInput
+from kubeferry.api.keys import GVR, Object, ResourceType
+from kubeferry.kube.errors import NotServed, Unavailable
+
+
+def version_path(api_version: str) -> str:
+    return f"/api/{api_version}" if api_version == "v1" else f"/apis/{api_version}"
+
+
+class Discovery:
+    def __init__(self, cluster: str, get: Callable[[str], Object]) -> None:
+        self._cluster = cluster
+        self._get = get
+        self._known: dict[str, list[ResourceType]] = {}
+
+    def by_kind(self, api_version: str, kind: str) -> ResourceType | None:
+        return self._find(api_version, lambda each: each.kind == kind)
+
+    def by_gvr(self, gvr: GVR) -> ResourceType:
+        if found := self._find(gvr.api_version, lambda each: each.gvr == gvr):
+            return found
+        raise NotServed(f"{self._cluster} does not serve {gvr}")
+
+    def any_version(self, gvr: GVR) -> ResourceType:
+        """The type in this version or, failing that, in another."""
+        try:
+            return self.by_gvr(gvr)
+        except NotServed:
+            for api_version in self._versions(gvr.group):
+                if found := self._find(api_version, lambda each: each.gvr.type == gvr.type):
+                    return found
+            raise
+
+    def by_name(self, name: str) -> ResourceType:
+        """The type that kubectl would take `name` for: `deploy`, `Deployment`, `jobs.batch`."""
+        word, _, group = name.lower().partition(".")
+        for api_version in self._versions(group or None):
+            # One broken aggregated API must not hide the other types.
+            with suppress(Unavailable):
+                if found := self._find(api_version, lambda each: word in each.aliases):
+                    return found
+        raise BadInput(f"{self._cluster} has no type {name!r}; see `kubectl api-resources`")
+
+    def forget(self, api_version: str) -> None:
+        self._known.pop(api_version, None)
+
+    def _find(self, api_version: str, test: Callable[[ResourceType], bool]) -> ResourceType | None:
+        if found := next(filter(test, self._known.get(api_version, ())), None):
+            return found
+        try:
+            resources = self._get(version_path(api_version))["resources"]
+        except NotServed:
+            resources = []
+        served = self._known[api_version] = list(_types(api_version, resources))
+        return next(filter(test, served), None)
+
+    def _versions(self, group: str | None) -> Iterator[str]:
+        if not group:
+            yield "v1"
+        for each in self._get("/apis")["groups"]:
+            if group in (None, each["name"]):
+                yield from (version["groupVersion"] for version in each["versions"])
+
+
+def _types(api_version: str, resources: list[Object]) -> Iterator[ResourceType]:
+    group, _, version = api_version.rpartition("/")
+    names = {resource["name"] for resource in resources}
+    for resource in resources:
+        name, kind = resource["name"], resource["kind"]
+        if "/" not in name:
+            yield ResourceType(
+                GVR(group, version, name),
+                kind,
+                resource["namespaced"],
+                has_status=f"{name}/status" in names,
+                aliases=(name, kind.lower(), *resource.get("shortNames", ())),
+                watchable={"list", "watch", "patch"} <= set(resource.get("verbs") or ()),
+            )

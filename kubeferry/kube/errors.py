@@ -1,0 +1,139 @@
+"""Turns the API server's replies into the few errors that callers tell apart."""
+
+import re
+
+import orjson
+
+from kubeferry.api.errors import KubeferryError
+from kubeferry.api.keys import Object
+
+
+class KubeError(KubeferryError):
+    reason = "APIError"
+
+
+class Unreachable(KubeError):
+    """No answer came. A write may or may not have happened."""
+
+    reason = "Unreachable"
+
+
+class Unavailable(KubeError):
+    """The server is throttling or failing."""
+
+    reason = "Unavailable"
+
+
+class Unauthorized(KubeError):
+    reason = "Unauthorized"
+
+
+class Forbidden(KubeError):
+    reason = "Forbidden"
+
+
+class NamespaceTerminating(Forbidden):
+    reason = "NamespaceTerminating"
+
+
+class NotFound(KubeError):
+    """A 404 that names the object asked for: the only kind that proves its absence."""
+
+    reason = "NotFound"
+
+
+class NamespaceNotFound(KubeError):
+    reason = "NamespaceNotFound"
+
+
+class NotServed(KubeError):
+    reason = "TypeNotServed"
+
+
+class Conflict(KubeError):
+    """A precondition failed: the object exists, has changed, or is another one."""
+
+    reason = "Conflict"
+
+
+class Expired(KubeError):
+    """The version to list or watch from is gone."""
+
+    reason = "Expired"
+
+
+class Invalid(KubeError):
+    reason = "Invalid"
+    retryable = False
+
+    def __init__(self, message: str, fields: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.fields = fields
+
+
+class Immutable(Invalid):
+    reason = "Immutable"
+
+
+class DuplicateItems(Invalid):
+    """A list repeats a key, which a create or an update accepts and an apply does not."""
+
+
+# The API has no code for immutability, only these wordings.
+_IMMUTABLE = re.compile(
+    r"immutable|may not change|cannot change|may not be changed|updates to .* are forbidden",
+    re.IGNORECASE,
+)
+_BY_CODE: dict[int, type[KubeError]] = {
+    400: Invalid,
+    401: Unauthorized,
+    403: Forbidden,
+    409: Conflict,
+    410: Expired,
+    413: Invalid,
+}
+
+
+def from_reply(code: int, body: bytes, name: str, resource: str) -> KubeError:
+    try:
+        status = orjson.loads(body)
+    except orjson.JSONDecodeError:
+        status = None
+    if not isinstance(status, dict) or status.get("kind") != "Status":
+        status = {}
+    return from_status(status | {"code": code}, name, resource)
+
+
+def from_status(status: Object, name: str, resource: str) -> KubeError:
+    code = status.get("code", 500)
+    message = status.get("message") or f"the server answered {code}"
+    details = status.get("details") or {}
+    causes = details.get("causes") or []
+    if code == 404:
+        if name and (details.get("name"), details.get("kind")) == (name, resource):
+            return NotFound(message)
+        if details.get("kind") == "namespaces" and details.get("name"):
+            return NamespaceNotFound(message)
+        return NotServed(f"{resource or 'this API'} is not served")
+    if code == 422:
+        return _invalid(message, causes)
+    if any(cause.get("reason") == "NamespaceTerminating" for cause in causes):
+        return NamespaceTerminating(message)
+    if "failed to create typed patch object" in message:
+        return (DuplicateItems if "duplicate entries" in message else Invalid)(message)
+    return _BY_CODE.get(code, Unavailable)(message)
+
+
+def _invalid(message: str, causes: list[Object]) -> KubeError:
+    if any(cause.get("field") == "metadata.uid" for cause in causes):
+        return Conflict(message)
+    # Only the tail of a cause is the server's own: what comes before may quote the user's value.
+    immutable = [
+        cause.get("field", "")
+        for cause in causes
+        if _IMMUTABLE.search(cause.get("message", "").split("\n")[0].rpartition(": ")[2])
+    ]
+    if immutable:
+        fields = tuple(dict.fromkeys(immutable))
+        return Immutable(f"{', '.join(fields)} cannot be changed in place", fields)
+    return Invalid(message, tuple(cause["field"] for cause in causes if cause.get("field")))

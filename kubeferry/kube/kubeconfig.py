@@ -1,0 +1,164 @@
+"""Reads kubeconfigs, and reduces one to the context in use."""
+
+import base64
+import os
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import yaml
+
+from kubeferry.api.errors import BadInput
+from kubeferry.api.keys import Object
+
+_SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key")
+_SECTIONS = ("cluster", "user", "context")
+
+
+@dataclass(frozen=True)
+class Kubeconfig:
+    """One cluster and one user, as a kubeconfig spells them."""
+
+    cluster: Object
+    user: Object = field(repr=False)
+    namespace: str = "default"
+
+    @property
+    def server(self) -> str:
+        return str(self.cluster["server"])
+
+    @classmethod
+    def find(cls, path: str = "", context: str = "") -> Self:
+        """Look where kubectl looks. Certificate files are read in."""
+        listed = [path] if path else os.environ.get("KUBECONFIG", "").split(os.pathsep)
+        paths = [Path(each).expanduser() for each in [*filter(None, listed)] or ["~/.kube/config"]]
+        found = [each for each in paths if each.exists()]
+        if not found and not (path or context) and "KUBERNETES_SERVICE_HOST" in os.environ:
+            return cls._in_cluster()
+        if not found:
+            raise BadInput(
+                f"there is no kubeconfig at {', '.join(map(str, paths))}; "
+                "name one with --kubeconfig or KUBECONFIG"
+            )
+        documents = [_load_file(each) for each in found]
+        chosen = cls._choose(documents, context, ", ".join(map(str, found)))
+        return cls(_inline(chosen.cluster), _inline(chosen.user), chosen.namespace)
+
+    @classmethod
+    def from_stored(cls, content: bytes, origin: str, exec_commands: Collection[str]) -> Self:
+        chosen = cls._choose([_parse(content, origin)], "", origin)
+        chosen.check_storable(origin, exec_commands)
+        return chosen
+
+    def check_storable(self, origin: str, exec_commands: Collection[str]) -> None:
+        """A stored kubeconfig is loaded by the workers, and must not act on their machine."""
+        for name in ("auth-provider", "tokenFile", *_FILE_FIELDS):
+            if name in self.user or name in self.cluster:
+                raise BadInput(f"{origin} uses {name}; a stored kubeconfig must be self-contained")
+        if "exec" in self.user:
+            command = str((self.user["exec"] or {}).get("command"))
+            if command not in exec_commands:
+                raise BadInput(
+                    f"{origin} runs {command!r}; allow that with KUBEFERRY_ALLOWED_EXEC_COMMANDS"
+                )
+
+    def document(self) -> Object:
+        return {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "default", "cluster": self.cluster}],
+            "users": [{"name": "default", "user": self.user}],
+            "contexts": [{"name": "default", "context": {"cluster": "default", "user": "default"}}],
+            "current-context": "default",
+        }
+
+    @classmethod
+    def _in_cluster(cls) -> Self:
+        host = os.environ["KUBERNETES_SERVICE_HOST"]
+        port = os.environ.get("KUBERNETES_SERVICE_PORT", "443")
+        cluster = {
+            "server": f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
+            "certificate-authority": str(_SERVICE_ACCOUNT / "ca.crt"),
+        }
+        return cls(_inline(cluster), {"tokenFile": str(_SERVICE_ACCOUNT / "token")})
+
+    @classmethod
+    def _choose(cls, documents: list[Object], context: str, origin: str) -> Self:
+        # As in kubectl, the first file to define a name wins.
+        clusters, users, contexts = (
+            {
+                entry["name"]: entry.get(section) or {}
+                for document in reversed(documents)
+                for entry in document.get(f"{section}s") or ()
+            }
+            for section in _SECTIONS
+        )
+        currents = (document.get("current-context") for document in documents)
+        name = context or next(filter(None, currents), "")
+        if not name and len(contexts) == 1:
+            (name,) = contexts
+        if name not in contexts:
+            lack = f"no context {name!r}" if name else "no current context"
+            raise BadInput(f"{origin} has {lack}; it has: {', '.join(sorted(contexts)) or 'none'}")
+        chosen = contexts[name]
+        cluster = clusters.get(chosen.get("cluster"), {})
+        if not cluster.get("server"):
+            raise BadInput(f"context {name!r} in {origin} names no cluster with a server")
+        return cls(cluster, users.get(chosen.get("user"), {}), chosen.get("namespace") or "default")
+
+
+def _parse(content: bytes, origin: str) -> Object:
+    try:
+        documents = [each for each in yaml.safe_load_all(content) if each is not None]
+    except yaml.YAMLError as error:
+        # The parser's own message quotes the line, which may hold a key.
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}" if mark else ""
+        raise BadInput(f"{origin} is not valid YAML{where}") from None
+    document = documents[0] if documents else {}
+    if not isinstance(document, dict) or not all(
+        _is_section(document.get(f"{section}s") or [], section) for section in _SECTIONS
+    ):
+        raise BadInput(f"{origin} is not a kubeconfig")
+    return document
+
+
+def _is_section(entries: object, section: str) -> bool:
+    return isinstance(entries, list) and all(
+        isinstance(entry, dict)
+        and isinstance(entry.get("name"), str)
+        and isinstance(entry.get(section) or {}, dict)
+        for entry in entries
+    )
+
+
+def _load_file(path: Path) -> Object:
+    """Parse a kubeconfig, making its paths absolute: they are relative to its own folder."""
+    document, folder = _parse(_read(path), str(path)), path.absolute().parent
+    for section in ("cluster", "user"):
+        for entry in document.get(f"{section}s") or ():
+            values = entry.get(section) or {}
+            for name in (*_FILE_FIELDS, "tokenFile"):
+                if values.get(name):
+                    values[name] = str(folder / values[name])
+            plugin = values.get("exec") or {}
+            if os.sep in plugin.get("command", ""):
+                plugin["command"] = str(folder / plugin["command"])
+    return document
+
+
+def _inline(values: Object) -> Object:
+    inlined = {name: value for name, value in values.items() if value and name not in _FILE_FIELDS}
+    for name in _FILE_FIELDS:
+        if values.get(name) and f"{name}-data" not in inlined:
+            inlined[f"{name}-data"] = base64.b64encode(_read(Path(values[name]))).decode()
+    return inlined
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None

@@ -1,0 +1,138 @@
+"""Sends requests with the kubernetes package's configuration, authentication and pool."""
+
+import re
+import ssl
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import urlencode
+
+import orjson
+import urllib3
+from kubernetes.client.configuration import Configuration
+from kubernetes.client.rest import RESTClientObject
+from kubernetes.config.config_exception import ConfigException
+from kubernetes.config.kube_config import KubeConfigLoader
+from urllib3.exceptions import HTTPError, NewConnectionError, SSLError, TimeoutError
+
+from kubeferry.api.errors import BadInput
+from kubeferry.api.masking import mask
+from kubeferry.kube.errors import Unreachable
+from kubeferry.kube.kubeconfig import Kubeconfig
+
+# An apply is parsed as YAML, which refuses these characters or folds them into spaces.
+_SPECIAL_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+# The loader shares its temporary files through a global.
+_loading = threading.Lock()
+
+
+def encode(body: object) -> bytes:
+    """JSON that means the same when it is read as YAML."""
+    text = orjson.dumps(body).decode()
+    return _SPECIAL_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode()
+
+
+class Transport:
+    def __init__(self, kubeconfig: Kubeconfig, name: str, connections: int) -> None:
+        self._kubeconfig = kubeconfig
+        self._name = name
+        self._connections = connections
+        self._configuration, self._pool = self._connect()
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        timeout: float,
+        query: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+        body: object = None,
+        stream: bool = False,
+    ) -> urllib3.BaseHTTPResponse:
+        given = {name: value for name, value in (query or {}).items() if value}
+        target = f"{path}?{urlencode(given)}" if given else path
+
+        def attempt() -> urllib3.BaseHTTPResponse:
+            token = self._configuration.get_api_key_with_prefix("BearerToken")
+            with self.translating_faults():
+                return self._pool.urlopen(
+                    method,
+                    self._configuration.host + target,
+                    body=None if body is None else encode(body),
+                    headers={
+                        "User-Agent": "kubeferry",
+                        "Accept": "application/json",
+                        "Content-Type": "application/json",
+                        **({"Authorization": token.strip()} if token else {}),
+                        **(headers or {}),
+                    },
+                    timeout=urllib3.Timeout(total=timeout),
+                    retries=False,
+                    redirect=False,
+                    preload_content=not stream,
+                )
+
+        response = attempt()
+        if response.status == 401 and self._kubeconfig.user.keys() & {"tokenFile", "exec"}:
+            response.close()
+            self._configuration, self._pool = self._connect()
+            response = attempt()
+        return response
+
+    @contextmanager
+    def translating_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (HTTPError, OSError) as error:
+            where = f"{self._name} at {mask(self._kubeconfig.server)}"
+            raise Unreachable(f"cannot reach {where}: {_cause(error)}") from None
+
+    def mask(self, text: str) -> str:
+        user = self._kubeconfig.user
+        return mask(text, (str(user.get(name, "")) for name in ("token", "password")))
+
+    def _connect(self) -> tuple[Configuration, urllib3.PoolManager]:
+        configuration = Configuration()
+        configuration.connection_pool_maxsize = self._connections
+        # Keys pass through this folder into memory, and are gone from disk before the first request.
+        with _loading, tempfile.TemporaryDirectory() as folder:
+            try:
+                loader: Any = KubeConfigLoader
+                loader(self._kubeconfig.document(), temp_file_path=folder).load_and_set(
+                    configuration
+                )
+                context = _tls_context(configuration)
+            except (ConfigException, OSError, ValueError, TypeError) as error:
+                cause = self.mask(str(error))
+                raise BadInput(f"the kubeconfig of {self._name} is unusable: {cause}") from None
+        pool: urllib3.PoolManager = RESTClientObject(configuration).pool_manager
+        pool.connection_pool_kw |= {"ca_certs": None, "cert_file": None, "key_file": None}
+        pool.connection_pool_kw["ssl_context"] = context
+        return configuration, pool
+
+
+def _tls_context(configuration: Configuration) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if not configuration.verify_ssl:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    elif configuration.ssl_ca_cert:
+        context.load_verify_locations(configuration.ssl_ca_cert)
+    else:
+        context.load_default_certs()
+    if configuration.cert_file:
+        context.load_cert_chain(configuration.cert_file, configuration.key_file)
+    return context
+
+
+def _cause(error: Exception) -> str:
+    """Words that stay the same while the fault does, so that status is not rewritten."""
+    if isinstance(error, NewConnectionError):
+        return str(getattr(error.__cause__, "strerror", None) or "no connection").lower()
+    if isinstance(error, TimeoutError):
+        return "no answer in time"
+    if isinstance(error, SSLError):
+        return f"TLS failed ({getattr(error.args[0], 'verify_message', 'no handshake')})"
+    return "the connection broke"

@@ -1,0 +1,51 @@
+"""One open watch."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import orjson
+import urllib3
+
+from kubeferry.api.keys import GVR, Object
+from kubeferry.kube import errors
+from kubeferry.kube.transport import Transport
+
+
+@dataclass(frozen=True)
+class Event:
+    type: str
+    obj: Object
+
+
+class Watch:
+    def __init__(self, transport: Transport, response: urllib3.BaseHTTPResponse, gvr: GVR) -> None:
+        self._transport = transport
+        self._response = response
+        self._gvr = gvr
+
+    def batches(self) -> Iterator[list[Event]]:
+        """Events as they arrive, grouped as they arrived, until the server ends the watch."""
+        response, rest = self._response, b""
+        try:
+            with self._transport.translating_faults():
+                if response.status != 200:
+                    raise errors.from_reply(response.status, response.data, "", self._gvr.resource)
+                for chunk in response.stream(None):
+                    *lines, rest = (rest + chunk).split(b"\n")
+                    if lines:
+                        yield [self._event(line) for line in lines]
+        finally:
+            response.close()
+            response.release_conn()
+
+    def interrupt(self) -> None:
+        """End `batches` from another thread."""
+        with suppress(OSError, ValueError, RuntimeError):
+            self._response.shutdown()
+
+    def _event(self, line: bytes) -> Event:
+        event = orjson.loads(line)
+        if event["type"] == "ERROR":
+            raise errors.from_status(event["object"], "", self._gvr.resource)
+        return Event(event["type"], event["object"])
