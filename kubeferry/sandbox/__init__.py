@@ -1,0 +1,1 @@
+"""Real API servers and Redis on loopback, without Docker or root."""

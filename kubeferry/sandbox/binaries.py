@@ -1,0 +1,65 @@
+"""Finds the programs that a sandbox runs, or installs them from conda-forge."""
+
+import asyncio
+import os
+import platform
+import shutil
+import sys
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock
+
+from kubeferry.api.digests import digest
+from kubeferry.api.errors import KubeferryError
+
+FOLDER_VARIABLE = "KUBEFERRY_SANDBOX_BINARIES"
+PACKAGES = (
+    "kubernetes-server==1.34.3",
+    "kubernetes-client==1.34.3",
+    "etcd==3.4.16",
+    "redis-server==8.8.0",
+)
+
+
+def find(program: str) -> Path:
+    """Look in the named folder, then on PATH, then among the pinned packages."""
+    folder = os.environ.get(FOLDER_VARIABLE)
+    if folder and not Path(folder).is_dir():
+        raise KubeferryError(f"{FOLDER_VARIABLE} names {folder}, which is not a folder")
+    found = (folder and shutil.which(program, path=folder)) or shutil.which(program)
+    return Path(found).absolute() if found else _installed() / "bin" / program
+
+
+def _installed() -> Path:
+    prefix = platformdirs.user_cache_path("kubeferry", ensure_exists=True) / digest(PACKAGES)
+    complete = prefix / ".complete"
+    with FileLock(prefix.with_suffix(".lock")):
+        if not complete.exists():
+            print("Fetching Kubernetes, etcd and Redis from conda-forge, once.", file=sys.stderr)
+            asyncio.run(_install(prefix))
+            complete.touch()
+    return prefix
+
+
+async def _install(prefix: Path) -> None:
+    import rattler
+    from rattler.exceptions import SolverError
+
+    try:
+        records = await rattler.solve(
+            ["conda-forge"], PACKAGES, virtual_packages=rattler.VirtualPackage.detect()
+        )
+        await rattler.install(records, prefix, show_progress=True)
+    except SolverError:
+        raise KubeferryError(
+            f"conda-forge has no sandbox programs for {platform.system()} {platform.machine()}; "
+            f"put kube-apiserver, etcd and redis-server on PATH or in {FOLDER_VARIABLE}, or use "
+            "existing clusters (kind, k3d) with `kubeferry install` and `kubeferry join`"
+        ) from None
+    except Exception as error:  # rattler's errors share no base class
+        cause = " ".join(str(error).split())
+        raise KubeferryError(
+            f"cannot fetch the sandbox programs from conda-forge ({cause}); "
+            f"check the network, or put them on PATH or in {FOLDER_VARIABLE}"
+        ) from None

@@ -1,0 +1,132 @@
+"""Starts a sandbox's processes, and makes sure that none outlives it.
+
+Each is written down with its start time, so that a later `sandbox down` cannot mistake a reused
+process ID for it.
+"""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from kubeferry.api.errors import KubeferryError
+
+LOOPBACK = "127.0.0.1"
+LEDGER = "processes"
+
+_START_SECONDS = 120
+_handed_out: set[int] = set()
+
+
+def free_port() -> int:
+    while True:
+        with socket.socket() as probe:
+            probe.bind((LOOPBACK, 0))
+            port: int = probe.getsockname()[1]
+        if port not in _handed_out:
+            _handed_out.add(port)
+            return port
+
+
+class Processes:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._started: dict[str, subprocess.Popen[bytes]] = {}
+        (folder / LEDGER).touch()
+        # The reaper tears down when this pipe closes, which even SIGKILL cannot prevent.
+        self._reaper = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, str(folder)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    def start(
+        self, name: str, command: Sequence[object], environment: Mapping[str, str] | None = None
+    ) -> subprocess.Popen[bytes]:
+        with self.log(name).open("ab") as log:
+            try:
+                process = self._started[name] = subprocess.Popen(
+                    [str(word) for word in command],
+                    cwd=self._folder,
+                    env=environment,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise KubeferryError(f"cannot start {command[0]}: {error.strerror}") from None
+        with (self._folder / LEDGER).open("a") as ledger:
+            print(process.pid, psutil.Process(process.pid).create_time(), file=ledger)
+        return process
+
+    def stop(self, name: str, how: signal.Signals = signal.SIGTERM) -> int:
+        process = self._started.pop(name)
+        process.send_signal(how)
+        return process.wait()
+
+    def log(self, name: str) -> Path:
+        return self._folder / f"{name}.log"
+
+    def wait_until(self, ready: Callable[[], object], what: str) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while not ready():
+            for name, process in self._started.items():
+                if process.poll() is not None:
+                    last = self.log(name).read_text(errors="replace").strip().rpartition("\n")[2]
+                    raise KubeferryError(f"the sandbox's {name} stopped, saying: {last}")
+            if time.monotonic() > deadline:
+                raise KubeferryError(f"gave up after {_START_SECONDS} s of waiting for {what}")
+            time.sleep(0.05)
+
+    def detach(self) -> None:
+        """Let the processes live on until `tear_down`."""
+        self._reaper.communicate(b"keep")
+
+    def close(self) -> None:
+        if self._reaper.returncode is None:
+            self._reaper.communicate()
+            for process in self._started.values():
+                process.wait()
+
+
+def running(folder: Path) -> Iterator[psutil.Process]:
+    for line in (folder / LEDGER).read_text().splitlines():
+        pid, started = line.split()
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(int(pid))
+            if abs(process.create_time() - float(started)) < 2 and _is_alive(process):
+                yield process
+
+
+def tear_down(folder: Path) -> None:
+    """Kill what the sandbox started and delete its folder. Its data is not worth a clean stop."""
+    leaders = list(running(folder))
+    family = list(leaders)
+    for leader in leaders:
+        with suppress(psutil.NoSuchProcess, ProcessLookupError):
+            family += leader.children(recursive=True)
+            os.killpg(leader.pid, signal.SIGKILL)
+    deadline = time.monotonic() + 10
+    while any(map(_is_alive, family)) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+if __name__ == "__main__" and sys.stdin.read() != "keep":
+    tear_down(Path(sys.argv[1]))

@@ -1,0 +1,181 @@
+"""A set of API servers on one etcd, with a Redis beside them."""
+
+import base64
+import secrets
+import socket
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import yaml
+
+from kubeferry.api.keys import NAMESPACES, Key
+from kubeferry.kube.client import Client
+from kubeferry.kube.errors import KubeError
+from kubeferry.kube.kubeconfig import Kubeconfig
+from kubeferry.sandbox import binaries, credentials
+from kubeferry.sandbox.processes import LOOPBACK, Processes, free_port
+
+
+@dataclass(frozen=True)
+class ClusterPlan:
+    name: str
+    controller_manager: bool = False
+    scheduler: bool = False
+    api_server_flags: tuple[str, ...] = ()
+
+
+class Sandbox:
+    """Each cluster is a context of one kubeconfig. The first is the current one."""
+
+    def __init__(self, clusters: Sequence[ClusterPlan], folder: Path | None = None) -> None:
+        self._clusters = clusters
+        self._ports = {cluster.name: free_port() for cluster in clusters}
+        self._tokens = {cluster.name: secrets.token_hex(16) for cluster in clusters}
+        self._etcd = f"http://{LOOPBACK}:{free_port()}"
+        self._redis_port, self._redis_password = free_port(), secrets.token_hex(16)
+        self.folder = folder or Path(tempfile.mkdtemp(prefix="kubeferry-sandbox-"))
+        self.kubeconfig = self.folder / "kubeconfig"
+        self.redis_url = f"redis://:{self._redis_password}@{LOOPBACK}:{self._redis_port}/0"
+        self.processes = Processes(self.folder)
+
+    def __enter__(self) -> Self:
+        try:
+            self._start()
+        except BaseException:
+            self.processes.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.processes.close()
+
+    @property
+    def environment(self) -> Mapping[str, str]:
+        return {"KUBECONFIG": str(self.kubeconfig), "KUBEFERRY_REDIS_URL": self.redis_url}
+
+    def client(self, cluster: str) -> Client:
+        return Client(Kubeconfig.find(str(self.kubeconfig), cluster), cluster)
+
+    def start_redis(self) -> None:
+        settings = self.folder / "redis.conf"
+        settings.write_text(
+            f'bind {LOOPBACK}\nport {self._redis_port}\nsave ""\n'
+            f"requirepass {self._redis_password}\n"
+        )
+        self.processes.start("redis", [binaries.find("redis-server"), settings])
+        self.processes.wait_until(self._redis_listens, "Redis")
+
+    def _start(self) -> None:
+        key = credentials.write_key(self.folder / "tls.key")
+        credentials.write_certificate(self.folder / "tls.crt", key)
+        self._write_kubeconfig(self.kubeconfig, self._clusters)
+        self.start_redis()
+        self._start_etcd()
+        for number, cluster in enumerate(self._clusters):
+            self._start_api_server(number, cluster)
+        for cluster in self._clusters:
+            self._wait_for(cluster)
+            self._start_controllers(cluster)
+
+    def _start_etcd(self) -> None:
+        peer = f"http://{LOOPBACK}:{free_port()}"
+        command = [
+            binaries.find("etcd"),
+            "--data-dir=etcd",
+            f"--listen-client-urls={self._etcd}",
+            f"--advertise-client-urls={self._etcd}",
+            f"--listen-peer-urls={peer}",
+            f"--initial-advertise-peer-urls={peer}",
+            f"--initial-cluster=default={peer}",
+            # etcd 3.4.16 cannot report progress on request, so it has to volunteer it.
+            "--experimental-watch-progress-notify-interval=1s",
+        ]
+        self.processes.start("etcd", command)
+
+    def _start_api_server(self, number: int, cluster: ClusterPlan) -> None:
+        name = cluster.name
+        credentials.write_key(self.folder / f"{name}.key")
+        tokens = self.folder / f"{name}.tokens"
+        tokens.write_text(f"{self._tokens[name]},admin,admin,system:masters\n")
+        command = [
+            binaries.find("kube-apiserver"),
+            f"--etcd-servers={self._etcd}",
+            f"--etcd-prefix=/{name}",
+            f"--bind-address={LOOPBACK}",
+            f"--advertise-address={LOOPBACK}",
+            f"--secure-port={self._ports[name]}",
+            "--tls-cert-file=tls.crt",
+            "--tls-private-key-file=tls.key",
+            f"--token-auth-file={tokens}",
+            "--authorization-mode=RBAC",
+            f"--service-account-issuer=https://{name}.sandbox.invalid",
+            f"--service-account-key-file={name}.key",
+            f"--service-account-signing-key-file={name}.key",
+            # Ranges differ, so that a cluster IP that was wrongly copied is refused.
+            f"--service-cluster-ip-range=10.{96 + number}.0.0/16",
+            "--endpoint-reconciler-type=none",
+            "--feature-gates=WatchList=false",
+            *cluster.api_server_flags,
+        ]
+        self.processes.start(f"{name}-apiserver", command)
+
+    def _start_controllers(self, cluster: ClusterPlan) -> None:
+        kubeconfig = self.folder / f"{cluster.name}.kubeconfig"
+        self._write_kubeconfig(kubeconfig, [cluster])
+        shared = [f"--kubeconfig={kubeconfig}", "--secure-port=0", "--leader-elect=false"]
+        if cluster.controller_manager:
+            command = [
+                binaries.find("kube-controller-manager"),
+                *shared,
+                f"--service-account-private-key-file={cluster.name}.key",
+                "--root-ca-file=tls.crt",
+                "--flex-volume-plugin-dir=plugins",
+            ]
+            self.processes.start(f"{cluster.name}-controller-manager", command)
+        if cluster.scheduler:
+            command = [binaries.find("kube-scheduler"), *shared]
+            self.processes.start(f"{cluster.name}-scheduler", command)
+
+    def _wait_for(self, cluster: ClusterPlan) -> None:
+        client = self.client(cluster.name)
+
+        def serves() -> bool:
+            with suppress(KubeError):
+                names = ("kube-system", "default")
+                return client.is_ready() and all(
+                    client.get(Key(cluster.name, NAMESPACES, "", name)) for name in names
+                )
+            return False
+
+        self.processes.wait_until(serves, f"the API server of {cluster.name}")
+
+    def _redis_listens(self) -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex((LOOPBACK, self._redis_port)) == 0
+
+    def _write_kubeconfig(self, path: Path, clusters: Sequence[ClusterPlan]) -> None:
+        authority = base64.b64encode((self.folder / "tls.crt").read_bytes()).decode()
+        names = [cluster.name for cluster in clusters]
+        servers = {
+            name: {
+                "server": f"https://{LOOPBACK}:{self._ports[name]}",
+                "certificate-authority-data": authority,
+            }
+            for name in names
+        }
+        document = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": names[0],
+            "clusters": [{"name": name, "cluster": servers[name]} for name in names],
+            "users": [{"name": name, "user": {"token": self._tokens[name]}} for name in names],
+            "contexts": [
+                {"name": name, "context": {"cluster": name, "user": name}} for name in names
+            ],
+        }
+        path.touch(mode=0o600)
+        path.write_text(yaml.safe_dump(document))
