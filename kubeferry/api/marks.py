@@ -1,6 +1,7 @@
 """The labels and annotations by which a hub knows its copies."""
 
-from kubeferry.api.keys import Object
+from kubeferry.api.errors import BadInput
+from kubeferry.api.keys import Key, Object
 
 DOMAIN = "kubeferry.dev"
 FIELD_MANAGER = "kubeferry"
@@ -39,3 +40,11 @@ def is_copy(obj: Object, hub_id: str) -> bool:
 
 def is_copy_of(obj: Object, hub_id: str, source_id: str) -> bool:
     return is_copy(obj, hub_id) and annotations(obj).get(SOURCE) == source_id
+
+
+def source_key(obj: Object, version: str) -> Key | None:
+    """What the source mark says, if it makes sense. It has no version, so one is supplied."""
+    try:
+        return Key.from_id(annotations(obj).get(SOURCE, ""), version)
+    except BadInput:
+        return None

@@ -43,8 +43,10 @@ def is_secret(obj: Object) -> bool:
 def secret_values(*objects: Object | None) -> Iterator[str]:
     """Each value of the Secrets among `objects`, in every spelling that an error might quote."""
     for obj in objects:
-        data = obj.get("data") if obj and is_secret(obj) else None
-        for encoded in map(str, data.values() if isinstance(data, dict) else ()):
+        if not obj or not is_secret(obj):
+            continue
+        yield from _values(obj, "stringData")
+        for encoded in _values(obj, "data"):
             yield encoded
             try:
                 raw = base64.b64decode(encoded)
@@ -54,3 +56,30 @@ def secret_values(*objects: Object | None) -> Iterator[str]:
             yield from (plain, json.dumps(plain, ensure_ascii=False)[1:-1])
             yield from (line.strip() for line in plain.splitlines())
             yield ", ".join(map(hex, raw))  # as Go prints a []byte
+
+
+def masked_pair(before: Object, after: Object) -> tuple[Object, Object]:
+    """Two states of an object, showing which of a Secret's values differ but not how."""
+
+    def masked(obj: Object, other: Object, side: str) -> Object:
+        if not is_secret(obj):
+            return obj
+        theirs = other.get("data", {})
+        data = {
+            name: MASK if theirs.get(name, value) == value else f"{MASK} ({side})"
+            for name, value in obj.get("data", {}).items()
+        }
+        # Tools keep the whole object in an annotation, as kubectl does.
+        annotations = {
+            name: MASK if name.endswith("/last-applied-configuration") else mask(text, secrets)
+            for name, text in obj["metadata"].get("annotations", {}).items()
+        }
+        return obj | {"data": data, "metadata": obj["metadata"] | {"annotations": annotations}}
+
+    secrets = list(secret_values(before, after))
+    return masked(before, after, "before"), masked(after, before, "after")
+
+
+def _values(obj: Object, field: str) -> Iterator[str]:
+    values = obj.get(field)
+    return map(str, values.values() if isinstance(values, dict) else ())

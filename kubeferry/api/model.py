@@ -7,12 +7,13 @@ from that declaration, so they cannot disagree.
 import dataclasses
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache
 from typing import Any, ClassVar, Protocol, Self
 
 from marshmallow import EXCLUDE, Schema, ValidationError, fields, post_load, validate
 
 from kubeferry.api.errors import BadInput
+
+_schemas: dict[type, Schema] = {}
 
 
 class Rule(Protocol):
@@ -113,8 +114,13 @@ def declare(field: fields.Field[Any], doc: str, default: object = dataclasses.MI
     return dataclasses.field(default_factory=lambda: default, metadata={"field": field})
 
 
-@cache
 def schema_of(model: type[Model]) -> Schema:
+    if model not in _schemas:
+        _schemas[model] = _build_schema(model)
+    return _schemas[model]
+
+
+def _build_schema(model: type[Model]) -> Schema:
     declared = {}
     for attribute in dataclasses.fields(model):  # type: ignore[arg-type]
         field = declared[attribute.name] = attribute.metadata["field"]

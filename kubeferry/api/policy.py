@@ -1,10 +1,11 @@
 """What every policy has, whatever its sync mode."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Self
+from functools import cached_property, lru_cache
+from typing import Self, TypeVar, cast
 
+import orjson
 from marshmallow import fields
 
 from kubeferry.api import marks
@@ -13,6 +14,14 @@ from kubeferry.api.kinds import Kind, Status
 from kubeferry.api.model import ListOf, Model, Nested, declare, integer
 
 MAX_FAILURES = 20
+
+SpecModel = TypeVar("SpecModel", bound=Model)
+
+
+# Every policy is read again whenever one changes, and parsing is the costly part.
+@lru_cache(maxsize=4096)
+def _parse(load: Callable[[object, str], Model], spec: bytes) -> Model:
+    return load(orjson.loads(spec), "spec")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +99,9 @@ class Policy:
     def ref(self) -> str:
         """As in the policy mark: `Propagation/shop/web`."""
         return f"{self.kind.name}/{self.key.path}"
+
+    def spec(self, model: type[SpecModel]) -> SpecModel:
+        return cast(SpecModel, _parse(model.load, orjson.dumps(self.obj["spec"])))
 
     @property
     def suspended(self) -> bool:

@@ -104,5 +104,10 @@ class Settings(Model):
         return {self.wire_name(name): str(getattr(self, name)) for name in names}
 
     @property
+    def flower_listens_on(self) -> tuple[str, int]:
+        host, _, port = self.flower_address.rpartition(":")
+        return host.strip("[]"), int(port)
+
+    @property
     def exec_commands(self) -> frozenset[str]:
         return frozenset(map(str.strip, self.allowed_exec_commands.split(","))) - {""}

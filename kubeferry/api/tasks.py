@@ -26,7 +26,9 @@ class _Arguments(Model):
     unknown = RAISE
 
     @classmethod
-    def from_keywords(cls, keywords: dict[str, Any]) -> Self:
+    def from_call(cls, positional: tuple[Any, ...], keywords: dict[str, Any]) -> Self:
+        if positional:
+            raise BadInput("arguments must be given as keywords")
         return cls.load({name: value for name, value in keywords.items() if value is not None})
 
 

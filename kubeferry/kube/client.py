@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote
 
@@ -83,6 +83,9 @@ class Client:
     def list(self, scope: Scope, metadata_only: bool = True) -> Iterator[Object]:
         return (item for page in self.pages(scope, metadata_only) for item in page.items)
 
+    def present_version(self, scope: Scope) -> str:
+        return next(self.pages(replace(scope, name="", selector=None))).version
+
     def watch(self, scope: Scope, version: str, seconds: int) -> Watch:
         query = _filters(scope) | {
             "watch": "true",
@@ -115,12 +118,14 @@ class Client:
     def patch(self, key: Key, merge_patch: Object) -> Object:
         return self._write("PATCH", key, merge_patch, media="merge-patch+json")
 
+    def patch_status(self, key: Key, merge_patch: Object) -> Object:
+        return self._write(
+            "PATCH", key, merge_patch, media="merge-patch+json", subresource="/status"
+        )
+
     def request_token(self, service_account: Key, seconds: int) -> Object:
         request = {"spec": {"expirationSeconds": seconds}}
-        status: Object = self._write("POST", service_account, request, subresource="/token")[
-            "status"
-        ]
-        return status
+        return dict(self._write("POST", service_account, request, subresource="/token")["status"])
 
     def delete(self, key: Key, precondition: Mapping[str, str]) -> None:
         # The default for some kinds, such as Jobs, is to orphan their Pods.

@@ -97,7 +97,7 @@ class Transport:
     def _connect(self) -> tuple[Configuration, urllib3.PoolManager]:
         configuration = Configuration()
         configuration.connection_pool_maxsize = self._connections
-        # Keys pass through this folder into memory, and are gone from disk before the first request.
+        # Keys pass through this folder into memory, and leave the disk before any request.
         with _loading, tempfile.TemporaryDirectory() as folder:
             try:
                 loader: Any = KubeConfigLoader

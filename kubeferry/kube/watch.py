@@ -23,14 +23,15 @@ class Watch:
         self._transport = transport
         self._response = response
         self._gvr = gvr
+        if response.status != 200:
+            with transport.translating_faults():
+                raise errors.from_reply(response.status, response.data, "", gvr.resource)
 
     def batches(self) -> Iterator[list[Event]]:
         """Events as they arrive, grouped as they arrived, until the server ends the watch."""
         response, rest = self._response, b""
         try:
             with self._transport.translating_faults():
-                if response.status != 200:
-                    raise errors.from_reply(response.status, response.data, "", self._gvr.resource)
                 for chunk in response.stream(None):
                     *lines, rest = (rest + chunk).split(b"\n")
                     if lines:

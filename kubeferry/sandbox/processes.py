@@ -20,7 +20,7 @@ import psutil
 from kubeferry.api.errors import KubeferryError
 
 LOOPBACK = "127.0.0.1"
-LEDGER = "processes"
+LEDGER = "kubeferry-sandbox.pids"
 
 _START_SECONDS = 120
 _handed_out: set[int] = set()
@@ -34,6 +34,11 @@ def free_port() -> int:
         if port not in _handed_out:
             _handed_out.add(port)
             return port
+
+
+def listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, port)) == 0
 
 
 class Processes:
@@ -86,7 +91,7 @@ class Processes:
                     raise KubeferryError(f"the sandbox's {name} stopped, saying: {last}")
             if time.monotonic() > deadline:
                 raise KubeferryError(f"gave up after {_START_SECONDS} s of waiting for {what}")
-            time.sleep(0.05)
+            time.sleep(0.02)
 
     def detach(self) -> None:
         """Let the processes live on until `tear_down`."""
@@ -97,6 +102,10 @@ class Processes:
             self._reaper.communicate()
             for process in self._started.values():
                 process.wait()
+
+
+def is_sandbox(folder: Path) -> bool:
+    return (folder / LEDGER).is_file()
 
 
 def running(folder: Path) -> Iterator[psutil.Process]:

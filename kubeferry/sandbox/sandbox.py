@@ -2,7 +2,6 @@
 
 import base64
 import secrets
-import socket
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -17,7 +16,7 @@ from kubeferry.kube.client import Client
 from kubeferry.kube.errors import KubeError
 from kubeferry.kube.kubeconfig import Kubeconfig
 from kubeferry.sandbox import binaries, credentials
-from kubeferry.sandbox.processes import LOOPBACK, Processes, free_port
+from kubeferry.sandbox.processes import LOOPBACK, Processes, free_port, listens
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ class Sandbox:
             f"requirepass {self._redis_password}\n"
         )
         self.processes.start("redis", [binaries.find("redis-server"), settings])
-        self.processes.wait_until(self._redis_listens, "Redis")
+        self.processes.wait_until(lambda: listens(self._redis_port), "Redis")
 
     def _start(self) -> None:
         key = credentials.write_key(self.folder / "tls.key")
@@ -152,10 +151,6 @@ class Sandbox:
             return False
 
         self.processes.wait_until(serves, f"the API server of {cluster.name}")
-
-    def _redis_listens(self) -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex((LOOPBACK, self._redis_port)) == 0
 
     def _write_kubeconfig(self, path: Path, clusters: Sequence[ClusterPlan]) -> None:
         authority = base64.b64encode((self.folder / "tls.crt").read_bytes()).decode()

@@ -1,0 +1,1 @@
+"""The keyed work queue. No Redis key is named outside this package."""

@@ -1,0 +1,86 @@
+"""What was last seen of each source and copy. Only a difference makes a key dirty.
+
+This is an informer's cache, reduced to hashes and kept in Redis, so that a restart or a takeover
+finds what changed in the gap and nothing else.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from kubeferry.api.keys import Key
+from kubeferry.api.selectors import Scope
+from kubeferry.queue.broker import PREFIX
+from kubeferry.queue.lease import Lane
+from kubeferry.queue.store import Store, batches
+
+GONE = ""
+#: Matches no record, so the copy is read again.
+UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class SeenSource:
+    key: Key
+    fingerprint: str
+    policies: Sequence[Key] = ()
+
+
+@dataclass(frozen=True)
+class SeenCopy:
+    address: Key
+    fingerprint: str
+    source: Key | None = None
+
+
+class Index:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def observe_sources(
+        self,
+        seen: Iterable[SeenSource],
+        lane: Lane,
+        view_version: str | None = None,
+        force: bool = False,
+        awaited: bool = False,
+    ) -> str | None:
+        """If `view_version` is out of date, stops and returns the present one."""
+        entries = (
+            {
+                "id": each.key.id,
+                "gvr": str(each.key.gvr),
+                "fingerprint": each.fingerprint,
+                "policies": [policy.id for policy in each.policies],
+            }
+            for each in seen
+        )
+        for batch in batches(entries):
+            options = {"lane": lane, "view": view_version, "force": force, "awaited": awaited}
+            if newer := self._store.run("observe_sources", sources=batch, **options):
+                return str(newer)
+        return None
+
+    def observe_copies(self, seen: Iterable[SeenCopy], lane: Lane) -> None:
+        entries = (
+            {
+                "id": each.address.id,
+                "fingerprint": each.fingerprint,
+                "source": each.source.id if each.source else False,
+                "gvr": str(each.source.gvr) if each.source else False,
+            }
+            for each in seen
+        )
+        for batch in batches(entries):
+            self._store.run("observe_copies", copies=batch, lane=lane)
+
+    def sources(self, scope: Scope) -> Iterator[Key]:
+        return self._keys("sources", scope)
+
+    def copies(self, scope: Scope) -> Iterator[Key]:
+        return self._keys("copies", scope)
+
+    def _keys(self, side: str, scope: Scope) -> Iterator[Key]:
+        name = f"{PREFIX}{side}:{scope.cluster}:{scope.gvr.type}"
+        with self._store.session() as redis:
+            paths = [path for path, _ in redis.hscan_iter(name, count=1000)]
+        return filter(scope.covers, (Key.parse(scope.cluster, scope.gvr, path) for path in paths))

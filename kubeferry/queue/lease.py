@@ -1,0 +1,153 @@
+"""What a worker is handed with a key, and what it hands back."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any
+
+import orjson
+
+from kubeferry.api.backoff import backoff
+from kubeferry.api.errors import KubeferryError
+from kubeferry.api.keys import Key
+from kubeferry.api.records import Outcome, Record, State
+
+#: The destination of whatever concerns the key as a whole.
+WHOLE_KEY = "*"
+
+
+class Lane(StrEnum):
+    LIVE = "live"
+    BULK = "bulk"
+
+
+class Step(StrEnum):
+    """What becomes of a key's work for one destination."""
+
+    DONE = "done"
+    #: It is still being written to; run the key again when that ends.
+    AGAIN = "again"
+    #: It is sick; run the key again when it answers.
+    PARK = "park"
+    #: It has no room; run the key again when it has, and count the key as not done.
+    DEFER = "defer"
+    #: It did not answer; send it nothing until it does.
+    UNREACHABLE = "unreachable"
+
+
+class LeaseLost(KubeferryError):
+    reason = "LeaseLost"
+
+
+@dataclass(frozen=True)
+class Report:
+    dest: str
+    step: Step = Step.DONE
+    #: None forgets a copy.
+    records: Mapping[Key, Record | None] = field(default_factory=dict)
+    #: By policy ID. They replace all earlier ones for this destination; None keeps those.
+    outcomes: Mapping[str, Outcome] | None = None
+    failed: bool = False
+    #: Seconds until the key runs again. A failure without it backs off.
+    after: float | None = None
+    summary: str = ""
+
+    @property
+    def is_failure(self) -> bool:
+        outcomes = (self.outcomes or {}).values()
+        return self.failed or any(outcome.state is State.FAILED for outcome in outcomes)
+
+
+class Lease:
+    def __init__(self, key: Key, token: str, asked_at: float, seconds: float, grant: Any) -> None:
+        self.key = key
+        self.token = token
+        self.valid_until = asked_at + seconds
+        self.lane = Lane(grant["lane"])
+        self.view_version: str = grant["view"]
+        self.sick = frozenset(grant["sick"])
+        self.backing_off = frozenset(grant["backing_off"])
+        self._state: dict[str, dict[str, str]] = {}
+        pairs = list(grant["state"])
+        for name, value in zip(pairs[::2], pairs[1::2], strict=True):
+            kind, _, subject = name.partition(" ")
+            self._state.setdefault(kind, {})[subject] = value
+
+    @property
+    def busy(self) -> set[str]:
+        """Clusters that an earlier reconcile of this key is still writing to."""
+        return set(self._of("holder")) - {WHOLE_KEY}
+
+    @property
+    def records(self) -> dict[Key, Record]:
+        records = {}
+        for copy, text in self._of("copy").items():
+            address = Key.from_id(copy, self.key.gvr.version)
+            echo = self._of("echo").get(copy, "")
+            records[address] = replace(Record(*orjson.loads(text)), fingerprint=echo)
+        return records
+
+    @property
+    def destinations(self) -> set[str]:
+        """Every cluster of which something is remembered for this key."""
+        return {
+            *(copy.partition(":")[0] for copy in self._of("copy")),
+            *(subject.partition(" ")[0] for subject in self._of("outcome")),
+            *self._of("failures"),
+            *self._of("deferred"),
+        } - {WHOLE_KEY}
+
+    def failures(self, dest: str) -> int:
+        return int(self._of("failures").get(dest, 0))
+
+    def policies(self, dest: str | None = None) -> set[str]:
+        """Those with an outcome for this destination, or with any interest in the key."""
+        pairs = (subject.split(" ", 1) for subject in self._of("outcome"))
+        reported = {policy for each, policy in pairs if dest in (None, each)}
+        return reported if dest else reported | set(self._of("awaits"))
+
+    def is_news(self, report: Report) -> bool:
+        """Whether it says anything that the last report for its destination did not."""
+        outcomes = self.encode(report)["outcomes"].items()
+        earlier = self._of("outcome")
+        return any(earlier.get(f"{report.dest} {policy}") != text for policy, text in outcomes)
+
+    def check(self) -> None:
+        """Call before each write."""
+        if time.monotonic() > self.valid_until:
+            raise LeaseLost(f"the lease on {self.key} ran out")
+
+    def encode(self, report: Report) -> dict[str, Any]:
+        earlier = self.failures(report.dest)
+        after = backoff(earlier) if report.failed and report.after is None else report.after
+        outcomes: dict[str, str | bool] = {}
+        if report.outcomes is not None:
+            outcomes = dict.fromkeys(self.policies(report.dest), False)
+            for policy, outcome in report.outcomes.items():
+                outcomes[policy] = self._encode_outcome(report.dest, outcome)
+        return {
+            "dest": report.dest,
+            "step": report.step,
+            "records": {
+                address.id: _encode_record(record) if record else False
+                for address, record in report.records.items()
+            },
+            "outcomes": outcomes,
+            "failures": earlier + 1 if report.failed else 0,
+            "after": after is not None and round(after * 1000),
+        }
+
+    def _encode_outcome(self, dest: str, outcome: Outcome) -> str:
+        if outcome.state is State.SYNCED:
+            return outcome.state
+        details = [dest, self.key.id, outcome.reason, outcome.message]
+        return f"{outcome.state} {orjson.dumps(details).decode()}"
+
+    def _of(self, kind: str) -> dict[str, str]:
+        return self._state.get(kind, {})
+
+
+def _encode_record(record: Record) -> dict[str, str]:
+    values = [record.policy, record.digest, record.uid, record.resource_version]
+    return {"text": orjson.dumps(values).decode(), "echo": record.fingerprint}

@@ -1,0 +1,118 @@
+"""The running totals from which a policy's status is written."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+import orjson
+
+from kubeferry.api.keys import Key
+from kubeferry.api.policy import MAX_FAILURES
+from kubeferry.api.records import Outcome, State
+from kubeferry.queue.broker import PREFIX
+from kubeferry.queue.lease import Lane
+from kubeferry.queue.store import Store, batches
+
+_LEFTOVERS = "leftovers "
+
+
+@dataclass(frozen=True)
+class Trouble:
+    cluster: str
+    source_id: str
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class Tally:
+    #: The revision whose sources were listed in full, or empty.
+    listed: str
+    #: The listing only repeats one that status already describes, as after a flush.
+    repeat: bool
+    keys: int
+    unsettled: int
+    counts: Mapping[tuple[str, State], int]
+    troubles: list[Trouble]
+    #: By cluster: why its unwanted copies are not gone yet, or empty if they are.
+    leftovers: Mapping[str, str]
+
+
+class Ledger:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def tally(self, policy: Key) -> Tally:
+        with self._store.session() as redis:
+            listing, keys, unsettled, counts, troubles = (
+                redis.pipeline()
+                .hgetall(_name("listing", policy))
+                .hlen(_name("keys", policy))
+                .scard(_name("unsettled", policy))
+                .hgetall(_name("counts", policy))
+                .zrange(_name("troubles", policy), 0, MAX_FAILURES - 1)
+                .execute()
+            )
+        return Tally(
+            listed=listing.get("revision", ""),
+            repeat="repeat" in listing,
+            keys=keys,
+            unsettled=unsettled,
+            counts={_count_name(name): int(count) for name, count in counts.items()},
+            troubles=[_trouble(text) for text in troubles],
+            leftovers={
+                name.removeprefix(_LEFTOVERS): why
+                for name, why in listing.items()
+                if name.startswith(_LEFTOVERS)
+            },
+        )
+
+    def revisit(self, policy: Key, except_for: Collection[str] = (), awaited: bool = True) -> None:
+        """Mark the keys that the policy has had to do with."""
+        with self._store.session() as redis:
+            known = [key_id for key_id, _ in redis.hscan_iter(_name("keys", policy), count=1000)]
+        for batch in batches({"id": key_id} for key_id in known if key_id not in except_for):
+            self._store.run(
+                "mark", keys=batch, lane=Lane.BULK, awaited_by=[policy.id] if awaited else []
+            )
+
+    def begin_listing(self, policy: Key) -> None:
+        with self._store.session() as redis:
+            name = _name("listing", policy)
+            redis.pipeline().delete(name).hset(name, "begun", 1).execute()
+
+    def end_listing(self, policy: Key, revision: str, repeat: bool) -> None:
+        """Has no effect if the listing was dropped meanwhile, by a flush or by `list_again`."""
+        self._store.run("end_listing", policy=policy.id, revision=revision, repeated=repeat)
+
+    def end_repeat(self, policy: Key) -> None:
+        with self._store.session() as redis:
+            redis.hdel(_name("listing", policy), "repeat")
+
+    def note_leftovers(self, policy: Key, revision: str, cluster: str, why: str) -> None:
+        self._store.run(
+            "note_leftovers", policy=policy.id, revision=revision, cluster=cluster, why=why
+        )
+
+    def list_again(self, policies: Iterable[Key]) -> None:
+        for batch in batches(policies):
+            self.drop_listings(*batch)
+            keys = [{"id": policy.id, "gvr": str(policy.gvr)} for policy in batch]
+            self._store.run("mark", keys=keys, lane=Lane.LIVE, awaited_by=[])
+
+    def drop_listings(self, *policies: Key) -> None:
+        with self._store.session() as redis:
+            redis.delete(*(_name("listing", policy) for policy in policies))
+
+
+def _name(kind: str, policy: Key) -> str:
+    return f"{PREFIX}{kind}:{policy.id}"
+
+
+def _count_name(name: str) -> tuple[str, State]:
+    cluster, state = name.split(" ")
+    return cluster, State(state)
+
+
+def _trouble(text: str) -> Trouble:
+    state, _, details = text.partition(" ")
+    cluster, source_id, reason, message = orjson.loads(details)
+    return Trouble(cluster, source_id, Outcome(State(state), reason, message))

@@ -1,0 +1,113 @@
+-- Commits what was done under a lease, and ends it. Each cluster in `unfinished` keeps a lease
+-- of its own, which a later call ends.
+local id = args.id
+on('HSETNX', id, 'gvr', args.gvr)
+
+local function commit_record(copy, record)
+  local kind, name = split(copy)
+  on('HDEL', id, 'copy ' .. copy, 'echo ' .. copy)
+  if record then
+    on('HSET', id, 'copy ' .. copy, record.text)
+    if record.echo ~= '' then on('HSET', id, 'echo ' .. copy, record.echo) end
+    call('HSET', 'copies:' .. kind, name, id)
+  elseif call('HGET', 'copies:' .. kind, name) == id then
+    call('HDEL', 'copies:' .. kind, name)
+  end
+end
+
+local function count(dest, policy, outcome, amount)
+  local state = outcome:match('^%a+')
+  add('counts:' .. policy, dest .. ' ' .. state, amount)
+  add('keys:' .. policy, id, amount)
+  if state == 'synced' then return end
+  if amount > 0 then
+    call('ZADD', 'troubles:' .. policy, 0, outcome)
+  else
+    call('ZREM', 'troubles:' .. policy, outcome)
+  end
+end
+
+local function commit_outcome(dest, policy, outcome)
+  local field = 'outcome ' .. dest .. ' ' .. policy
+  local earlier = on('HGET', id, field)
+  if earlier == outcome then return end
+  if earlier then count(dest, policy, earlier, -1) end
+  if outcome then
+    count(dest, policy, outcome, 1)
+    on('HSET', id, field, outcome)
+  else
+    on('HDEL', id, field)
+  end
+  schedule(policy, '*', STATUS_DEBOUNCE)
+end
+
+local function probe(cluster)
+  schedule('hub:remoteclusters.kubeferry.dev:' .. cluster, '*', PROBE_DELAY)
+end
+
+local function commit(report)
+  local dest, step = report.dest, report.step
+  if step == 'again' then
+    if on('HEXISTS', id, 'holder ' .. dest) == 1 then
+      on('HSET', id, 'again ' .. dest, 1)
+    else
+      mark(id, 'live', true)
+    end
+    return
+  end
+  for copy, record in pairs(report.records) do commit_record(copy, record) end
+  for policy, outcome in pairs(report.outcomes) do commit_outcome(dest, policy, outcome) end
+  on('HDEL', id, 'deferred ' .. dest, 'failures ' .. dest)
+  if report.failures > 0 then on('HSET', id, 'failures ' .. dest, report.failures) end
+  if report.after then schedule(id, dest, report.after) end
+  if step == 'unreachable' then
+    if call('SADD', 'sick', dest) == 1 then probe(dest) end
+  elseif step == 'park' or step == 'defer' then
+    if step == 'defer' then on('HSET', id, 'deferred ' .. dest, 1) end
+    call('SADD', 'parked:' .. dest, id)
+    if call('SISMEMBER', 'sick', dest) == 0 then probe(dest) end
+  elseif dest ~= '*' and call('SISMEMBER', 'sick', dest) == 0 then
+    -- Two for one: parked work comes back as fast as the cluster turns out to take it.
+    unpark(dest, 2)
+  end
+end
+
+local function is_done()
+  return on('HEXISTS', id, 'dirty') == 0 and #fields(id, 'holder') + #fields(id, 'deferred') == 0
+end
+
+local function settle()
+  for _, policy in ipairs(fields(id, 'awaits')) do
+    on('HDEL', id, 'awaits ' .. policy)
+    add('keys:' .. policy, id, -1)
+    call('SREM', 'unsettled:' .. policy, id)
+    if call('EXISTS', 'unsettled:' .. policy) == 0 then schedule(policy, '*', STATUS_SOON) end
+  end
+end
+
+local function keep_or_drop()
+  local kind, name = split(id)
+  local exists = is_control(id) and (call('HGET', 'sources:' .. kind, name) or '') ~= ''
+  if exists or on('HLEN', id) > 1 then
+    call('HSETNX', 'sources:' .. kind, name, is_control(id) and 'unknown' or '')
+  else
+    on('DEL', id)
+    call('HDEL', 'sources:' .. kind, name)
+  end
+end
+
+if on('HGET', id, 'holder ' .. args.dest) ~= args.token then
+  distrust(id)
+  return reply(false)
+end
+for _, report in ipairs(args.reports) do commit(report) end
+for _, cluster in ipairs(args.unfinished) do
+  on('HSET', id, 'holder ' .. cluster, args.token)
+  call('ZADD', 'leases', now + args.lease, cluster .. ' ' .. id)
+end
+end_lease(id, args.dest)
+-- What was planned from an older view may be wrong, and its policy may not know to wait for it.
+if args.view ~= view_version() and not is_control(id) then mark(id, 'bulk', true) end
+if is_done() then settle() end
+keep_or_drop()
+return reply(true)

@@ -1,0 +1,30 @@
+-- Fires due timers, and recovers keys whose lease or message was lost.
+local function due(name)
+  return ipairs(call('ZRANGEBYSCORE', name, 0, now, 'LIMIT', 0, 500))
+end
+
+for _, slot in due('timers') do
+  local id = slot:match('^%S+ (.*)$')
+  call('ZREM', 'timers', slot)
+  mark(id, is_control(id) and 'live' or 'bulk')
+end
+
+for _, slot in due('leases') do
+  local dest, id = slot:match('^(%S+) (.*)$')
+  end_lease(id, dest)
+  distrust(id)
+end
+
+-- The broker is first in, first out. So an old message is lost if the broker is empty or a later
+-- one has started; otherwise it is only waiting, and sending it again would fill the broker.
+local lost_before = now - args.lease
+if redis.call('LLEN', args.broker) > 0 then
+  lost_before = math.min(lost_before, tonumber(call('GET', 'newest-started') or 0) - 1)
+end
+for _, lane in ipairs(LANES) do
+  for _, id in ipairs(call('ZRANGEBYSCORE', 'sent:' .. lane, 0, lost_before)) do
+    call('ZREM', 'sent:' .. lane, id)
+    enqueue(id, lane)
+  end
+end
+return reply(view_version())

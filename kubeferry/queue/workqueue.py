@@ -1,0 +1,108 @@
+"""The life of a key: marked, leased, released."""
+
+import secrets
+import time
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from kubeferry.api.keys import Key
+from kubeferry.api.marks import DOMAIN
+from kubeferry.queue.broker import BROKER_QUEUE, PREFIX
+from kubeferry.queue.lease import WHOLE_KEY, Lane, Lease, Report
+from kubeferry.queue.store import Store, batches
+
+
+@dataclass(frozen=True)
+class Depth:
+    live: int
+    bulk: int
+    #: Sources being reconciled, or written to a slow cluster.
+    running: int
+    #: Retries, pings and status writes that are not due yet.
+    scheduled: int
+
+
+class WorkQueue:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def mark(self, keys: Iterable[Key], lane: Lane) -> None:
+        for batch in batches({"id": key.id, "gvr": str(key.gvr)} for key in keys):
+            self._store.run("mark", keys=batch, lane=lane, awaited_by=[])
+
+    def acquire(self, key: Key) -> Lease | None:
+        """None if the key is taken; its holder then runs it once more."""
+        token, asked_at = secrets.token_hex(8), time.monotonic()
+        grant = self._store.run("acquire", id=key.id, gvr=str(key.gvr), token=token)
+        return Lease(key, token, asked_at, self._store.lease_seconds, grant) if grant else None
+
+    def renew(self, leases: Collection[Lease]) -> None:
+        asked_at = time.monotonic()
+        held = self._store.run("renew", tokens={lease.token: lease.key.id for lease in leases})
+        for lease in leases:
+            lease.valid_until = asked_at + self._store.lease_seconds if lease.token in held else 0
+
+    def release(
+        self, lease: Lease, reports: Sequence[Report], unfinished: Collection[str] = ()
+    ) -> bool:
+        """Let go of the key, but not of the `unfinished` clusters. False: the lease was lost."""
+        return self._release(lease, WHOLE_KEY, reports, unfinished)
+
+    def finish(self, lease: Lease, report: Report) -> bool:
+        """Let go of a cluster that was unfinished at release."""
+        return self._release(lease, report.dest, [report], ())
+
+    def tick(self) -> str:
+        """Fire timers and sweep. Returns the version of the view."""
+        return str(self._store.run("tick", broker=BROKER_QUEUE))
+
+    def publish(self, key: Key, digest: str | None, dependants: Iterable[Key] = ()) -> None:
+        """Say what a policy or cluster is like now. If that is news, cached views are outdated."""
+        self._store.run(
+            "publish", id=key.id, digest=digest, dependants=[each.id for each in dependants]
+        )
+
+    def outdate_views(self) -> None:
+        with self._store.session() as redis:
+            redis.delete(f"{PREFIX}view")
+
+    def view_version(self) -> str:
+        with self._store.session() as redis:
+            return str(redis.get(f"{PREFIX}view") or self.tick())
+
+    def sick_clusters(self) -> set[str]:
+        with self._store.session() as redis:
+            return set(redis.smembers(f"{PREFIX}sick"))
+
+    def declare_sick(self, cluster: str) -> None:
+        with self._store.session() as redis:
+            redis.sadd(f"{PREFIX}sick", cluster)
+
+    def recover(self, cluster: str) -> bool:
+        """Resume a cluster's parked work. True: call again soon, as some is left."""
+        return bool(self._store.run("recover", cluster=cluster))
+
+    def depth(self) -> Depth:
+        with self._store.session() as redis:
+            reading = redis.pipeline().hmget(f"{PREFIX}depth", Lane.LIVE, Lane.BULK)
+            for name in ("sent:live", "sent:bulk", "timers"):
+                reading.zcard(PREFIX + name)
+            reading.zrange(f"{PREFIX}leases", 0, -1)
+            (live, bulk), sent_live, sent_bulk, scheduled, leases = reading.execute()
+        running = sum(f".{DOMAIN}:" not in lease for lease in leases)
+        return Depth(int(live or 0) + sent_live, int(bulk or 0) + sent_bulk, running, scheduled)
+
+    def _release(
+        self, lease: Lease, dest: str, reports: Sequence[Report], unfinished: Collection[str]
+    ) -> bool:
+        held = self._store.run(
+            "release",
+            id=lease.key.id,
+            gvr=str(lease.key.gvr),
+            token=lease.token,
+            view=lease.view_version,
+            dest=dest,
+            reports=[lease.encode(report) for report in reports],
+            unfinished=list(unfinished),
+        )
+        return bool(held)
