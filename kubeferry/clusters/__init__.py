@@ -1,0 +1,1 @@
+"""Identity, credentials and health: repeatable steps that `join` and the workers share."""

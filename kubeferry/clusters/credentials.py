@@ -1,0 +1,77 @@
+"""The Secret on the hub that holds a cluster's kubeconfig, and the renewal of its token."""
+
+import base64
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import yaml
+
+from kubeferry.api import marks
+from kubeferry.api.errors import BadInput
+from kubeferry.api.keys import Object
+from kubeferry.api.remotecluster import Cluster
+from kubeferry.api.settings import Settings
+from kubeferry.clusters.identity import service_account
+from kubeferry.kube.client import Client, unchanged
+from kubeferry.kube.kubeconfig import Kubeconfig
+
+#: On a Secret that `join` made; the value is the context that it used. No other is ever touched.
+JOINED_FROM = f"{marks.DOMAIN}/joined-from"
+#: On one whose token is for the identity that `join` made.
+RENEW_AFTER = f"{marks.DOMAIN}/renew-after"
+
+
+class BadCredentials(BadInput):
+    reason = "BadCredentials"
+
+
+def stored_kubeconfig(secret: Object, entry: str, settings: Settings) -> Kubeconfig:
+    origin = f"Secret {secret['metadata']['namespace']}/{secret['metadata']['name']}"
+    if entry not in (secret.get("data") or {}):
+        raise BadCredentials(f"{origin} has no entry {entry!r}")
+    content = base64.b64decode(secret["data"][entry])
+    try:
+        return Kubeconfig.from_stored(content, origin, settings.exec_commands)
+    except BadInput as error:
+        raise BadCredentials(str(error)) from None
+
+
+def read_secret(hub: Client, cluster: Cluster) -> Object:
+    secret = hub.get(cluster.secret_key)
+    if secret is None:
+        raise BadCredentials(f"Secret {cluster.secret_key.path} does not exist")
+    return secret
+
+
+def encoded(kubeconfig: Kubeconfig) -> str:
+    return base64.b64encode(yaml.safe_dump(kubeconfig.document()).encode()).decode()
+
+
+def issue_token(member: Client, hub_id: str, settings: Settings) -> tuple[Object, str]:
+    """A kubeconfig user with a new token, and when to renew it."""
+    issued = datetime.now(UTC)
+    grant = member.request_token(service_account(member.name, hub_id), settings.token_seconds)
+    # The server may grant less than was asked. Two thirds are left to outlast an outage.
+    lifetime = datetime.fromisoformat(grant["expirationTimestamp"]) - issued
+    return {"token": grant["token"]}, (issued + lifetime / 3).isoformat(timespec="seconds")
+
+
+def is_due(secret: Object) -> bool:
+    annotations = marks.annotations(secret)
+    if not {JOINED_FROM, RENEW_AFTER} <= annotations.keys():
+        return False
+    try:
+        return datetime.fromisoformat(annotations[RENEW_AFTER]) <= datetime.now(UTC)
+    except (ValueError, TypeError):
+        return True
+
+
+def renew(
+    hub: Client, member: Client, cluster: Cluster, secret: Object, hub_id: str, settings: Settings
+) -> None:
+    user, renew_after = issue_token(member, hub_id, settings)
+    change = {
+        "metadata": {**unchanged(secret), "annotations": {RENEW_AFTER: renew_after}},
+        "data": {cluster.spec.secret_ref.key: encoded(replace(member.kubeconfig, user=user))},
+    }
+    hub.patch(cluster.secret_key, change)

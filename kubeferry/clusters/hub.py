@@ -1,0 +1,130 @@
+"""The hub: connecting to it, installing into it, and its ID."""
+
+import re
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Self
+
+from kubeferry.api.crds import KINDS, crd
+from kubeferry.api.errors import BadInput, KubeferryError
+from kubeferry.api.keys import CONFIGMAPS, CRDS, HUB, NAMESPACES, SYSTEM_NAMESPACE, Key, Object
+from kubeferry.api.selectors import LABEL_WORD, Scope
+from kubeferry.api.settings import Settings
+from kubeferry.kube.client import Client
+from kubeferry.kube.errors import Conflict, NotServed, Unavailable
+from kubeferry.kube.kubeconfig import Kubeconfig
+
+HUB_CONFIG = Key(HUB, CONFIGMAPS, SYSTEM_NAMESPACE, "kubeferry-hub")
+
+_SERVED_SECONDS = 60
+
+
+class NotInstalled(KubeferryError):
+    reason = "NotInstalled"
+
+    def __init__(self) -> None:
+        super().__init__("kubeferry is not installed on the hub; run `kubeferry install`")
+
+
+@dataclass(frozen=True)
+class Hub:
+    id: str
+    #: Tells whether a member is the hub itself. The hub's ID may have come from another cluster.
+    cluster_id: str
+    #: Keys the hashes in Redis, so that they cannot be used to test guesses at a Secret.
+    hash_key: bytes = field(repr=False)
+
+    @classmethod
+    def read(cls, client: Client) -> Self:
+        config = client.get(HUB_CONFIG)
+        if config is None or not config.get("data", {}).get("id"):
+            raise NotInstalled
+        return cls(config["data"]["id"], cluster_id(client), config["metadata"]["uid"].encode())
+
+
+def connect_hub(settings: Settings) -> Client:
+    kubeconfig = Kubeconfig.find(settings.kubeconfig, settings.context)
+    return Client(kubeconfig, "the hub", settings.request_timeout_seconds, 2 * settings.concurrency)
+
+
+def cluster_id(client: Client, timeout: float | None = None) -> str:
+    namespace = client.get(Key(client.name, NAMESPACES, "", "kube-system"), timeout)
+    if namespace is None:
+        raise Unavailable(f"{client.name} has no kube-system namespace")
+    return str(namespace["metadata"]["uid"])
+
+
+def ensure_system_namespace(client: Client) -> None:
+    key = Key(client.name, NAMESPACES, "", SYSTEM_NAMESPACE)
+    if client.get(key) is None:
+        with suppress(Conflict):
+            client.create(key, new_object(key, "Namespace"))
+
+
+def new_object(key: Key, kind: str, **content: object) -> Object:
+    metadata = {"name": key.name, **({"namespace": key.namespace} if key.namespace else {})}
+    return {"apiVersion": key.gvr.api_version, "kind": kind, "metadata": metadata, **content}
+
+
+def manifests(hub_id: str) -> list[Object]:
+    """All that `install` applies. Without an ID, the first worker makes one."""
+    namespace = new_object(Key(HUB, NAMESPACES, "", SYSTEM_NAMESPACE), "Namespace")
+    return [namespace, *([_config(hub_id)] if hub_id else []), *map(crd, KINDS)]
+
+
+def ensure_hub_id(client: Client, wanted: str = "") -> str:
+    if client.get(HUB_CONFIG) is None:
+        config = _config(wanted or cluster_id(client))
+        ensure_system_namespace(client)
+        with suppress(Conflict):
+            client.create(HUB_CONFIG, config)
+    present = Hub.read(client).id
+    if wanted and wanted != present:
+        raise BadInput(
+            f"this hub's ID is already {present}, and its copies carry it; "
+            f"to change it all the same, delete ConfigMap {HUB_CONFIG.path} first"
+        )
+    return present
+
+
+def install(client: Client, hub_id: str = "") -> str:
+    """Returns the hub's ID, once the kinds are served."""
+    present = ensure_hub_id(client, hub_id)
+    for kind in KINDS:
+        client.apply(Key(HUB, CRDS, "", kind.gvr.type), crd(kind))
+    deadline = time.monotonic() + _SERVED_SECONDS
+    while not is_served(client):
+        if time.monotonic() > deadline:
+            raise KubeferryError("the hub does not serve the CRDs; see `kubectl describe crd`")
+        time.sleep(0.1)
+    return present
+
+
+def is_served(client: Client) -> bool:
+    try:
+        for kind in KINDS:
+            client.discovery.by_gvr(kind.gvr)
+            next(client.pages(Scope(HUB, kind.gvr)))
+    except (NotServed, Unavailable):
+        return False
+    return True
+
+
+def read_hub(client: Client) -> Hub:
+    """Where the printed manifests were applied without an ID, this makes it."""
+    try:
+        return Hub.read(client)
+    except NotInstalled:
+        if not is_served(client):
+            raise
+    ensure_hub_id(client)
+    return Hub.read(client)
+
+
+def _config(hub_id: str) -> Object:
+    if not re.fullmatch(LABEL_WORD, hub_id) or len(hub_id) > 63:
+        raise BadInput(
+            f"{hub_id!r} cannot be a hub's ID; use up to 63 letters, digits, dashes and dots"
+        )
+    return new_object(HUB_CONFIG, "ConfigMap", data={"id": hub_id})

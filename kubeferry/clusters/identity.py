@@ -1,0 +1,56 @@
+"""The ServiceAccount and role by which one hub acts in a member."""
+
+from kubeferry.api.digests import digest
+from kubeferry.api.keys import GVR, SYSTEM_NAMESPACE, Key, Object
+from kubeferry.clusters.hub import ensure_system_namespace, new_object
+from kubeferry.kube.client import Client
+
+_RBAC = "rbac.authorization.k8s.io"
+
+# Any type may be placed, roles too, and RBAC lets nobody write a role without `escalate` or
+# `bind`. Impersonation, certificate approval and non-resource URLs are left out.
+_VERBS = ["get", "list", "watch", "create", "update", "patch", "delete"]
+_RULES = [
+    {"apiGroups": ["*"], "resources": ["*"], "verbs": _VERBS},
+    {"apiGroups": [_RBAC], "resources": ["roles", "clusterroles"], "verbs": ["bind", "escalate"]},
+]
+
+
+def service_account(cluster: str, hub_id: str) -> Key:
+    name = f"kubeferry-{digest(hub_id)[:10]}"
+    return Key(cluster, GVR("", "v1", "serviceaccounts"), SYSTEM_NAMESPACE, name)
+
+
+def ensure_identity(member: Client, hub_id: str) -> None:
+    role, binding, account = _keys(member.name, hub_id)
+    ensure_system_namespace(member)
+    owner = member.apply(role, new_object(role, "ClusterRole", rules=_RULES))
+    member.apply(account, _owned(new_object(account, "ServiceAccount"), owner))
+    grant = {
+        "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": role.name},
+        "subjects": [
+            {"kind": "ServiceAccount", "namespace": account.namespace, "name": account.name}
+        ],
+    }
+    member.apply(binding, _owned(new_object(binding, "ClusterRoleBinding", **grant), owner))
+
+
+def remove_identity(member: Client, hub_id: str, as_itself: bool) -> None:
+    """An identity loses its rights with its role, so the garbage collector has to do the rest."""
+    keys = _keys(member.name, hub_id)
+    for key in keys[:1] if as_itself else keys:
+        if found := member.get(key):
+            member.delete(key, {"uid": found["metadata"]["uid"]})
+
+
+def _keys(cluster: str, hub_id: str) -> tuple[Key, Key, Key]:
+    account = service_account(cluster, hub_id)
+    role = Key(cluster, GVR(_RBAC, "v1", "clusterroles"), "", account.name)
+    return role, role.served_as(GVR(_RBAC, "v1", "clusterrolebindings")), account
+
+
+def _owned(obj: Object, owner: Object) -> Object:
+    reference = {name: owner[name] for name in ("apiVersion", "kind")}
+    reference |= {name: owner["metadata"][name] for name in ("name", "uid")}
+    obj["metadata"]["ownerReferences"] = [reference]
+    return obj

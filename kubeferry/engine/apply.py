@@ -1,0 +1,191 @@
+"""Makes one copy match its plan. Every write is conditional on what was last read."""
+
+from contextlib import suppress
+
+from kubeferry.api import fieldsets, marks
+from kubeferry.api.errors import KubeferryError
+from kubeferry.api.keys import NAMESPACES, Key, Object
+from kubeferry.api.records import Record
+from kubeferry.clusters.hub import new_object
+from kubeferry.engine import drift, rewrite
+from kubeferry.engine.changes import Action, Change, Mode
+from kubeferry.engine.ignored import with_live_values
+from kubeferry.engine.ownership import Claim, claim
+from kubeferry.engine.plan import Plan, Wanted
+from kubeferry.engine.proof import prove_recreation
+from kubeferry.kube.client import CREATE_ONLY, conditional, unchanged
+from kubeferry.kube.errors import (
+    Conflict,
+    DuplicateItems,
+    Immutable,
+    Invalid,
+    NamespaceNotFound,
+    NotFound,
+)
+from kubeferry.syncers.base import Copy
+
+# A controller on the member may write between our read and our write, but seldom each time.
+_ATTEMPTS = 4
+
+
+class Terminating(KubeferryError):
+    reason = "Terminating"
+
+
+class Applier:
+    def __init__(self, plan: Plan, wanted: Wanted, copy: Copy, record: Record, mode: Mode) -> None:
+        self._plan = plan
+        self._wanted = wanted
+        self._copy = copy
+        self._record = record
+        self._mode = mode
+        self._address = copy.address
+        self._hub_id = plan.view.hub.id
+        self._member = plan.view.client_for(copy.address.cluster)
+        #: The object as last read, whose values must not show in an error either.
+        self.live: Object | None = None
+
+    def run(self) -> Change:
+        if self._record.fingerprint and not self._copy.ignored:
+            # Nothing has touched the copy since we last did, so it need not be read.
+            with suppress(Conflict, Invalid, NotFound, NamespaceNotFound):
+                known = {"uid": self._record.uid, "resourceVersion": self._record.resource_version}
+                return Change(Action.UPDATE, None, self._apply(self._body(None), known))
+        for _ in range(_ATTEMPTS):
+            self.live = self._member.get(self._address)
+            with suppress(Conflict, NotFound):
+                return self._update(self.live) if self.live else self._create(Action.CREATE)
+        raise Conflict("something else keeps changing the object")
+
+    def _body(self, live: Object | None) -> Object:
+        body = self._copy.body
+        if live:
+            body = with_live_values(body, live, self._copy.ignored)
+        return marks.stamped(body, self._hub_id, self._plan.key.id, self._wanted.policy.ref)
+
+    def _create(self, action: Action) -> Change:
+        body = self._body(None)
+        try:
+            return Change(action, self.live, self._create_object(body))
+        except NamespaceNotFound:
+            if self._mode.dry_run:
+                return Change(action, None, body)
+        self._create_namespace()
+        return Change(action, self.live, self._create_object(body))
+
+    def _create_object(self, body: Object) -> Object:
+        try:
+            return self._apply(body, CREATE_ONLY)
+        except DuplicateItems:
+            return self._as_applied(self._member.create(self._address, body, self._mode.dry_run))
+
+    def _create_namespace(self) -> None:
+        key = Key(self._address.cluster, NAMESPACES, "", self._address.namespace)
+        namespace = new_object(key, "Namespace")
+        # It is not a copy, so it is never deleted; but a policy may take it over without conflict.
+        namespace["metadata"]["annotations"] = {marks.ORPHANED_FROM: self._hub_id}
+        self._mode.guard()
+        with suppress(Conflict):
+            self._member.apply(key, conditional(namespace, CREATE_ONLY))
+
+    def _update(self, live: Object) -> Change:
+        standing = claim(live, self._hub_id, self._plan.key.id, self._record.uid, self._copy.adopt)
+        if marks.is_terminating(live):
+            raise Terminating("the copy is being deleted; it will be made again once it is gone")
+        try:
+            after = self._bring_in_step(live, standing)
+        except Immutable:
+            if not (
+                self._copy.recreate and marks.is_copy_of(live, self._hub_id, self._plan.key.id)
+            ):
+                raise
+            return self._recreate(live)
+        if standing is Claim.ADOPTING:
+            return Change(Action.ADOPT, live, after)
+        changed = drift.content(after) != drift.content(live)
+        return Change(Action.UPDATE if changed else Action.NONE, live, after)
+
+    def _bring_in_step(self, live: Object, standing: Claim) -> Object:
+        body = self._body(live)
+        if standing is not Claim.OURS:
+            return self._rewrite(rewrite.taking_over(live, rewrite.is_author), body)
+        ours = fieldsets.written_by(live, fieldsets.is_ours)
+        stray = rewrite.has_stray_entry(live)
+        if not stray and drift.is_in_step(body, live, ours):
+            return live
+        same_source = self._record.digest == self._wanted.digest
+        everyones = fieldsets.written_by(live, lambda _: True)
+        # While a record stands, only the status can have been touched.
+        trimmed = (
+            live
+            if self._record.fingerprint
+            else drift.without_stand_ins(live, body, everyones, by_position=same_source)
+        )
+        if stray or trimmed != live:
+            return self._rewrite(rewrite.taking_over(trimmed, fieldsets.is_ours), body)
+        if self._mode.dry_run or same_source or not self._record.digest:
+            # The difference may be a default or a webhook's doing, which only the server knows.
+            result = self._write(live, body, dry_run=True)
+            if self._mode.dry_run:
+                return result
+            if drift.content(result) == drift.content(live):
+                return live
+        return self._write(live, body, dry_run=False)
+
+    def _write(self, live: Object, body: Object, dry_run: bool) -> Object:
+        try:
+            return self._apply(body, unchanged(live), dry_run)
+        except Immutable:
+            raise
+        except Invalid as refusal:
+            if not (refusal.fields or isinstance(refusal, DuplicateItems)):
+                raise
+            return self._rewrite(live, body, dry_run)
+
+    def _rewrite(self, live: Object, body: Object, dry_run: bool = False) -> Object:
+        dry_run = dry_run or self._mode.dry_run
+        self._mode.guard()
+        try:
+            result = self._member.update(self._address, rewrite.rewritten(live, body), dry_run)
+        except Immutable:
+            raise
+        except Invalid as refusal:
+            # Our fields and someone else's may not fit together, as `value` and `valueFrom` do not.
+            if not (exact := rewrite.lists_and_unions(refusal.fields)):
+                raise
+            self._mode.guard()
+            result = self._member.update(
+                self._address, rewrite.rewritten(live, body, exact), dry_run
+            )
+        return result if dry_run else self._as_applied(result)
+
+    def _as_applied(self, obj: Object) -> Object:
+        if self._mode.dry_run or not rewrite.has_stray_entry(obj):
+            return obj
+        entries = fieldsets.entries(rewrite.taking_over(obj, fieldsets.is_ours))
+        self._mode.guard()
+        change = {"metadata": {**unchanged(obj), "managedFields": entries}}
+        return self._member.patch(self._address, change)
+
+    def _recreate(self, live: Object) -> Change:
+        body = self._body(None)
+        # Nothing is deleted for a replacement that would be refused. The server validates
+        # before it notices that the name, or a port of the old object's, is taken.
+        try:
+            self._member.create(self._address, body, dry_run=True)
+        except Conflict:
+            pass
+        except Invalid as refusal:
+            if not refusal.fields or not all(each.endswith("odePort") for each in refusal.fields):
+                raise
+        if self._mode.dry_run:
+            return Change(Action.RECREATE, live, body)
+        prove_recreation(self._plan, self._wanted)
+        self._mode.guard()
+        self._member.delete(self._address, unchanged(live))
+        return self._create(Action.RECREATE)
+
+    def _apply(self, body: Object, precondition: Object, dry_run: bool = False) -> Object:
+        self._mode.guard()
+        dry_run = dry_run or self._mode.dry_run
+        return self._member.apply(self._address, conditional(body, precondition), dry_run)

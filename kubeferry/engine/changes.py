@@ -1,0 +1,34 @@
+"""What was done to a copy, or would be in a dry run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from kubeferry.api.keys import Object
+
+
+class Action(StrEnum):
+    NONE = "in step"
+    CREATE = "created"
+    UPDATE = "updated"
+    ADOPT = "adopted"
+    RECREATE = "recreated"
+    DELETE = "deleted"
+    ORPHAN = "orphaned"
+
+
+@dataclass(frozen=True)
+class Change:
+    action: Action
+    before: Object | None = field(default=None, repr=False)
+    after: Object | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Mode:
+    #: Called before each write, and raises if the right to write has lapsed.
+    guard: Callable[[], None] = lambda: None
+    dry_run: bool = False
+
+
+DRY_RUN = Mode(dry_run=True)

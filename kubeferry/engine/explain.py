@@ -1,0 +1,85 @@
+"""Tells a preview as a story, for `trace`."""
+
+from collections.abc import Iterator
+
+from kubeferry.api.keys import Key, Object
+from kubeferry.api.records import State
+from kubeferry.engine.changes import Action
+from kubeferry.engine.destination import Result
+from kubeferry.engine.plan import Plan
+from kubeferry.engine.preview import Previewer
+from kubeferry.engine.view import View
+
+
+def explain(view: View, key: Key) -> Object:
+    preview = Previewer(view).preview(key)
+    stories = [story for result in preview.results for story in _copy(result)]
+    told = {story["name"] for story in stories}
+    stories += [_absence(preview.plan, name) for name in view.clusters.keys() - told]
+    return {
+        "key": key.id,
+        "exists": view.read(key) is not None,
+        "policies": list(_policies(preview.plan)),
+        "clusters": sorted(stories, key=lambda story: story["name"]),
+    }
+
+
+def _policies(plan: Plan) -> Iterator[Object]:
+    passed_over = {policy.ref: skip for policy, skip in plan.skips if not skip.cluster}
+    for syncer in plan.view.covering(plan.key):
+        skip = passed_over.get(syncer.policy.ref)
+        problems = (f"but {problem.message}" for problem in syncer.problems)
+        yield {
+            "name": syncer.policy.ref,
+            "selects": skip is None,
+            "message": skip.message if skip else ", ".join(("selects it", *problems)),
+        }
+
+
+def _copy(result: Result) -> Iterator[Object]:
+    policy, *losers = [*result.outcomes] or [result.record.policy if result.record else ""]
+    outcome, change = result.outcomes.get(policy), result.change
+    if outcome and outcome.state is not State.SYNCED:
+        state, reason, message = outcome.state.title(), outcome.reason, outcome.message
+    elif result.kept:
+        state, reason, message = "Kept", "Kept", f"it is not wanted, but {result.kept}"
+    elif change.action is not Action.NONE:
+        state, reason, message = "Pending", "OutOfStep", f"it is to be {change.action}"
+    elif outcome:
+        state, reason, message = "Synced", "Synced", "the copy is in step"
+    else:
+        return
+    status = (change.before or {}).get("status") or {}
+    details = [message, _conditions(status), *(f"it wins over {loser}" for loser in losers)]
+    yield {
+        "name": result.address.cluster,
+        "state": state,
+        "policy": policy,
+        "reason": reason,
+        "message": "; ".join(filter(None, details)),
+        "status": status,
+    }
+
+
+def _absence(plan: Plan, cluster: str) -> Object:
+    skips = [(policy, skip) for policy, skip in plan.skips if skip.cluster == cluster]
+    skips = skips or [(policy, skip) for policy, skip in plan.skips if not skip.cluster]
+    return {
+        "name": cluster,
+        "state": "NotWanted",
+        "policy": ", ".join(policy.ref for policy, _ in skips),
+        "reason": skips[0][1].reason if skips else "NotSelected",
+        "message": "; ".join(dict.fromkeys(skip.message for _, skip in skips))
+        or "no policy selects the source",
+        "status": {},
+    }
+
+
+def _conditions(status: object) -> str:
+    match status:
+        case {"conditions": [*conditions]} if conditions:
+            named = (each for each in conditions if isinstance(each, dict))
+            return ", ".join(f"{each.get('type')}={each.get('status')}" for each in named)
+        case {"phase": str(phase)}:
+            return phase
+    return ""

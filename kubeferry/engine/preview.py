@@ -1,0 +1,90 @@
+"""What the workers would do, by the same plan and a dry run. For `diff` and `trace`."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from kubeferry.api.errors import KubeferryError
+from kubeferry.api.keys import Key, Object
+from kubeferry.api.records import Outcome, Record, State
+from kubeferry.engine.changes import DRY_RUN
+from kubeferry.engine.copies import list_copies, recorded_scopes
+from kubeferry.engine.destination import Destination, Result
+from kubeferry.engine.plan import Plan
+from kubeferry.engine.rewrite import is_author, rewritten, taking_over
+from kubeferry.engine.view import View
+from kubeferry.kube.client import Client
+from kubeferry.kube.errors import Unreachable
+
+_USERS_METADATA = ("labels", "annotations")
+
+
+@dataclass(frozen=True)
+class Preview:
+    plan: Plan
+    results: list[Result]
+
+
+class Previewer:
+    def __init__(self, view: View) -> None:
+        self._view = view
+        #: A cluster that does not answer is asked only once.
+        self.unreachable: dict[str, KubeferryError] = {}
+
+    @staticmethod
+    def as_applied(hub: Client, key: Key, obj: Object) -> Object:
+        """What the hub would store if this manifest took the place of the object's content."""
+        live = hub.get(key)
+        body = obj | {
+            "metadata": {name: obj["metadata"].get(name) or {} for name in _USERS_METADATA}
+        }
+        body["metadata"]["name"] = key.name
+        if live is None:
+            return hub.create(key, body, dry_run=True)
+        return hub.update(key, rewritten(taking_over(live, is_author), body), dry_run=True)
+
+    def preview(self, key: Key) -> Preview:
+        plan = Plan(self._view, key)
+        records = dict.fromkeys(self._possible_copies(key), Record())
+        clusters = {each.wish.address.cluster for each in plan.wanted.values()}
+        clusters |= {address.cluster for address in records}
+        with ThreadPoolExecutor() as pool:
+            parts = pool.map(lambda name: self._run(plan, name, records), sorted(clusters))
+            return Preview(plan, [result for part in parts for result in part])
+
+    def all_keys(self) -> list[Key]:
+        """Every source that a policy selects, and every source that a copy names."""
+        view, keys = self._view, {}
+        for syncer in view.syncers.values():
+            for scope in syncer.sources:
+                for obj in view.client_for(scope.cluster).list(scope):
+                    key = Key.of(scope.cluster, scope.gvr, obj)
+                    keys[key.id] = key
+        for cluster, gvr in sorted(recorded_scopes(view)):
+            try:
+                if cluster not in self.unreachable and not view.hold(cluster):
+                    for _, source, _ in list_copies(view, cluster, [gvr]):
+                        keys.setdefault(source.id, source)
+            except KubeferryError as error:
+                self.unreachable[cluster] = error
+        return list(keys.values())
+
+    def _possible_copies(self, key: Key) -> Iterator[Key]:
+        for syncer in self._view.syncers.values():
+            footprint = syncer.policy.footprint
+            for cluster in self._view.clusters.keys() & footprint.clusters:
+                address = syncer.address(key, cluster)
+                if address and footprint.has_type(address.gvr):
+                    yield address
+
+    def _run(self, plan: Plan, cluster: str, records: dict[Key, Record]) -> list[Result]:
+        destination = Destination(plan, cluster, records)
+        if hold := self._view.hold(cluster):
+            return destination.held(hold)
+        if error := self.unreachable.get(cluster):
+            return destination.held(Outcome(State.FAILED, error.reason, str(error)))
+        results = destination.run(DRY_RUN)
+        for result in results:
+            if isinstance(result.error, Unreachable):
+                self.unreachable[cluster] = result.error
+        return results

@@ -1,0 +1,93 @@
+"""The proof that deleting needs. Each function raises unless it has it."""
+
+from kubeferry.api import marks
+from kubeferry.api.errors import KubeferryError
+from kubeferry.api.keys import CRDS, GVR, Key, Object
+from kubeferry.engine.plan import Plan, Wanted
+from kubeferry.engine.view import View
+from kubeferry.kube.client import Client
+from kubeferry.syncers.base import Copy, Syncer
+
+_API_SERVICES = GVR("apiregistration.k8s.io", "v1", "apiservices")
+_AUTOMANAGED = "kube-aggregator.kubernetes.io/automanaged"
+
+
+class Unproven(KubeferryError):
+    """The copy stays for now, and the key is planned again."""
+
+    reason = "DeletionUnproven"
+
+
+class Kept(KubeferryError):
+    """The copy stays until its policy changes."""
+
+    reason = "Kept"
+    retryable = False
+
+
+def is_api_going(client: Client, cluster: str, gvr: GVR) -> bool:
+    """Whether objects of this type are being deleted only because their CRD is."""
+    if "." not in gvr.group:
+        return False
+    if crd := client.get(Key(cluster, CRDS, "", gvr.type)):
+        return marks.is_terminating(crd)
+    # With no CRD the type is built in or aggregated, or else its CRD has only just gone.
+    service = client.get(Key(cluster, _API_SERVICES, "", f"{gvr.version}.{gvr.group}"))
+    return service is None or marks.labels(service).get(_AUTOMANAGED) == "true"
+
+
+def owner_of(view: View, live: Object, cluster: str) -> Syncer:
+    """The policy that a copy names, provided that it may let copies go."""
+    ref = marks.annotations(live).get(marks.POLICY, "")
+    syncer = view.syncers.get(ref)
+    if syncer is None:
+        raise Kept("its policy is unknown")
+    if syncer.policy.suspended:
+        raise Kept(f"{ref} is suspended")
+    if cluster not in view.clusters or view.hold(cluster):
+        raise Unproven(f"{cluster} is no longer open to writes")
+    if not may_withdraw(view, syncer, cluster):
+        raise Kept(f"{ref} deletes nothing until this is mended: {syncer.problems[0].message}")
+    return syncer
+
+
+def may_withdraw(view: View, syncer: Syncer, cluster: str) -> bool:
+    """A mistake in a policy must not cost copies. Deleting it, or the cluster, is no mistake."""
+    asked = syncer.policy.terminating or view.clusters[cluster].leaving
+    return not syncer.policy.suspended and (asked or not syncer.problems)
+
+
+def prove_unwanted(plan: Plan, address: Key, live: Object) -> Syncer:
+    """Plans again from live reads. Returns the copy's policy as it is now."""
+    view = plan.view.reread(plan.key)
+    again = Plan(view, plan.key)
+    if address.id in again.wanted:
+        raise Unproven("a policy wants the copy after all")
+    syncer = owner_of(view, live, address.cluster)
+    cluster = view.clusters[address.cluster]
+    suspects = [
+        again.missing_source,
+        syncer.policy.key if syncer.policy.terminating else None,
+        cluster.key if cluster.leaving else None,
+    ]
+    for key in filter(None, suspects):
+        if is_api_going(view.client_for(key.cluster), key.cluster, key.gvr):
+            raise Unproven(f"the CRD {key.gvr.type} is being deleted, so the copy stays")
+    return syncer
+
+
+def prove_recreation(plan: Plan, wanted: Wanted) -> None:
+    address = wanted.wish.address
+    view = plan.view.reread(plan.key)
+    again = Plan(view, plan.key).wanted.get(address.id)
+    if not (
+        again
+        and again.digest == wanted.digest
+        and isinstance(again.wish, Copy)
+        and again.wish.recreate
+        and not again.policy.suspended
+        and not view.hold(address.cluster)
+    ):
+        raise Unproven("the source or the policy has changed again")
+    if problems := view.syncers[again.policy.ref].problems:
+        raise Kept(f"the copy is not recreated until this is mended: {problems[0].message}")

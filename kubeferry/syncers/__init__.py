@@ -1,0 +1,1 @@
+"""Decides what should exist. One module or package for each sync mode."""

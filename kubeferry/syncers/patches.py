@@ -1,0 +1,79 @@
+"""Applies patches to a copy. Errors name the path and never a value, which may be secret."""
+
+import base64
+from typing import Any
+
+import jsonpatch
+import orjson
+from jsonpointer import JsonPointerException
+
+from kubeferry.api import marks
+from kubeferry.api.errors import BadInput
+from kubeferry.api.keys import Object
+from kubeferry.api.masking import is_secret
+
+# What an API server accepts in one request. `copy` operations could double an object for ever.
+_LARGEST_OBJECT = 3 * 1024 * 1024
+
+
+def json_patch(body: Object, operation: Object) -> None:
+    """Apply one RFC 6902 operation in place."""
+    op, path = operation["op"], operation["path"]
+    try:
+        jsonpatch.apply_patch(body, [operation], in_place=True)
+    except jsonpatch.JsonPatchTestFailed:
+        raise BadInput(f"{path} does not have the value tested for") from None
+    except (jsonpatch.JsonPatchException, JsonPointerException, TypeError, LookupError):
+        if op in ("move", "copy"):
+            raise BadInput(f"cannot {op} {operation['from']} to {path}: no such path") from None
+        lack = "its parent does not exist" if op == "add" else "it does not exist"
+        raise BadInput(f"cannot {op} {path}: {lack}") from None
+    if op == "copy" and len(orjson.dumps(body)) > _LARGEST_OBJECT:
+        raise BadInput(f"copying to {path} makes the object larger than 3 MiB")
+
+
+def merge_patch(target: Any, patch: Any) -> Any:
+    """RFC 7386."""
+    if not isinstance(patch, dict):
+        return patch
+    merged = dict(target) if isinstance(target, dict) else {}
+    for name, value in patch.items():
+        if value is None:
+            merged.pop(name, None)
+        else:
+            merged[name] = merge_patch(merged.get(name), value)
+    return merged
+
+
+def identity(body: Object) -> Object:
+    """All that no patch may change, by JSON pointer."""
+    metadata = body.get("metadata")
+    if not isinstance(metadata, dict):
+        raise BadInput("/metadata cannot be overridden")
+    fixed = {f"/{name}": body.get(name) for name in ("apiVersion", "kind", "status")}
+    for name, value in metadata.items():
+        if name not in ("labels", "annotations"):
+            fixed[f"/metadata/{name}"] = value
+        elif not isinstance(value, dict) or not all(isinstance(v, str) for v in value.values()):
+            raise BadInput(f"/metadata/{name} must map strings to strings")
+        else:
+            fixed |= {f"the mark {mark}": value[mark] for mark in marks.ALL & value.keys()}
+    return fixed
+
+
+def check_identity(before: Object, body: Object) -> None:
+    after = identity(body)
+    for name in sorted(before.keys() | after.keys()):
+        if before.get(name) != after.get(name):
+            raise BadInput(f"{name} cannot be overridden")
+
+
+def fold_string_data(body: Object) -> None:
+    """The server never stores `stringData`, so a copy that had it would never look in step."""
+    if not is_secret(body) or "stringData" not in body:
+        return
+    values = body.pop("stringData")
+    if not isinstance(values, dict) or not all(isinstance(v, str) for v in values.values()):
+        raise BadInput("/stringData must map strings to strings")
+    encoded = {name: base64.b64encode(value.encode()).decode() for name, value in values.items()}
+    body["data"] = merge_patch(body.get("data"), encoded)

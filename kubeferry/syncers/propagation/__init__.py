@@ -1,0 +1,1 @@
+"""Propagation and ClusterPropagation: objects of the hub, placed on members."""

@@ -1,0 +1,195 @@
+"""Which sources a propagation selects, and which clusters get them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from kubeferry.api import marks
+from kubeferry.api.errors import BadInput, KubeferryError
+from kubeferry.api.keys import HUB, NAMESPACES, Key, Object, ResourceType
+from kubeferry.api.policy import Footprint, Policy
+from kubeferry.api.propagation import (
+    ClusterPropagationSpec,
+    ClusterResource,
+    Placement,
+    PropagationSpec,
+    Resource,
+)
+from kubeferry.api.remotecluster import Cluster
+from kubeferry.api.selectors import LabelSelector, Scope
+from kubeferry.syncers.base import Copy, Problem, Read, Refusal, Skip, Surroundings, Syncer
+from kubeferry.syncers.portable import portable, rules_for
+from kubeferry.syncers.propagation import overrides
+
+_RBAC = "rbac.authorization.k8s.io"
+_UNREADABLE = PropagationSpec(
+    resources=(), placement=Placement(clusters=()), deletion_policy="Orphan"
+)
+
+
+class PropagationSyncer(Syncer):
+    def __init__(self, policy: Policy, surroundings: Surroundings) -> None:
+        super().__init__(policy, surroundings)
+        self._surroundings = surroundings
+        self._namespace = self.copy_namespace = policy.key.namespace
+        self._spec = self._read_spec()
+        self._selections: list[tuple[Scope, LabelSelector | None]] = []
+        self._placed: list[Cluster] = []
+        self._passed_over: list[Skip] = []
+        for number, resource in enumerate(self._spec.resources):
+            self._select(f"spec.resources[{number}]", resource)
+        self._place()
+        self._check_overrides()
+        self._adopt = self._may_adopt()
+        self.sources = [scope for scope, _ in self._selections]
+        if any(selector for _, selector in self._selections):
+            self.inputs = [Scope(HUB, NAMESPACES)]
+        self.footprint = Footprint.of(
+            (scope.gvr for scope in self.sources), (cluster.name for cluster in self._placed)
+        )
+
+    def down(self, key: Key, read: Read) -> Iterator[Copy | Refusal | Skip]:
+        selected = self._selected(key, read)
+        if isinstance(selected, Skip):
+            yield selected
+            return
+        key, source = selected
+        rules = rules_for(key)
+        if rules.stays_home(key, source):
+            yield Skip("NeverCopied", "it belongs to its own cluster, and is never copied")
+            return
+        body = portable(key, source)
+        entries = (each for each in self._spec.ignore_fields if each.target.matches(body))
+        ignored = (*rules.members_own, *(path for each in entries for path in each.paths))
+        # Recreating is deleting, so for what holds data it has to be asked for in both words.
+        deletable = not rules.precious or self._spec.deletion_policy == "Delete"
+        recreate = self._spec.immutable_policy == "Recreate" and deletable
+        for cluster in self._placed:
+            address = key.on(cluster.name)
+            try:
+                patched = overrides.overridden(body, self._spec.overrides, cluster)
+            except BadInput as error:
+                yield Refusal(address, "OverrideFailed", str(error))
+            else:
+                yield Copy(address, patched, ignored, self._adopt, recreate)
+        yield from self._passed_over
+
+    def address(self, key: Key, cluster: str) -> Key | None:
+        within_reach = key.cluster == HUB and self._namespace in ("", key.namespace)
+        return key.on(cluster) if within_reach else None
+
+    def affected(self, changed: Key) -> Iterator[Scope]:
+        for scope, namespace_selector in self._selections:
+            if namespace_selector:
+                yield replace(scope, namespace=changed.name)
+
+    def orphans(self, address: Key) -> bool:
+        if self._spec.deletion_policy is None:
+            return rules_for(address).precious
+        return self._spec.deletion_policy == "Orphan"
+
+    def _selected(self, key: Key, read: Read) -> tuple[Key, Object] | Skip:
+        why_not = Skip("NotSelected", "its labels do not match the policy's labelSelector")
+        for scope, namespace_selector in self._selections:
+            if not scope.covers(key):
+                continue
+            key = key.served_as(scope.gvr)
+            source = read(key)
+            if source is None:
+                return Skip("SourceNotFound", "the source does not exist")
+            if not scope.selects(key, source):
+                continue
+            if namespace_selector is None:
+                return key, source
+            namespace = read(Key(HUB, NAMESPACES, "", key.namespace))
+            if namespace and namespace_selector.matches(marks.labels(namespace)):
+                return key, source
+            why_not = Skip("NotSelected", "its namespace does not match the namespaceSelector")
+        return why_not
+
+    def _read_spec(self) -> PropagationSpec:
+        try:
+            return self.policy.spec(PropagationSpec if self._namespace else ClusterPropagationSpec)
+        except BadInput as error:
+            self.problems.append(Problem("InvalidSpec", str(error)))
+            return _UNREADABLE
+
+    def _select(self, field: str, resource: Resource) -> None:
+        try:
+            found = self._surroundings.find_type(HUB, resource.api_version, resource.kind)
+        except KubeferryError as error:
+            message = f"{field}: cannot look up {resource.api_version}: {error}"
+            self.problems.append(Problem("DiscoveryFailed", message, passing=True, incomplete=True))
+            return
+        if found is None:
+            message = f"{field}: the hub has no kind {resource.kind} in {resource.api_version}"
+            self.problems.append(Problem("UnknownKind", message, passing=True))
+            return
+        namespace, namespace_selector = self._namespace, None
+        if isinstance(resource, ClusterResource):
+            namespace, namespace_selector = resource.namespace, resource.namespace_selector
+        if objection := self._objection(found, bool(namespace or namespace_selector)):
+            self.problems.append(Problem("KindNotAllowed", f"{field}: {found.kind} {objection}"))
+            return
+        scope = Scope(HUB, found.gvr, namespace, resource.name, resource.label_selector)
+        self._selections.append((scope, namespace_selector))
+
+    def _objection(self, found: ResourceType, by_namespace: bool) -> str:
+        if not found.watchable:
+            return "cannot be watched and written, so it cannot be copied"
+        if by_namespace and not found.namespaced:
+            return "is cluster-scoped; select it with a ClusterPropagation, without a namespace"
+        allowed = self._surroundings.settings.allow_namespaced_rbac
+        if self._namespace and found.gvr.group == _RBAC and not allowed:
+            return "grants rights; use a ClusterPropagation, or set KUBEFERRY_ALLOW_NAMESPACED_RBAC"
+        return ""
+
+    def _place(self) -> None:
+        placement = self._spec.placement
+        self._check_names("spec.placement", placement)
+        for name, cluster in sorted(self._surroundings.clusters.items()):
+            if not placement.includes(name, cluster.labels):
+                self._passed_over.append(Skip("NotPlaced", "it is not in the placement", name))
+            elif cluster.leaving:
+                self._passed_over.append(Skip("ClusterLeaving", "it is being unjoined", name))
+            elif refusal := self._refusal_by(cluster):
+                self._passed_over.append(refusal)
+                if placement.clusters is not None:
+                    message = f"spec.placement.clusters: {refusal.message}"
+                    self.problems.append(Problem(refusal.reason, message))
+                elif cluster.spec.role == "Member":
+                    self.warnings.append(f"spec.placement.clusterSelector: {refusal.message}")
+            else:
+                self._placed.append(cluster)
+
+    def _refusal_by(self, cluster: Cluster) -> Skip | None:
+        name = cluster.name
+        if cluster.spec.role != "Member":
+            return Skip("NotAMember", f"{name} is a {cluster.spec.role}, not a Member", name)
+        if self._namespace and not cluster.allows(self._namespace):
+            message = f"the allowedNamespaces of {name} do not include {self._namespace}"
+            return Skip("NamespaceNotAllowed", message, name)
+        return None
+
+    def _check_names(self, field: str, placement: Placement) -> None:
+        for name in placement.clusters or ():
+            if name not in self._surroundings.clusters:
+                message = f"{field}.clusters: there is no RemoteCluster {name!r}"
+                self.problems.append(Problem("UnknownCluster", message))
+
+    def _check_overrides(self) -> None:
+        for number, override in enumerate(self._spec.overrides):
+            self._check_names(f"spec.overrides[{number}]", override)
+        self.problems += [Problem("OverrideFailed", text) for text in overrides.faults(self._spec)]
+        self.warnings += overrides.warnings(self._spec)
+
+    def _may_adopt(self) -> bool:
+        if self._spec.conflict_policy != "Adopt":
+            return False
+        if self._namespace and not self._surroundings.settings.allow_namespaced_adopt:
+            message = (
+                "spec.conflictPolicy: a namespaced policy may adopt only if "
+                "KUBEFERRY_ALLOW_NAMESPACED_ADOPT is set"
+            )
+            self.problems.append(Problem("AdoptNotAllowed", message))
+            return False
+        return True

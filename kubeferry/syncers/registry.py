@@ -1,0 +1,11 @@
+"""Which syncer serves which kind of policy."""
+
+from kubeferry.api.kinds import Kind
+from kubeferry.api.propagation import CLUSTER_PROPAGATION, PROPAGATION
+from kubeferry.syncers.base import Syncer
+from kubeferry.syncers.propagation.syncer import PropagationSyncer
+
+SYNCERS: dict[Kind, type[Syncer]] = {
+    PROPAGATION: PropagationSyncer,
+    CLUSTER_PROPAGATION: PropagationSyncer,
+}
