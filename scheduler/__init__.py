@@ -1,0 +1,1 @@
+"""Decides when: watch producers, due retries and the beat schedule. Private."""

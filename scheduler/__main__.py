@@ -1,0 +1,23 @@
+import signal
+import sys
+import threading
+
+from kubeferry.api.logs import configure_logging
+from kubeferry.api.settings import Settings
+
+
+def main(process: str) -> None:
+    settings = Settings.from_environment()
+    configure_logging(settings, process)
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    # Imported late, so that beat does not carry the Kubernetes client in memory.
+    if process == "beat":
+        from scheduler.beat import run
+    else:
+        from scheduler.producer import run
+    run(settings, stopping)
+
+
+main(sys.argv[1])

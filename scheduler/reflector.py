@@ -1,0 +1,84 @@
+"""Lists one scope and then watches it, for as long as it is wanted."""
+
+import logging
+import random
+import threading
+from contextlib import suppress
+
+from kubeferry.api.backoff import backoff
+from kubeferry.api.errors import KubeferryError
+from kubeferry.api.logs import Outage
+from kubeferry.api.selectors import Scope
+from kubeferry.intake.base import Intake
+from kubeferry.kube.client import Client
+from kubeferry.kube.errors import Expired, Forbidden, NotServed
+from kubeferry.kube.watch import Watch
+
+log = logging.getLogger(__name__)
+
+# A watch that has gone silent is noticed when this time, and the request deadline, have passed.
+_WATCH_SECONDS = (15, 20)
+_NOT_SERVED_SECONDS = 1
+
+
+class Reflector:
+    def __init__(self, name: str, intake: Intake) -> None:
+        self._intake = intake
+        self._outage = Outage(log, f"watch on {name}")
+        self._refused = False
+        self._stopping = threading.Event()
+        self._watch: Watch | None = None
+        threading.Thread(target=self._run, name=name, daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if watch := self._watch:
+            watch.interrupt()
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self._list_and_watch()
+            except Expired:
+                self._stopping.wait(0.1)
+            except Exception as error:
+                if not self._stopping.is_set():
+                    self._stopping.wait(self._recover_from(error))
+
+    def _list_and_watch(self) -> None:
+        client = self._intake.client()
+        scope, version = self._intake.list_all(client)
+        if self._refused:
+            self._intake.on_outage(began=False)
+            self._refused = False
+        while not self._stopping.is_set():
+            version = self._watch_from(client, scope, version)
+
+    def _watch_from(self, client: Client, scope: Scope, version: str) -> str:
+        watch = self._watch = client.watch(scope, version, random.randint(*_WATCH_SECONDS))
+        self._outage.ended()
+        if self._stopping.is_set():
+            watch.interrupt()
+        latest = ""
+        for events in watch.batches():
+            self._intake.take_events(event for event in events if event.type != "BOOKMARK")
+            latest = events[-1].obj["metadata"]["resourceVersion"]
+        if not latest and not self._stopping.wait(0.1):
+            # After etcd is restored our version lies in the future, and such a watch stays silent.
+            present = client.present_version(scope)
+            if not (present.isdigit() and version.isdigit()) or int(present) < int(version):
+                raise Expired(f"version {version} is unknown to the server")
+        return latest or version
+
+    def _recover_from(self, error: Exception) -> float:
+        """Returns the seconds to wait."""
+        if not isinstance(error, KubeferryError):
+            log.exception("a watch failed unexpectedly")
+        self._outage.failed(error)
+        if isinstance(error, Forbidden | NotServed) and not self._refused:
+            with suppress(KubeferryError):
+                self._intake.on_outage(began=True)
+                self._refused = True
+        if isinstance(error, NotServed):
+            return _NOT_SERVED_SECONDS
+        return backoff(self._outage.failures - 1, first=0.8, cap=10)

@@ -1,0 +1,78 @@
+"""Which watches there should be, and keeping this process's share of them running."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from kubeferry.api.crds import KINDS
+from kubeferry.api.keys import HUB
+from kubeferry.api.selectors import Scope
+from kubeferry.clusters.hub import HUB_CONFIG
+from kubeferry.engine.copies import copies_scope, recorded_scopes
+from kubeferry.engine.view import CREDENTIALS, View
+from kubeferry.intake.base import Intake
+from kubeferry.intake.control import CredentialsIntake, KindIntake
+from kubeferry.intake.copies import CopyIntake
+from kubeferry.intake.inputs import InputIntake, input_scopes
+from kubeferry.intake.services import Services
+from kubeferry.intake.sources import SourceIntake, source_scopes
+from kubeferry.queue.producers import Share
+from scheduler.reflector import Reflector
+
+
+@dataclass(frozen=True)
+class Assignment:
+    intake: type[Intake]
+    scope: Scope
+    #: Whatever else must start the watch afresh when it changes.
+    connection: object
+
+
+def wanted_watches(view: View) -> dict[str, Assignment]:
+    def named() -> Iterator[tuple[str, type[Intake], Scope]]:
+        hub_config = Scope(HUB, HUB_CONFIG.gvr, HUB_CONFIG.namespace, HUB_CONFIG.name)
+        yield from (("kind", KindIntake, Scope(HUB, kind.gvr)) for kind in KINDS)
+        yield from (("credentials", CredentialsIntake, each) for each in (CREDENTIALS, hub_config))
+        yield from (("sources", SourceIntake, scope) for scope in source_scopes(view))
+        yield from (("inputs", InputIntake, scope) for scope in input_scopes(view))
+        for cluster, gvr in recorded_scopes(view):
+            yield "copies", CopyIntake, copies_scope(view, cluster, gvr)
+
+    return {
+        f"{scope.cluster} {scope.gvr.type} ({role})": Assignment(
+            intake, scope, _connection(view, scope.cluster)
+        )
+        for role, intake, scope in named()
+    }
+
+
+def _connection(view: View, name: str) -> object:
+    if name == HUB:
+        return None
+    cluster = view.clusters[name]
+    secret = cluster.spec.secret_ref
+    return cluster.id, secret, view.secret_versions.get(secret.name)
+
+
+class Watches:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._running: dict[str, tuple[Assignment, Reflector]] = {}
+        self._epoch = ""
+
+    def keep(self, wanted: Mapping[str, Assignment], share: Share) -> None:
+        if share.epoch != self._epoch:
+            self.stop()
+            self._epoch = share.epoch
+        mine = {name: each for name, each in wanted.items() if share.includes(name)}
+        for name, (assignment, reflector) in list(self._running.items()):
+            if mine.get(name) != assignment:
+                reflector.stop()
+                del self._running[name]
+        for name in mine.keys() - self._running.keys():
+            intake = mine[name].intake(self._services, mine[name].scope)
+            self._running[name] = mine[name], Reflector(name, intake)
+
+    def stop(self) -> None:
+        for _, reflector in self._running.values():
+            reflector.stop()
+        self._running.clear()

@@ -1,0 +1,1 @@
+"""Does the work: the Celery tasks, the reconcile loop, status and Events. Private."""

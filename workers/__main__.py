@@ -1,0 +1,22 @@
+import os
+import socket
+
+from celery import signals
+
+from kubeferry.api.logs import configure_logging
+from kubeferry.api.settings import Settings
+from kubeferry.celery import app
+
+signals.setup_logging.connect(
+    lambda **_: configure_logging(Settings.from_environment(), "worker"), weak=False
+)
+# Workers share nothing but Redis, so they have no need to find or follow each other.
+app.worker_main(
+    [
+        "--quiet",
+        "worker",
+        f"--hostname=worker-{os.getpid()}@{socket.gethostname()}",
+        "--without-gossip",
+        "--without-mingle",
+    ]
+)

@@ -1,0 +1,30 @@
+"""The `flower` process."""
+
+import os
+
+from celery.bin.celery import celery
+
+from kubeferry.api.logs import configure_logging
+from kubeferry.api.settings import Settings
+
+settings = Settings.from_environment()
+configure_logging(settings, "flower")
+host, port = settings.flower_listens_on
+# By variable, so that the password is not in the list of processes.
+if settings.flower_basic_auth:
+    os.environ["FLOWER_BASIC_AUTH"] = settings.flower_basic_auth
+else:
+    os.environ["FLOWER_UNAUTHENTICATED_API"] = "true"
+print(f"Flower is at http://{settings.flower_address}", flush=True)
+celery(
+    [
+        "--quiet",
+        "--app=kubeferry",
+        "flower",
+        f"--address={host}",
+        f"--port={port}",
+        f"--conf={os.devnull}",
+        "--logging=none",
+        "--max_tasks=10000",
+    ]
+)

@@ -1,0 +1,108 @@
+"""Runs a key's work on all its clusters at once, and does not wait for the slow ones."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+
+from kubeferry.api.errors import KubeferryError
+from kubeferry.kube.errors import Unreachable
+from kubeferry.queue.lease import WHOLE_KEY, Lane, Lease, Report, Step
+
+log = logging.getLogger(__name__)
+
+# The key is held while the first cluster answers, and then as long again for the others, within
+# these bounds. Holding it saves a round trip to Redis for each cluster, but delays the next edit.
+_LEAST_PATIENCE, _MOST_PATIENCE = 0.01, 0.25
+
+# How many jobs may be unfinished on one cluster, as a multiple of its requests in flight.
+_ROOM = {Lane.BULK: 3, Lane.LIVE: 12}
+
+
+@dataclass(frozen=True)
+class Job:
+    """Work that talks to one cluster."""
+
+    cluster: str
+    run: Callable[[], Report]
+    #: A ping does not queue behind writes, which may all be hanging.
+    is_ping: bool = False
+
+
+def failure_report(lease: Lease, dest: str, error: Exception) -> Report:
+    if isinstance(error, KubeferryError):
+        summary = str(error)
+        if not lease.failures(dest):
+            log.warning("%s: %s", lease.key, summary)
+    else:
+        # Only the type is passed on: an unforeseen message could quote anything.
+        summary = f"a bug in kubeferry ({type(error).__name__}); see the worker's log"
+        log.error("%s: %s", lease.key, summary, exc_info=error)
+    unreachable = isinstance(error, Unreachable) and dest != WHOLE_KEY
+    return Report(
+        dest, Step.UNREACHABLE if unreachable else Step.DONE, failed=True, summary=summary
+    )
+
+
+class _Pool:
+    def __init__(self, name: str, size: int) -> None:
+        self.executor = ThreadPoolExecutor(size, name)
+        self.unfinished = 0
+        #: When a job last ended, or the pool last left idleness.
+        self.moved_at = 0.0
+
+
+class Fanout:
+    def __init__(self, requests_in_flight: int) -> None:
+        self._size = requests_in_flight
+        self._pools: dict[tuple[str, bool], _Pool] = {}
+        self._lock = threading.Lock()
+
+    def run(
+        self, lease: Lease, steps: Iterable[Report | Job]
+    ) -> tuple[list[Report], dict[str, Future[Report]]]:
+        """Returns what is finished, and what is not, by cluster."""
+        started, reports, futures, awaited = time.monotonic(), [], {}, []
+        for step in steps:
+            if isinstance(step, Report):
+                reports.append(step)
+            elif step.cluster in lease.busy:
+                reports.append(Report(step.cluster, Step.AGAIN, summary="an earlier write goes on"))
+            elif submitted := self._submit(lease, step):
+                futures[step.cluster], stalled = submitted
+                awaited += [] if stalled else [futures[step.cluster]]
+            else:
+                reports.append(Report(step.cluster, Step.DEFER, summary="waiting for room"))
+        if awaited and wait(awaited, _MOST_PATIENCE, FIRST_COMPLETED).done:
+            wait(awaited, max(_LEAST_PATIENCE, time.monotonic() - started))
+        finished = [cluster for cluster, future in futures.items() if future.done()]
+        return reports + [futures.pop(cluster).result() for cluster in finished], futures
+
+    def drain(self) -> None:
+        for pool in list(self._pools.values()):
+            pool.executor.shutdown()
+
+    def _submit(self, lease: Lease, job: Job) -> tuple[Future[Report], bool] | None:
+        """The job's future and whether its cluster has stalled, or None if there is no room."""
+        with self._lock:
+            name, now = (job.cluster, job.is_ping), time.monotonic()
+            pool = self._pools.get(name) or self._pools.setdefault(name, _Pool(name[0], self._size))
+            if pool.unfinished >= self._size * _ROOM[lease.lane]:
+                return None
+            if not pool.unfinished:
+                pool.moved_at = now
+            pool.unfinished += 1
+            stalled = now - pool.moved_at > _MOST_PATIENCE
+        return pool.executor.submit(self._work, lease, job, pool), stalled
+
+    def _work(self, lease: Lease, job: Job, pool: _Pool) -> Report:
+        try:
+            return job.run()
+        except Exception as error:
+            return failure_report(lease, job.cluster, error)
+        finally:
+            with self._lock:
+                pool.unfinished -= 1
+                pool.moved_at = time.monotonic()

@@ -1,0 +1,58 @@
+"""The Celery tasks. Their results are one line each, for Flower."""
+
+import logging
+import threading
+from functools import cache
+from typing import Any
+
+from celery import signals
+
+from kubeferry.api.errors import BadInput, KubeferryError
+from kubeferry.api.settings import Settings
+from kubeferry.api.tasks import RECONCILE, RESYNC, ReconcileArguments, ResyncArguments
+from kubeferry.celery import app
+from kubeferry.intake.services import Services
+from kubeferry.queue.receipts import leave_receipt
+from workers import resync
+from workers.loop import Loop
+
+log = logging.getLogger(__name__)
+
+_starting = threading.Lock()
+
+
+def loop() -> Loop:
+    with _starting:
+        return _loop()
+
+
+@cache
+def _loop() -> Loop:
+    return Loop(Services.open(Settings.from_environment(), app))
+
+
+def reconcile_task(*positional: Any, **keywords: Any) -> str:
+    try:
+        key = ReconcileArguments.from_call(positional, keywords).key
+    except BadInput as error:
+        log.warning("dropped a %s task: %s", RECONCILE, error)
+        raise
+    return loop().reconcile(key)
+
+
+def resync_task(task: Any, *positional: Any, **keywords: Any) -> str:
+    services = loop().services
+    try:
+        summary = resync.run(services, ResyncArguments.from_call(positional, keywords))
+    except KubeferryError as error:
+        log.warning("resync: %s", error)
+        leave_receipt(services.store, task.request.id, False, str(error))
+        raise
+    leave_receipt(services.store, task.request.id, True, summary)
+    return summary
+
+
+app.task(reconcile_task, name=RECONCILE, throws=(KubeferryError,))
+app.task(resync_task, name=RESYNC, throws=(KubeferryError,), bind=True)
+signals.worker_ready.connect(lambda **_: log.info("ready for tasks"), weak=False)
+signals.worker_shutdown.connect(lambda **_: loop().drain(), weak=False)
