@@ -1,0 +1,4 @@
+watch: kubeferry watch
+worker: kubeferry worker
+beat: kubeferry beat
+flower: kubeferry flower

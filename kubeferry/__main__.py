@@ -1,0 +1,3 @@
+from kubeferry.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `kubeferry` command: one file for each verb."""

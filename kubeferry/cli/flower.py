@@ -1,0 +1,11 @@
+import click
+
+from kubeferry.cli.launch import become
+from kubeferry.cli.options import current_settings, setting_options
+
+
+@click.command("flower")
+@setting_options(("redis_url", "redis_sentinel_master", "flower_address", "flower_basic_auth"))
+def command() -> None:
+    """Serve the Flower dashboard."""
+    become("flower", current_settings())

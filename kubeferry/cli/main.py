@@ -1,0 +1,65 @@
+"""Finds the verb, and turns errors into one line. A verb's module is imported only when it runs."""
+
+import signal
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from kubeferry.api.errors import KubeferryError
+from kubeferry.api.masking import mask
+from kubeferry.cli.options import HUB_SETTINGS, setting_options
+
+VERBS = {
+    "demo": "See it work on local clusters.",
+    "sandbox": "Start or stop local API servers and Redis.",
+    "install": "Put the CRDs and the kubeferry-system namespace on the hub.",
+    "join": "Register a cluster.",
+    "unjoin": "Remove a cluster's registration.",
+    "run": "Run watch, worker, beat and flower together.",
+    "watch": "Turn cluster events into tasks.",
+    "worker": "Reconcile the keys that tasks name.",
+    "beat": "Enqueue the periodic resync.",
+    "flower": "Serve the Flower dashboard.",
+    "status": "Show clusters, policies, the queue and failures.",
+    "trace": "Say why a source is, or is not, on each cluster.",
+    "diff": "Show what would change on each member.",
+    "resync": "List everything again, and plan it again.",
+}
+
+
+class Verbs(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(VERBS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in VERBS:
+            return None
+        command: click.Command = import_module(f"kubeferry.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(VERBS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KubeferryError as error:
+            click.echo(f"kubeferry: {mask(str(error))}", err=True)
+            # For `diff`, 1 means that there are differences.
+            ctx.exit(2 if ctx.invoked_subcommand == "diff" else 1)
+
+
+@click.group(cls=Verbs, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="kubeferry", prog_name="kubeferry")
+@setting_options(HUB_SETTINGS)
+def kubeferry() -> None:
+    """Keeps Kubernetes objects in step across clusters."""
+
+
+def main() -> None:
+    # As an exception, so that whatever was started is stopped on the way out.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    kubeferry(prog_name="kubeferry")

@@ -1,0 +1,46 @@
+"""A flag for every setting, before or after the verb."""
+
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar
+
+import click
+
+from kubeferry.api.model import schema_of
+from kubeferry.api.settings import Settings
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+HUB_SETTINGS = ("kubeconfig", "context")
+ALL_SETTINGS = tuple(schema_of(Settings).fields)
+
+
+def setting_options(shown: Collection[str]) -> Callable[[Command], Command]:
+    """All are accepted. Those that do not bear on the verb are left out of its help."""
+
+    def decorate(command: Command) -> Command:
+        for name, field in reversed(schema_of(Settings).fields.items()):
+            variable, default = Settings.wire_name(name), field.metadata["default"]
+            usual = f"; default: {default}" if default else ""
+            command = click.option(
+                Settings.flag(variable),
+                name,
+                is_flag=isinstance(default, bool),
+                default=None,
+                metavar=None if isinstance(default, str) else "N",
+                expose_value=False,
+                callback=_remember,
+                hidden=name not in shown,
+                help=f"{field.metadata['doc']} [{variable}{usual}]",
+            )(command)
+        return command
+
+    return decorate
+
+
+def current_settings() -> Settings:
+    return Settings.from_environment(click.get_current_context().meta.get(__name__))
+
+
+def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
+    if value is not None:
+        context.meta.setdefault(__name__, {})[option.name] = value
