@@ -98,7 +98,7 @@ class Checkup:
             self._write(verdict, fields)
         except (Conflict, NotFound):
             return Report(name, after=0.05, summary="it changed meanwhile")
-        backlog = not failed and self.services.queue.recover(name)
+        backlog = not (failed or self.cluster.spec.suspend) and self.services.queue.recover(name)
         suspected = failed and verdict.ready and name in self.lease.sick
         usual = health.interval_seconds or (_TOKEN_SECONDS if verdict.ready else _PROBE_SECONDS)
         after = _SOON if backlog or suspected or self.cluster.leaving else usual

@@ -29,12 +29,10 @@ def reconcile_source(view: View, lease: Lease) -> Iterator[Report | Job]:
         elif cluster not in view.clusters:
             forgotten = dict.fromkeys(key for key in records if key.cluster == cluster)
             yield Report(cluster, records=forgotten, outcomes={})
-        elif hold := view.hold(cluster):
-            yield _report(view, cluster, destination.held(hold))
         elif not destination.needs_requests:
             yield carry_out()
-        elif cluster in lease.sick:
-            held = destination.held(not_ready(view.clusters[cluster]))
+        elif view.hold(cluster) or cluster in lease.sick:
+            held = destination.held(view.hold(cluster) or not_ready(view.clusters[cluster]))
             yield replace(_report(view, cluster, held), step=Step.PARK)
         elif cluster not in lease.backing_off:
             yield Job(cluster, carry_out)
@@ -64,8 +62,6 @@ def _report(view: View, cluster: str, results: list[Result]) -> Report:
 
 
 def _describe(result: Result) -> str:
-    if result.kept:
-        return f"kept, as {result.kept}"
     troubles = (each for each in result.outcomes.values() if each.state is not State.SYNCED)
     said = [_words(each) for each in troubles]
     first = next(iter(result.outcomes.values()), None)

@@ -29,8 +29,6 @@ class Result:
     outcomes: Mapping[str, Outcome] = field(default_factory=dict)
     change: Change = Change(Action.NONE)  # noqa: RUF009
     error: KubeferryError | None = None
-    #: Why a copy that is not wanted stays all the same.
-    kept: str = ""
 
 
 class Destination:
@@ -57,7 +55,8 @@ class Destination:
 
     def held(self, why: Outcome) -> list[Result]:
         """How things stand if the cluster is left alone."""
-        results = [Result(address, self._records[address.id]) for address in self._unwanted]
+        records = ((address, self._records[address.id]) for address in self._unwanted)
+        results = [Result(address, record, {record.policy: why}) for address, record in records]
         for wanted in self._wanted:
             outcome = self._foregone(wanted) or why
             result = Result(wanted.wish.address, self._record(wanted), {wanted.policy.ref: outcome})
@@ -135,7 +134,8 @@ class Destination:
             )
             return Result(address, None, change=withdraw(self._plan, address, live, mode))
         except Kept as why:
-            return Result(address, record, kept=str(why))
+            kept = Outcome(State.PENDING, why.reason, f"the copy is not wanted, but {why}")
+            return Result(address, record, {record.policy: kept})
         except KubeferryError as error:
             return self._failed(address, record.policy, record, error, live)
 

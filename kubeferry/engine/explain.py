@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from kubeferry.api import marks
 from kubeferry.api.keys import Key, Object
 from kubeferry.api.records import State
 from kubeferry.engine.changes import Action
@@ -37,12 +38,12 @@ def _policies(plan: Plan) -> Iterator[Object]:
 
 
 def _copy(result: Result) -> Iterator[Object]:
-    policy, *losers = [*result.outcomes] or [result.record.policy if result.record else ""]
-    outcome, change = result.outcomes.get(policy), result.change
+    change = result.change
+    named = marks.annotations(change.before).get(marks.POLICY, "") if change.before else ""
+    policy, *losers = [*result.outcomes] or [named]
+    outcome = result.outcomes.get(policy)
     if outcome and outcome.state is not State.SYNCED:
         state, reason, message = outcome.state.title(), outcome.reason, outcome.message
-    elif result.kept:
-        state, reason, message = "Kept", "Kept", f"it is not wanted, but {result.kept}"
     elif change.action is not Action.NONE:
         state, reason, message = "Pending", "OutOfStep", f"it is to be {change.action}"
     elif outcome:

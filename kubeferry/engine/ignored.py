@@ -46,6 +46,10 @@ def _carry(wanted: Any, live: Any, path: list[str]) -> None:
     if path[1:]:
         if isinstance(wanted, list) or step in wanted:
             _carry(wanted[step], value, path[1:])
+        else:
+            parent: Object = {}
+            _carry(parent, value, path[1:])
+            wanted.update({step: parent} if parent else {})
     elif value is not _ABSENT:
         wanted[step] = value
     elif isinstance(wanted, dict):

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-import yaml
-
+from kubeferry.api.documents import parse_documents, read_file
 from kubeferry.api.errors import BadInput
 from kubeferry.api.keys import Object
 
@@ -110,13 +109,7 @@ class Kubeconfig:
 
 
 def _parse(content: bytes, origin: str) -> Object:
-    try:
-        documents = [each for each in yaml.safe_load_all(content) if each is not None]
-    except yaml.YAMLError as error:
-        # The parser's own message quotes the line, which may hold a key.
-        mark = getattr(error, "problem_mark", None)
-        where = f" at line {mark.line + 1}" if mark else ""
-        raise BadInput(f"{origin} is not valid YAML{where}") from None
+    documents = parse_documents(content, origin)
     document = documents[0] if documents else {}
     if not isinstance(document, dict) or not all(
         _is_section(document.get(f"{section}s") or [], section) for section in _SECTIONS
@@ -136,7 +129,7 @@ def _is_section(entries: object, section: str) -> bool:
 
 def _load_file(path: Path) -> Object:
     """Parse a kubeconfig, making its paths absolute: they are relative to its own folder."""
-    document, folder = _parse(_read(path), str(path)), path.absolute().parent
+    document, folder = _parse(read_file(path), str(path)), path.absolute().parent
     for section in ("cluster", "user"):
         for entry in document.get(f"{section}s") or ():
             values = entry.get(section) or {}
@@ -153,12 +146,5 @@ def _inline(values: Object) -> Object:
     inlined = {name: value for name, value in values.items() if value and name not in _FILE_FIELDS}
     for name in _FILE_FIELDS:
         if values.get(name) and f"{name}-data" not in inlined:
-            inlined[f"{name}-data"] = base64.b64encode(_read(Path(values[name]))).decode()
+            inlined[f"{name}-data"] = base64.b64encode(read_file(Path(values[name]))).decode()
     return inlined
-
-
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from None

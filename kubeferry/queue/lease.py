@@ -28,7 +28,7 @@ class Step(StrEnum):
     DONE = "done"
     #: It is still being written to; run the key again when that ends.
     AGAIN = "again"
-    #: It is sick; run the key again when it answers.
+    #: It is sick or suspended; run the key again when that is over.
     PARK = "park"
     #: It has no room; run the key again when it has, and count the key as not done.
     DEFER = "defer"
@@ -95,6 +95,7 @@ class Lease:
             *(copy.partition(":")[0] for copy in self._of("copy")),
             *(subject.partition(" ")[0] for subject in self._of("outcome")),
             *self._of("failures"),
+            *self._of("parked"),
             *self._of("deferred"),
         } - {WHOLE_KEY}
 

@@ -7,6 +7,7 @@ key:ID               hash   all that is known of one key; gone when there is not
   holder DEST                 the lease's token. DEST is * for the key itself, or the cluster of a
                               slow write that has let go of the key
   again DEST                  a reconcile found that cluster still being written to
+  parked DEST                 that cluster was sick or suspended
   deferred DEST               that cluster had no room for the write
   failures DEST               how many attempts in a row have failed
   copy COPY                   the copy's record

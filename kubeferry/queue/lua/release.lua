@@ -57,13 +57,13 @@ local function commit(report)
   end
   for copy, record in pairs(report.records) do commit_record(copy, record) end
   for policy, outcome in pairs(report.outcomes) do commit_outcome(dest, policy, outcome) end
-  on('HDEL', id, 'deferred ' .. dest, 'failures ' .. dest)
+  on('HDEL', id, 'parked ' .. dest, 'deferred ' .. dest, 'failures ' .. dest)
   if report.failures > 0 then on('HSET', id, 'failures ' .. dest, report.failures) end
   if report.after then schedule(id, dest, report.after) end
   if step == 'unreachable' then
     if call('SADD', 'sick', dest) == 1 then probe(dest) end
   elseif step == 'park' or step == 'defer' then
-    if step == 'defer' then on('HSET', id, 'deferred ' .. dest, 1) end
+    on('HSET', id, (step == 'park' and 'parked ' or 'deferred ') .. dest, 1)
     call('SADD', 'parked:' .. dest, id)
     if call('SISMEMBER', 'sick', dest) == 0 then probe(dest) end
   elseif dest ~= '*' and call('SISMEMBER', 'sick', dest) == 0 then

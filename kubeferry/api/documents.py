@@ -1,0 +1,40 @@
+"""Reads YAML or JSON as kubectl does, however it was saved."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+import yaml
+
+from kubeferry.api.errors import BadInput
+
+
+class _Loader(yaml.SafeLoader):
+    """To Kubernetes a date is a string, and so is a lone `=`."""
+
+
+for _tag in ("timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+
+
+def parse_documents(content: bytes, origin: str) -> list[object]:
+    """The documents that are not empty. The encoding is UTF-8, or what a byte order mark says."""
+    # JSON may be indented with tabs, which YAML forbids.
+    with suppress(ValueError):
+        return [json.loads(content)]
+    try:
+        documents = [each for each in yaml.load_all(content, _Loader) if each is not None]
+        # Through JSON, which makes keys such as `80` strings.
+        return list(json.loads(json.dumps(documents)))
+    except (yaml.YAMLError, TypeError, ValueError) as error:
+        # The parser's own message quotes the line, which may hold a key or a Secret's content.
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}" if mark else ""
+        raise BadInput(f"{origin} is not valid YAML{where}") from None
