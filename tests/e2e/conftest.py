@@ -1,0 +1,138 @@
+"""One sandbox and one installation serve all end-to-end tests.
+
+`hub` and `eu` run the controller manager. `us` is reached through a proxy that can hang. `spare`
+is not joined.
+"""
+
+import itertools
+import json
+from contextlib import contextmanager
+
+import pytest
+
+from kubeferry.sandbox.sandbox import ClusterPlan, Sandbox
+from tests.support import objects
+from tests.support.installation import Installation
+from tests.support.kube import Kube
+from tests.support.proxy import Proxy
+
+AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived"],
+    "rules": [{"level": "Metadata", "userGroups": ["system:serviceaccounts:kubeferry-system"]}],
+}
+POLICY_KINDS = ("Propagation", "ClusterPropagation")
+
+_numbers = itertools.count()
+
+
+@pytest.fixture(scope="session")
+def sandbox(tmp_path_factory):
+    policy = tmp_path_factory.mktemp("audit") / "policy.json"
+    policy.write_text(json.dumps(AUDIT_POLICY))
+    plans = [
+        ClusterPlan(
+            name,
+            controller_manager=name in ("hub", "eu"),
+            api_server_flags=(f"--audit-policy-file={policy}", f"--audit-log-path={name}.audit"),
+        )
+        for name in ("hub", "eu", "us", "spare")
+    ]
+    with Sandbox(plans) as running:
+        yield running
+
+
+def _cluster(name):
+    return pytest.fixture(scope="session", name=name)(lambda sandbox: Kube(sandbox, name))
+
+
+hub, eu, us, spare = map(_cluster, ("hub", "eu", "us", "spare"))
+
+
+@pytest.fixture(scope="session")
+def proxy(us):
+    running = Proxy(us.client.kubeconfig.server)
+    yield running
+    running.close()
+
+
+@pytest.fixture(scope="session")
+def installation(sandbox, hub, proxy):
+    installed = Installation(sandbox, hub)
+    installed.start("watch", "worker", "flower")
+    installed.cli("join", "eu", "--member-context=eu", "--label=env=prod", "--label=region=eu")
+    installed.cli("join", "us", "--member-context=us", "--label=env=prod", "--server", proxy.url)
+    for name in ("eu", "us"):
+        installed.edit(objects.remote_cluster(name), health={"intervalSeconds": 2})
+    installed.cli("status", "--wait")
+    return installed
+
+
+@pytest.fixture
+def ferry(installation):
+    """The installation. Each test ends by deleting its policies, which must go through."""
+    logged = {name: len(installation.logs(name)) for name in ("watch", "worker")}
+    yield installation
+    news = "".join(installation.logs(name)[start:] for name, start in logged.items())
+    print(news)
+    installation.remove_policies(POLICY_KINDS)
+    for name in ("eu", "us"):
+        installation.reports(objects.remote_cluster(name), "Reachable")
+    assert "Traceback" not in news
+
+
+@pytest.fixture
+def ns(hub):
+    name = f"test-{next(_numbers)}"
+    hub.create(objects.namespace(name))
+    return name
+
+
+@pytest.fixture
+def group(ferry, ns):
+    """An API group for this test's own CRDs."""
+    name = f"{ns}.example.com"
+    ferry.grant(name, [name])
+    return name
+
+
+@pytest.fixture
+def third(ferry, spare):
+    """`spare`, joined as `third` for this test."""
+    ferry.cli("join", "third", "--member-context=spare")
+    registration = objects.remote_cluster("third")
+    ferry.reports(registration, "Reachable")
+    yield registration
+    if ferry.hub.get(registration) or ferry.hub.get(objects.secret("kubeferry-system", "third")):
+        ferry.cli("unjoin", "third", "--force")
+
+
+@pytest.fixture
+def quiet(ferry, hub, eu, us):
+    """Within it kubeferry writes nothing to these clusters, even when it looks at everything."""
+
+    @contextmanager
+    def asserting(*clusters):
+        clusters = clusters or (hub, eu, us)
+        ferry.resync()
+        before = [len(cluster.writes()) for cluster in clusters]
+        yield
+        ferry.resync()
+        written = [
+            cluster.writes()[start:] for cluster, start in zip(clusters, before, strict=True)
+        ]
+        assert not any(written)
+
+    return asserting
+
+
+@pytest.fixture
+def forget(ferry):
+    """Flush Redis, and wait until every copy has been compared afresh."""
+
+    def flush():
+        ferry.redis.flushdb()
+        ferry.resync()
+
+    return flush

@@ -1,0 +1,121 @@
+"""Bad input is refused early or reported clearly, and costs no copy."""
+
+import re
+
+import pytest
+
+from tests.support.kube import Refused
+from tests.support.objects import (
+    CONFIGMAPS,
+    DEPLOYMENTS,
+    configmap,
+    deployment,
+    propagation,
+    remote_cluster,
+    replace_op,
+)
+
+
+def patched(*operations):
+    return {"overrides": [{"jsonPatch": list(operations)}]}
+
+
+@pytest.mark.parametrize(
+    ("spec", "named"),
+    [
+        ({"deletionPolicy": "Orphaned"}, 'spec.deletionPolicy: Unsupported value: "Orphaned"'),
+        ({"placement": {}}, "exactly one of clusters and clusterSelector"),
+        ({"placement": {"clusters": [], "clusterSelector": {}}}, "exactly one of clusters"),
+        ({"overrides": [{"clusters": ["eu"]}]}, "exactly one of jsonPatch and mergePatch"),
+        ({"overrides": [{"mergePatch": []}]}, "spec.overrides[0].mergePatch"),
+        (patched({"op": "set", "path": "/a", "value": 1}), "jsonPatch[0].op: Unsupported value"),
+        (patched({"op": "add", "path": "spec.replicas", "value": 1}), "jsonPatch[0].path"),
+        (patched({"op": "add", "path": "/a"}), "jsonPatch[0].value: Required"),
+        (patched({"op": "move", "path": "/a"}), "jsonPatch[0].from: Required"),
+        ({"resources": [{"kind": "ConfigMap"}]}, "spec.resources[0].apiVersion: Required"),
+        ({"resources": [CONFIGMAPS | {"name": "a", "labelSelector": {}}]}, "at most one of name"),
+        ({"ignoreFields": [{"paths": ["spec"]}]}, "spec.ignoreFields[0].paths[0]"),
+    ],
+)
+@pytest.mark.parametrize("namespace", ["default", ""])
+def test_the_crds_refuse_what_a_schema_can(installation, hub, namespace, spec, named):
+    policy = propagation(namespace, CONFIGMAPS)
+    with pytest.raises(Refused, match=re.escape(named)):
+        hub.create(policy | {"spec": policy["spec"] | spec})
+
+
+def test_the_name_hub_is_reserved(installation, hub):
+    with pytest.raises(Refused, match="reserved"):
+        hub.create(remote_cluster("hub"))
+
+
+@pytest.mark.parametrize(
+    ("spec", "reason", "named"),
+    [
+        (
+            {"resources": [{"apiVersion": "v1", "kind": "Configmap"}]},
+            "UnknownKind",
+            "spec.resources[0]: the hub has no kind Configmap in v1",
+        ),
+        (
+            {"placement": {"clusters": ["ue", "us"]}},
+            "UnknownCluster",
+            "spec.placement.clusters: there is no RemoteCluster 'ue'",
+        ),
+        (
+            {"resources": [{"apiVersion": "v1", "kind": "Namespace"}]},
+            "KindNotAllowed",
+            "spec.resources[0]: Namespace is cluster-scoped",
+        ),
+        (
+            patched(replace_op("/data/k", "${cluster.label.a}")),
+            "OverrideFailed",
+            "spec.overrides[0]: ${cluster.label.a} is not a variable",
+        ),
+        (
+            patched(replace_op("/metadata/name", "other")),
+            "OverrideFailed",
+            "spec.overrides[0]: /metadata/name cannot be overridden",
+        ),
+        (patched(replace_op("/data/k", 5)), "Invalid", ".data.k: expected string"),
+        ({"overrides": [{"mergePatch": {"date": {}}}]}, "Invalid", ".date: field not declared"),
+    ],
+)
+def test_a_mistake_is_named_deletes_nothing_and_holds_up_no_other_policy(
+    ferry, hub, eu, ns, spec, reason, named
+):
+    source, policy = configmap(ns), propagation(ns, CONFIGMAPS)
+    ferry.place(policy, source)
+    before = eu.get(source)
+    ferry.edit(policy, **spec)
+    status = ferry.reports(policy, reason)
+    assert status["status"] == "False"
+    assert named in status["message"]
+    ferry.place(propagation(ns, DEPLOYMENTS, name="other"), deployment(ns))
+    ferry.resync()
+    assert reason in {event["reason"] for event in ferry.events(policy)}
+    assert eu.get(source) == before
+    hub.delete(policy)
+    eu.loses(source)
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        (["join", "hub", "--member-context=spare"], "reserved"),
+        (["join", "EU_1", "--member-context=spare"], "cannot name a cluster"),
+        (["join", "x", "--member-context=nope"], "no context 'nope'; it has: eu, hub, spare, us"),
+        (["join", "x", "--member-context=spare", "--label=env"], "KEY=VALUE"),
+        (["join", "x", "--member-context=spare", "--label=a b=c"], "metadata.labels"),
+        (["unjoin", "nope"], "there is no RemoteCluster 'nope'"),
+        (["status", "--context=spare"], "run `kubeferry install`"),
+        (["trace", "web"], "write it as deployment/web"),
+        (["trace", "gizmo/web"], "has no type 'gizmo'"),
+        (["resync", "--gvr=deployments"], "apps/v1/deployments"),
+        (["resync", "--cluster=nope", "--wait"], "there is no RemoteCluster 'nope'"),
+    ],
+)
+def test_a_command_refuses_in_one_line(installation, hub, words, named):
+    (line,) = installation.cli(*words, expect=1).stderr.splitlines()
+    assert named in line
+    assert not hub.get(remote_cluster("x"))

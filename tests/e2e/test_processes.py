@@ -1,0 +1,215 @@
+"""The four processes, their tasks, and what they do when Redis or one of them fails."""
+
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import yaml
+
+from kubeferry.kube.kubeconfig import Kubeconfig
+from kubeferry.sandbox.processes import free_port, listens
+from tests.support.objects import CONFIGMAPS, configmap, propagation, replace_op
+from tests.support.waiting import eventually
+
+ROOT = Path(__file__).parents[2]
+
+
+def tasks(ferry, name, containing=""):
+    found = ferry.flower(f"/api/tasks?taskname={name}").values()
+    return [task for task in found if containing in task["kwargs"]]
+
+
+def finished(ferry, task_id):
+    def outcome():
+        task = ferry.flower(f"/api/task/info/{task_id}")
+        return task["state"] in ("SUCCESS", "FAILURE") and task
+
+    return eventually(outcome)
+
+
+def await_flower(ferry):
+    """Flower switches a worker's events on within seconds of its start."""
+
+    def seen():
+        ferry.flower("/api/task/send-task/kubeferry.resync", {"kwargs": {"namespace": "nowhere"}})
+        return len(tasks(ferry, "kubeferry.resync")) > before
+
+    before = len(eventually(lambda: [tasks(ferry, "kubeferry.resync")])[0])
+    eventually(seen)
+
+
+def follows(hub, member, source, value):
+    hub.patch(source, {"data": {"k": value}})
+    member.awaits(source, lambda copy: copy["data"] == {"k": value})
+
+
+def test_flower_shows_each_task_with_its_key_and_outcome(ferry, ns):
+    await_flower(ferry)
+    broken = [{"target": {"name": "bad"}, "jsonPatch": [replace_op("/data/nothing", "x")]}]
+    policy = propagation(ns, CONFIGMAPS, clusters=["eu"], overrides=broken)
+    ferry.place(policy, configmap(ns), configmap(ns, "bad"), reason="OverrideFailed")
+    ferry.resync()
+
+    def outcomes(name, field):
+        return " ".join(
+            str(each[field]) for each in tasks(ferry, "kubeferry.reconcile", f"{ns}/{name}")
+        )
+
+    eventually(lambda: f"hub:configmaps:{ns}/conf: eu: in step" in outcomes("conf", "result"))
+    eventually(lambda: f"{ns}/bad: eu: OverrideFailed" in outcomes("bad", "exception"))
+    arguments = {"cluster": "hub", "gvr": "v1/configmaps", "name": f"{ns}/conf"}
+    assert str(arguments) in outcomes("conf", "kwargs")
+
+
+def test_one_edit_is_one_task_and_one_write_for_each_member(ferry, hub, eu, us, ns):
+    await_flower(ferry)
+    source = configmap(ns)
+    ferry.place(propagation(ns, CONFIGMAPS), source)
+    ferry.resync()
+    start = [len(cluster.requests()) for cluster in (hub, eu, us)]
+    follows(hub, eu, source, "new")
+    us.awaits(source, lambda copy: copy["data"] == {"k": "new"})
+    ferry.resync("-n", "nowhere")
+    verbs = [
+        [
+            each["verb"]
+            for each in cluster.requests()[since:]
+            if f"{ns}/configmaps/" in each["requestURI"]
+        ]
+        for cluster, since in zip((hub, eu, us), start, strict=True)
+    ]
+    assert verbs == [["get"], ["patch"], ["patch"]]
+
+
+def test_celery_call_enqueues_a_resync_and_a_malformed_task_is_dropped(ferry):
+    await_flower(ferry)
+
+    def call(*words):
+        command = [sys.executable, "-P", "-m", "celery", "-A", "kubeferry", "call", *words]
+        task_id = subprocess.check_output(command, env=ferry.environment, text=True).strip()
+        return finished(ferry, task_id)
+
+    assert call("kubeferry.resync")["state"] == "SUCCESS"
+    malformed = call("kubeferry.reconcile", '--kwargs={"cluster": "hub", "gvr": "pods"}')
+    assert "name: Missing data" in malformed["exception"]
+    assert "dropped a kubeferry.reconcile task" in ferry.logs("worker")
+
+
+def test_one_beat_leads_and_the_schedule_survives_a_flush_and_its_death(ferry):
+    def resyncs():
+        return len(ferry.redis.keys("kubeferry:v1:receipt:*"))
+
+    def fire_again():
+        before = resyncs()
+        eventually(lambda: resyncs() >= before + 2)
+
+    ferry.start("beat1", resync_seconds=1)
+    fire_again()
+    ferry.start("beat2", resync_seconds=1)
+    ferry.stop("beat1", how=signal.SIGKILL)
+    fire_again()
+    ferry.redis.flushdb()
+    fire_again()
+    assert ferry.stop("beat2") == [0]
+    assert ferry.logs("beat*") == ""
+
+
+def test_changes_arrive_after_a_flush_with_no_resync(ferry, hub, eu, ns):
+    source = configmap(ns)
+    ferry.place(propagation(ns, CONFIGMAPS), source)
+    ferry.redis.flushall()
+    hub.delete(source)
+    eu.loses(source)
+
+
+def test_changes_made_while_redis_is_down_arrive_once_it_is_back(ferry, sandbox, hub, eu, ns):
+    source, deleted = configmap(ns), configmap(ns, "deleted")
+    ferry.place(propagation(ns, CONFIGMAPS), source, deleted)
+    sandbox.processes.stop("redis", signal.SIGKILL)
+    try:
+        hub.patch(source, {"data": {"k": "new"}})
+        hub.delete(deleted)
+        (line,) = ferry.cli("resync", expect=1).stderr.splitlines()
+        assert "cannot use Redis at redis://***@127.0.0.1" in line
+    finally:
+        sandbox.start_redis()
+    eu.awaits(source, lambda copy: copy["data"] == {"k": "new"})
+    eu.loses(deleted)
+    assert "Traceback" not in ferry.logs("flower")
+
+
+def test_another_worker_and_watch_take_over_from_dead_ones(ferry, hub, eu, us, proxy, ns):
+    source = configmap(ns)
+    ferry.place(propagation(ns, CONFIGMAPS), source)
+    with proxy.hanging():
+        follows(hub, eu, source, "in hand")
+        ferry.stop("worker", how=signal.SIGKILL)
+    ferry.start("watch2", "worker2")
+    try:
+        eventually(lambda: ferry.redis.zcard("kubeferry:v1:producers") == 2)
+        follows(hub, us, source, "shared")
+        ferry.stop("watch", how=signal.SIGKILL)
+        follows(hub, us, source, "taken over")
+        eu.delete(source)
+        eu.awaits(source)
+    finally:
+        ferry.stop(*{"watch", "watch2", "worker2"} & ferry.running.keys())
+        ferry.start("watch", "worker")
+
+
+def test_with_no_hub_and_no_redis_the_processes_retry_without_a_traceback(ferry, tmp_path):
+    kubeconfig = tmp_path / "kubeconfig"
+    nowhere = Kubeconfig({"server": f"https://127.0.0.1:{free_port()}"}, {"token": "t"})
+    kubeconfig.write_text(yaml.safe_dump(nowhere.document()))
+    ferry.start("watch7", "worker7", "beat7", redis_url=f"redis://127.0.0.1:{free_port()}")
+    ferry.start(
+        "watch8", "worker8", "beat8", redis_url=ferry.redis_url[:-1] + "8", kubeconfig=kubeconfig
+    )
+    names = [f"{name}{number}" for name in ("watch", "worker", "beat") for number in "78"]
+    try:
+        for name in ("watch7", "worker7", "beat7"):
+            eventually(lambda name=name: "Connection refused" in ferry.logs(name))
+        for name in ("watch8", "worker8"):
+            eventually(lambda name=name: "cannot reach the hub" in ferry.logs(name))
+        assert [ferry.running[name].poll() for name in names] == [None] * 6
+    finally:
+        ferry.stop(*names)
+    assert "Traceback" not in "".join(map(ferry.logs, names))
+    (line,) = ferry.cli(
+        "status", "--kubeconfig", kubeconfig, "--context=", expect=1
+    ).stderr.splitlines()
+    assert "cannot reach the hub" in line
+
+
+def test_honcho_starts_the_procfile(ferry, hub, eu, ns):
+    port = free_port()
+    environment = ferry.environment | {
+        "PATH": f"{Path(sys.executable).parent}:{ferry.environment['PATH']}",
+        "KUBEFERRY_FLOWER_ADDRESS": f"127.0.0.1:{port}",
+    }
+    command = [sys.executable, "-m", "honcho", "-f", ROOT / "Procfile", "start"]
+    with ferry.stopped():
+        honcho = ferry.sandbox.processes.start("honcho", command, environment)
+        try:
+            ferry.place(propagation(ns, CONFIGMAPS), configmap(ns))
+            eventually(lambda: listens(port) and ferry.redis.exists("kubeferry:v1:beat::lock"))
+        finally:
+            honcho.terminate()
+            honcho.wait()
+
+
+def test_run_starts_again_a_process_that_dies_and_stops_them_all(ferry, hub, eu, ns):
+    with ferry.stopped():
+        ferry.start("run", flower_address=f"127.0.0.1:{free_port()}")
+        supervisor = psutil.Process(ferry.running["run"].pid)
+        try:
+            ferry.place(propagation(ns, CONFIGMAPS), configmap(ns))
+            (worker,) = (each for each in supervisor.children() if each.cmdline()[-1] == "workers")
+            worker.kill()
+            follows(hub, eu, configmap(ns), "new")
+            children = supervisor.children()
+        finally:
+            assert ferry.stop("run") == [0]
+        assert [each.is_running() for each in children] == [False] * 4

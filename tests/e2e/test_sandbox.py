@@ -1,0 +1,100 @@
+"""The demo and the sandbox, as a new user runs them."""
+
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from kubeferry.sandbox import binaries
+from tests.support.installation import KUBEFERRY, clean_environment, run_cli
+from tests.support.waiting import eventually
+
+ROOT = Path(__file__).parents[2]
+
+
+def processes_in(folder):
+    everyone = psutil.process_iter(["cwd", "name"])
+    return [each for each in everyone if (each.info["cwd"] or "").startswith(str(folder))]
+
+
+@pytest.fixture
+def environment(tmp_path):
+    yield clean_environment() | {"TMPDIR": str(tmp_path), "KUBEFERRY_SANDBOX_DIR": f"{tmp_path}/up"}
+    eventually(lambda: processes_in(tmp_path) == [] and list(tmp_path.iterdir()) == [])
+
+
+def test_demo_once_passes_from_an_installed_wheel(environment, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    build = [sys.executable, "-m", "hatchling", "build", "--target=wheel", f"--directory={folder}"]
+    subprocess.run(build, cwd=ROOT, check=True)
+    (wheel,) = folder.glob("*.whl")
+    subprocess.run([sys.executable, "-m", "zipfile", "-e", wheel, folder / "site"], check=True)
+    # In a bare environment the checkout's editable install is not on the path.
+    python = folder / "venv/bin/python"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "venv"], check=True)
+    dependencies = Path(psutil.__file__).parents[1]
+    environment["PYTHONPATH"] = f"{folder / 'site'}:{dependencies}"
+    command = [python, "-P", "-m", "kubeferry", "demo", "--once"]
+    output = subprocess.check_output(command, cwd=folder, env=environment, text=True)
+    for step in ("Joined eu and us", "5 on us by an override", "both members had it", "repaired"):
+        assert step in output
+
+
+def test_the_demo_stays_up_on_loopback_until_ctrl_c(environment, tmp_path):
+    command = [*KUBEFERRY, "demo"]
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            said = list(iter(demo.stdout.readline, "Ctrl-C stops everything.\n"))
+            assert any(line.startswith("Flower is at http://127.0.0.1:") for line in said)
+            sockets = [
+                each for process in processes_in(tmp_path) for each in process.net_connections()
+            ]
+            assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
+            export, scale = said[-4:-2]
+            output = subprocess.check_output(
+                export + scale, shell=True, env={"HOME": "/nonexistent"}
+            )
+            assert b"scaled" in output
+        finally:
+            demo.send_signal(signal.SIGINT)
+        assert demo.wait() == 0
+    assert processes_in(tmp_path) == []
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_a_start_that_is_cut_short_leaves_nothing(environment, tmp_path, how):
+    with subprocess.Popen([*KUBEFERRY, "sandbox", "up"], env=environment) as starting:
+        eventually(lambda: len(processes_in(tmp_path)) == 5)
+        starting.send_signal(how)
+    eventually(lambda: processes_in(tmp_path) == [])
+
+
+def test_a_program_that_fails_is_named_and_leaves_nothing(environment, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("binaries")
+    (folder / "kube-apiserver").write_text("#!/bin/sh\necho out of luck\n")
+    (folder / "kube-apiserver").chmod(0o755)
+    environment[binaries.FOLDER_VARIABLE] = str(folder)
+    refusal = run_cli("sandbox", "up", environment=environment, expect=1).stderr
+    assert "apiserver stopped, saying: out of luck" in refusal
+
+
+def test_sandbox_up_prints_what_reaches_it_and_down_removes_it(environment, tmp_path):
+    words = ("sandbox", "up", "--members=0", "--scheduler=hub", "--controller-manager=hub")
+    exports = run_cli(*words, environment=environment).stdout
+    try:
+        environment |= (shlex.split(line)[1].split("=", 1) for line in exports.splitlines())
+        assert "sandbox down" in run_cli("sandbox", "up", environment=environment, expect=1).stderr
+        printed = run_cli("install", "--print", "--hub-id=mine", environment=environment).stdout
+        apply = [binaries.find("kubectl"), f"--cache-dir={tmp_path}/up/kubectl", "apply", "-f-"]
+        subprocess.run(apply, input=printed, env=environment, text=True, check=True)
+        assert "ID is mine" in run_cli("install", environment=environment).stdout
+        assert "Queue: 0 live" in run_cli("status", environment=environment).stdout
+        names = {each.info["name"] for each in processes_in(tmp_path)}
+        assert {"kube-scheduler", "kube-controller-manager"} <= names
+    finally:
+        run_cli("sandbox", "down", environment=environment)
+    assert processes_in(tmp_path) == []

@@ -1,0 +1,27 @@
+import fakeredis
+import pytest
+from redis import Redis
+
+from kubeferry.sandbox import binaries
+from kubeferry.sandbox.processes import LOOPBACK, Processes, free_port, listens
+from tests.support.queue import Rig
+
+
+@pytest.fixture(scope="session", params=["fakeredis", "redis-server"])
+def redis(request, tmp_path_factory):
+    if request.param == "fakeredis":
+        yield fakeredis.FakeRedis(decode_responses=True)
+        return
+    processes, port = Processes(tmp_path_factory.mktemp("redis")), free_port()
+    try:
+        server = binaries.find("redis-server")
+        processes.start("redis", [server, "--bind", LOOPBACK, "--port", port, "--save", ""])
+        processes.wait_until(lambda: listens(port), "Redis")
+        yield Redis(LOOPBACK, port, decode_responses=True)
+    finally:
+        processes.close()
+
+
+@pytest.fixture
+def rig(redis):
+    return Rig(redis)

@@ -1,0 +1,186 @@
+"""kubeferry, installed on one hub of a sandbox, with its real processes."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import urllib.request
+from contextlib import contextmanager
+from dataclasses import replace
+
+import yaml
+from redis import Redis
+
+from kubeferry.api.keys import GVR, Key
+from kubeferry.api.settings import Settings
+from kubeferry.queue.store import Store
+from kubeferry.queue.workqueue import WorkQueue
+from kubeferry.sandbox.processes import free_port
+from tests.support import objects
+from tests.support.waiting import eventually
+
+KUBEFERRY = [sys.executable, "-P", "-m", "kubeferry"]
+RBAC = "rbac.authorization.k8s.io/v1"
+CORE_PROCESSES = ("watch", "worker")
+
+
+def clean_environment():
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("KUBE") or name == "KUBEFERRY_SANDBOX_BINARIES"
+    }
+
+
+def run_cli(*words, environment, expect=0, **options):
+    done = subprocess.run(
+        [*KUBEFERRY, *map(str, words)], env=environment, capture_output=True, text=True, **options
+    )
+    assert done.returncode == expect, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def condition(obj):
+    found = obj["status"]["conditions"][0]
+    assert found["observedGeneration"] == obj["metadata"]["generation"]
+    return found
+
+
+class Installation:
+    def __init__(self, sandbox, hub, database=0):
+        self.sandbox, self.hub = sandbox, hub
+        self.flower_address = f"127.0.0.1:{free_port()}"
+        self.redis_url = f"{sandbox.redis_url[:-1]}{database}"
+        self.environment = clean_environment() | {
+            "KUBECONFIG": str(sandbox.kubeconfig),
+            "KUBEFERRY_CONTEXT": hub.name,
+            "KUBEFERRY_REDIS_URL": self.redis_url,
+            "KUBEFERRY_FLOWER_ADDRESS": self.flower_address,
+            "KUBEFERRY_REQUEST_TIMEOUT_SECONDS": "4",
+            "KUBEFERRY_LEASE_SECONDS": "4",
+        }
+        self.redis = Redis.from_url(self.redis_url)
+        self.queue = WorkQueue(Store.open(Settings(redis_url=self.redis_url)))
+        self.running = {}
+        self.cli("install")
+        config = hub.get(objects.configmap("kubeferry-system", "kubeferry-hub"))
+        self.id = config["data"]["id"]
+        self._kubeconfig = self._make_account()
+
+    def cli(self, *words, **options):
+        return run_cli(*words, environment=self.environment, **options)
+
+    def start(self, *names, **settings):
+        """`worker2` is a second worker."""
+        extra = {f"KUBEFERRY_{name.upper()}": str(value) for name, value in settings.items()}
+        own = {"KUBECONFIG": str(self._kubeconfig), "KUBEFERRY_CONTEXT": ""}
+        for name in names:
+            command = [*KUBEFERRY, name.rstrip("0123456789")]
+            self.running[name] = self.sandbox.processes.start(
+                f"{self.hub.name}-{name}", command, self.environment | own | extra
+            )
+
+    def stop(self, *names, how=signal.SIGTERM):
+        for name in names:
+            self.running[name].send_signal(how)
+        return [self.running.pop(name).wait() for name in names]
+
+    @contextmanager
+    def stopped(self, *names, how=signal.SIGTERM):
+        names = names or CORE_PROCESSES
+        self.stop(*names, how=how)
+        try:
+            yield
+        finally:
+            self.start(*names)
+
+    @contextmanager
+    def configured(self, **settings):
+        with self.stopped():
+            self.start(*CORE_PROCESSES, **settings)
+            try:
+                yield
+            finally:
+                self.stop(*CORE_PROCESSES)
+
+    def logs(self, name="*"):
+        paths = self.sandbox.folder.glob(f"{self.hub.name}-{name}.log")
+        theirs = ("apiserver", "controller-manager", "scheduler")
+        return "".join(path.read_text() for path in paths if not path.stem.endswith(theirs))
+
+    def reports(self, obj, reason):
+        """Wait for this reason on the object's present generation. Returns its status."""
+        live = self.hub.awaits(obj, lambda live: condition(live)["reason"] == reason)
+        return live["status"] | condition(live)
+
+    def place(self, policy, *sources, reason="Synced"):
+        for obj in (*sources, policy):
+            self.hub.create(obj)
+        return self.reports(policy, reason)
+
+    def edit(self, policy, **spec):
+        self.hub.patch(policy, {"spec": spec})
+
+    def events(self, obj):
+        uid = self.hub.get(obj)["metadata"]["uid"]
+        namespace = obj["metadata"].get("namespace", "default")
+        found = self.hub.list(objects.manifest("v1", "Event", namespace, ""))
+        return [each for each in found if each["involvedObject"].get("uid") == uid]
+
+    def resync(self, *words):
+        """Everything has been looked at again when this returns."""
+        self.cli("resync", "--wait", *words)
+
+    def is_idle(self):
+        depth = self.queue.depth()
+        return depth.live + depth.bulk + depth.running == 0
+
+    def flower(self, path, body=None):
+        data = None if body is None else json.dumps(body).encode()
+        url = f"http://{self.flower_address}{path}"
+        try:
+            with urllib.request.urlopen(url, data, timeout=10) as reply:
+                return json.load(reply)
+        except OSError as error:
+            raise AssertionError(f"Flower: {error}") from None
+
+    def grant(self, name, groups, verbs=("*",)):
+        """The processes' rights on the hub, by API group, so that a test can take some away."""
+        rules = [{"apiGroups": list(groups), "resources": ["*"], "verbs": list(verbs)}]
+        role = objects.manifest(RBAC, "ClusterRole", "", name, rules=rules)
+        if self.hub.get(role):
+            self.hub.patch(role, {"rules": rules})
+            return
+        self.hub.create(role)
+        subject = {"kind": "ServiceAccount", "namespace": "kubeferry-system", "name": "kubeferry"}
+        reference = {"apiGroup": RBAC.split("/")[0], "kind": "ClusterRole", "name": name}
+        binding = {"subjects": [subject], "roleRef": reference}
+        self.hub.create(objects.manifest(RBAC, "ClusterRoleBinding", "", name, **binding))
+
+    def remove_policies(self, kinds):
+        policies = [
+            each
+            for kind in kinds
+            for each in self.hub.list({"apiVersion": objects.API, "kind": kind})
+        ]
+        for policy in policies:
+            self.hub.delete(policy)
+        for policy in policies:
+            if (self.hub.get(policy) or {}).get("spec", {}).get("suspend"):
+                self.edit(policy, suspend=False)
+            self.hub.loses(policy)
+        eventually(self.is_idle)
+
+    def _make_account(self):
+        self.hub.create(objects.manifest("v1", "ServiceAccount", "kubeferry-system", "kubeferry"))
+        suffixed = ("rbac.authorization", "apiextensions", "apiregistration", "networking")
+        groups = ["", "apps", "batch", "kubeferry.dev", *(f"{each}.k8s.io" for each in suffixed)]
+        self.grant("kubeferry", groups)
+        key = Key("", GVR("", "v1", "serviceaccounts"), "kubeferry-system", "kubeferry")
+        token = self.hub.client.request_token(key, 86400)["token"]
+        path = self.sandbox.folder / f"{self.hub.name}-account.kubeconfig"
+        kubeconfig = replace(self.hub.client.kubeconfig, user={"token": token})
+        path.write_text(yaml.safe_dump(kubeconfig.document()))
+        return path

@@ -1,0 +1,96 @@
+"""Small manifests."""
+
+import base64
+
+API = "kubeferry.dev/v1alpha1"
+CONFIGMAPS = {"apiVersion": "v1", "kind": "ConfigMap"}
+SECRETS = {"apiVersion": "v1", "kind": "Secret"}
+SERVICES = {"apiVersion": "v1", "kind": "Service"}
+DEPLOYMENTS = {"apiVersion": "apps/v1", "kind": "Deployment"}
+
+
+def manifest(api_version, kind, namespace, name, metadata=None, labels=None, **content):
+    metadata = {"name": name, **(metadata or {})}
+    metadata |= {"namespace": namespace} if namespace else {}
+    metadata |= {"labels": labels} if labels else {}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **content}
+
+
+def namespace(name, **more):
+    return manifest("v1", "Namespace", "", name, **more)
+
+
+def configmap(namespace, name="conf", data=None, **more):
+    return manifest("v1", "ConfigMap", namespace, name, data=data or {"k": "v"}, **more)
+
+
+def secret(namespace, name="creds", values=None, **more):
+    data = {key: base64.b64encode(text.encode()).decode() for key, text in (values or {}).items()}
+    return manifest("v1", "Secret", namespace, name, data=data, **more)
+
+
+def service(namespace, name="web", **spec):
+    spec = {"selector": {"app": "web"}, "ports": [{"name": "http", "port": 80}], **spec}
+    return manifest("v1", "Service", namespace, name, spec=spec)
+
+
+def container(name="web", **fields):
+    return {"name": name, "image": f"{name}:1", **fields}
+
+
+def deployment(namespace, name="web", containers=None, **spec):
+    labels = {"app": name}
+    template = {"metadata": {"labels": labels}, "spec": {"containers": containers or [container()]}}
+    spec = {"replicas": 1, "selector": {"matchLabels": labels}, "template": template, **spec}
+    return manifest("apps/v1", "Deployment", namespace, name, spec=spec)
+
+
+def job(namespace, name="once", **spec):
+    template = {"spec": {"restartPolicy": "Never", "containers": [container()]}}
+    return manifest("batch/v1", "Job", namespace, name, spec={"template": template, **spec})
+
+
+def claim(namespace, name="data", **spec):
+    spec |= {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    return manifest("v1", "PersistentVolumeClaim", namespace, name, spec=spec)
+
+
+def crd(group, kind="Widget", versions=("v1",), scope="Namespaced", status=True):
+    schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    served = [
+        {
+            "name": name,
+            "served": True,
+            "storage": name == versions[0],
+            "schema": {"openAPIV3Schema": schema},
+            "subresources": {"status": {}} if status else {},
+        }
+        for name in versions
+    ]
+    names = {"kind": kind, "plural": f"{kind.lower()}s"}
+    spec = {"group": group, "scope": scope, "names": names, "versions": served}
+    name = f"{names['plural']}.{group}"
+    return manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", name, spec=spec)
+
+
+def type_of(obj):
+    return {"apiVersion": obj["apiVersion"], "kind": obj["kind"]}
+
+
+def named(obj):
+    return type_of(obj) | {"name": obj["metadata"]["name"]}
+
+
+def propagation(namespace, *resources, name="policy", clusters=("eu", "us"), **spec):
+    """Without a namespace, a ClusterPropagation."""
+    spec = {"resources": list(resources), "placement": {"clusters": list(clusters)}, **spec}
+    kind = "Propagation" if namespace else "ClusterPropagation"
+    return manifest(API, kind, namespace, name, spec=spec)
+
+
+def remote_cluster(name, **spec):
+    return manifest(API, "RemoteCluster", "", name, spec={"secretRef": {"name": name}, **spec})
+
+
+def replace_op(path, value):
+    return {"op": "replace", "path": path, "value": value}

@@ -1,0 +1,62 @@
+"""A TCP proxy on loopback that can stop passing bytes, as a hung member or network does."""
+
+import socket
+import threading
+from contextlib import contextmanager, suppress
+from urllib.parse import urlsplit
+
+
+class Proxy:
+    def __init__(self, url):
+        self._target = ("127.0.0.1", urlsplit(url).port)
+        self._listener = socket.create_server(("127.0.0.1", 0), backlog=512)
+        self.url = f"https://127.0.0.1:{self._listener.getsockname()[1]}"
+        self._flowing = threading.Event()
+        self._flowing.set()
+        self._sockets = set()
+        self._silenced = set()
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    @contextmanager
+    def hanging(self):
+        self._flowing.clear()
+        try:
+            yield
+        finally:
+            self._flowing.set()
+
+    def silence_open_connections(self):
+        """They stay open and carry nothing more. New ones work."""
+        self._silenced |= self._sockets
+
+    def close(self):
+        for each in (self._listener, *self._sockets):
+            with suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
+            each.close()
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                client, _ = self._listener.accept()
+                try:
+                    server = socket.create_connection(self._target)
+                except OSError:
+                    client.close()
+                    continue
+                for source, sink in ((client, server), (server, client)):
+                    source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    self._sockets.add(source)
+                    threading.Thread(target=self._pump, args=(source, sink), daemon=True).start()
+
+    def _pump(self, source, sink):
+        with suppress(OSError):
+            while data := source.recv(65536):
+                self._flowing.wait()
+                if source not in self._silenced:
+                    sink.sendall(data)
+        if source not in self._silenced:
+            with suppress(OSError):
+                sink.shutdown(socket.SHUT_RDWR)
+        self._sockets.discard(source)
+        source.close()

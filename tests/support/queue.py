@@ -1,0 +1,52 @@
+"""The queue with a list for a broker, and a clock that a test can move."""
+
+from kubeferry.api.keys import CONFIGMAPS, GVR, Key
+from kubeferry.api.settings import Settings
+from kubeferry.queue.broker import BROKER_QUEUE, PREFIX
+from kubeferry.queue.index import Index
+from kubeferry.queue.ledger import Ledger
+from kubeferry.queue.store import Store
+from kubeferry.queue.workqueue import WorkQueue
+
+LEASE_SECONDS = 600
+POLICY = Key("hub", GVR("kubeferry.dev", "v1alpha1", "propagations"), "shop", "policy")
+
+
+def key(name="conf", namespace="shop", cluster="hub"):
+    return Key(cluster, CONFIGMAPS, namespace, name)
+
+
+class Rig:
+    def __init__(self, redis, window=4):
+        redis.flushall()
+        self.redis, self.window = redis, window
+        self.store = Store(redis, self._send, Settings(lease_seconds=LEASE_SECONDS), window)
+        self.queue, self.index = WorkQueue(self.store), Index(self.store)
+        self.ledger = Ledger(self.store)
+
+    @property
+    def messages(self):
+        return [Key.from_id(text, "v1") for text in self.redis.lrange(BROKER_QUEUE, 0, -1)]
+
+    def receive(self):
+        return Key.from_id(self.redis.lpop(BROKER_QUEUE), "v1")
+
+    def start(self):
+        return self.queue.acquire(self.receive())
+
+    def wait(self, seconds):
+        """Scripts read the server's clock, so every stored time is moved back instead."""
+        for name in ("leases", "timers", "sent:live", "sent:bulk"):
+            for member in self.redis.zrange(PREFIX + name, 0, -1):
+                self.redis.zincrby(PREFIX + name, -seconds * 1000, member)
+        if self.redis.exists(f"{PREFIX}newest-started"):
+            self.redis.decrby(f"{PREFIX}newest-started", round(seconds * 1000))
+
+    def tick_after(self, seconds):
+        self.wait(seconds)
+        self.queue.tick()
+
+    def _send(self, _task, keywords):
+        sent = Key.parse(keywords["cluster"], GVR.parse(keywords["gvr"]), keywords["name"])
+        self.redis.rpush(BROKER_QUEUE, sent.id)
+        return ""
