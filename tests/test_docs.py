@@ -1,0 +1,26 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from scripts import reference
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_the_reference_is_up_to_date():
+    assert reference.PAGE.read_text() == reference.render(), "run python -m scripts.reference"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_named_tests_exist(page):
+    text = page.read_text()
+    for path, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", text):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [each.lower().replace(" ", "-") for each in headings]
+    for path in re.findall(r"`(\w+/test_\w+\.py)`", text):
+        assert (ROOT / "tests" / path).exists()
