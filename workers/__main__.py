@@ -1,12 +1,16 @@
 import os
 import socket
+import warnings
 
 from celery import signals
+from celery.exceptions import SecurityWarning
 
 from kubeferry.api.logs import configure_logging
 from kubeferry.api.settings import Settings
 from kubeferry.celery import app
 
+# Celery warns root against pickled messages, and only JSON is accepted here.
+warnings.simplefilter("ignore", SecurityWarning)
 signals.setup_logging.connect(
     lambda **_: configure_logging(Settings.from_environment(), "worker"), weak=False
 )

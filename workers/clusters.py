@@ -92,6 +92,8 @@ class Checkup:
             if due:
                 verdict = self._renew(member, secret) or verdict
         except KubeferryError as error:
+            if isinstance(error, Unreachable) and error.cluster != name:
+                raise
             failed = True
             verdict, fields = self._after_failure(error)
         try:

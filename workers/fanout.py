@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from kubeferry.api.errors import KubeferryError
 from kubeferry.kube.errors import Unreachable
-from kubeferry.queue.lease import WHOLE_KEY, Lane, Lease, Report, Step
+from kubeferry.queue.lease import Lane, Lease, Report, Step
 
 log = logging.getLogger(__name__)
 
@@ -40,10 +40,13 @@ def failure_report(lease: Lease, dest: str, error: Exception) -> Report:
         # Only the type is passed on: an unforeseen message could quote anything.
         summary = f"a bug in kubeferry ({type(error).__name__}); see the worker's log"
         log.error("%s: %s", lease.key, summary, exc_info=error)
-    unreachable = isinstance(error, Unreachable) and dest != WHOLE_KEY
-    return Report(
-        dest, Step.UNREACHABLE if unreachable else Step.DONE, failed=True, summary=summary
-    )
+    return Report(dest, step_after(dest, [error]), failed=True, summary=summary)
+
+
+def step_after(cluster: str, errors: Iterable[Exception]) -> Step:
+    """A job talks to the hub too, whose silence says nothing about the job's cluster."""
+    silent = (error.cluster for error in errors if isinstance(error, Unreachable))
+    return Step.UNREACHABLE if cluster in silent else Step.DONE
 
 
 class _Pool:
@@ -52,6 +55,7 @@ class _Pool:
         self.unfinished = 0
         #: When a job last ended, or the pool last left idleness.
         self.moved_at = 0.0
+        self.unreachable_at = 0.0
 
 
 class Fanout:
@@ -95,14 +99,18 @@ class Fanout:
                 pool.moved_at = now
             pool.unfinished += 1
             stalled = now - pool.moved_at > _MOST_PATIENCE
-        return pool.executor.submit(self._work, lease, job, pool), stalled
+        return pool.executor.submit(self._work, lease, job, pool, now), stalled
 
-    def _work(self, lease: Lease, job: Job, pool: _Pool) -> Report:
+    def _work(self, lease: Lease, job: Job, pool: _Pool, submitted_at: float) -> Report:
         try:
-            return job.run()
+            # Jobs that queued behind a time-out go back to be parked, not to time out in turn.
+            overtaken = pool.unreachable_at > submitted_at
+            report = Report(job.cluster, Step.AGAIN) if overtaken else job.run()
         except Exception as error:
-            return failure_report(lease, job.cluster, error)
-        finally:
-            with self._lock:
-                pool.unfinished -= 1
-                pool.moved_at = time.monotonic()
+            report = failure_report(lease, job.cluster, error)
+        with self._lock:
+            pool.unfinished -= 1
+            pool.moved_at = time.monotonic()
+            if report.step is Step.UNREACHABLE:
+                pool.unreachable_at = pool.moved_at
+        return report

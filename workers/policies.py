@@ -35,6 +35,10 @@ def reconcile_policy(
         return
 
     syncer = _record_footprint(view, view.interpret(policy))
+    if syncer.policy is not policy:
+        # Keys were held back while this was not on record.
+        services.queue.outdate_views()
+        ledger.drop_listings(key)
     revision = view.revision(syncer)
     _publish(services, syncer.policy, revision)
     if ledger.tally(key).listed != revision and (fault := _list(services, view, syncer, revision)):

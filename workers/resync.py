@@ -55,9 +55,8 @@ def _list(intake: Intake, namespace: str) -> str:
             return ""
         intake.scope = replace(scope, namespace=namespace)
         intake.list_all(client)
-    except NotServed:
-        return ""
     except KubeferryError as error:
         intake.on_outage(began=True)
-        return f"cannot list {scope.gvr.type} on {scope.cluster}: {error}"
+        if not isinstance(error, NotServed):
+            return f"cannot list {scope.gvr.type} on {scope.cluster}: {error}"
     return ""

@@ -10,9 +10,8 @@ from kubeferry.engine.changes import Action, Mode
 from kubeferry.engine.destination import Destination, Result, by_policy
 from kubeferry.engine.plan import Plan
 from kubeferry.engine.view import View, not_ready
-from kubeferry.kube.errors import Unreachable
 from kubeferry.queue.lease import WHOLE_KEY, Lease, Report, Step
-from workers.fanout import Job
+from workers.fanout import Job, step_after
 
 log = logging.getLogger(__name__)
 
@@ -29,11 +28,12 @@ def reconcile_source(view: View, lease: Lease) -> Iterator[Report | Job]:
         elif cluster not in view.clusters:
             forgotten = dict.fromkeys(key for key in records if key.cluster == cluster)
             yield Report(cluster, records=forgotten, outcomes={})
-        elif not destination.needs_requests:
-            yield carry_out()
         elif view.hold(cluster) or cluster in lease.sick:
             held = destination.held(view.hold(cluster) or not_ready(view.clusters[cluster]))
-            yield replace(_report(view, cluster, held), step=Step.PARK)
+            step = Step.PARK if destination.needs_requests else Step.DONE
+            yield replace(_report(view, cluster, held), step=step)
+        elif not destination.needs_requests:
+            yield carry_out()
         elif cluster not in lease.backing_off:
             yield Job(cluster, carry_out)
 
@@ -53,7 +53,7 @@ def _report(view: View, cluster: str, results: list[Result]) -> Report:
     errors = [result.error for result in results if result.error]
     return Report(
         cluster,
-        Step.UNREACHABLE if any(isinstance(error, Unreachable) for error in errors) else Step.DONE,
+        step_after(cluster, errors),
         records={result.address: result.record for result in results},
         outcomes={policy.key.id: outcome for policy, outcome in by_policy(results, view.policies)},
         failed=any(error.retryable for error in errors),

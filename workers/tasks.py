@@ -15,6 +15,7 @@ from kubeferry.intake.services import Services
 from kubeferry.queue.receipts import leave_receipt
 from workers import resync
 from workers.loop import Loop
+from workers.startup import review_policies
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +53,11 @@ def resync_task(task: Any, *positional: Any, **keywords: Any) -> str:
     return summary
 
 
+def _on_ready(**_: Any) -> None:
+    threading.Thread(target=review_policies, args=(loop().services,), daemon=True).start()
+
+
 app.task(reconcile_task, name=RECONCILE, throws=(KubeferryError,))
 app.task(resync_task, name=RESYNC, throws=(KubeferryError,), bind=True)
-signals.worker_ready.connect(lambda **_: log.info("ready for tasks"), weak=False)
+signals.worker_ready.connect(_on_ready)
 signals.worker_shutdown.connect(lambda **_: loop().drain(), weak=False)

@@ -11,9 +11,10 @@ _OURS = ("kubeferry", "scheduler", "workers")
 class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         # Libraries attach a traceback to every lost connection. Ours mark a bug, and stay.
-        if record.exc_info and not record.name.startswith(_OURS):
-            record.msg, record.args = f"{record.getMessage()} ({record.exc_info[1]})", None
-            record.exc_info = None
+        if not record.name.startswith(_OURS):
+            cause = f" ({record.exc_info[1]})" if record.exc_info else ""
+            record.msg = " ".join((record.getMessage() + cause).split())
+            record.args = record.exc_info = None
         return mask(super().format(record))
 
 

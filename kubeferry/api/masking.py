@@ -24,11 +24,13 @@ _CREDENTIALS = re.compile(
 
 
 def mask(text: str, secrets: Iterable[str] = ()) -> str:
+    # The text may have had its credentials masked already, also within a quoted secret.
+    secrets = {each for secret in secrets for each in (secret, _CREDENTIALS.sub(MASK, secret))}
     patterns = [
         re.escape(secret)
         if len(secret) >= _SHORTEST_FRAGMENT
         else rf"(?<!\w){re.escape(secret)}(?!\w)"
-        for secret in sorted(set(secrets) - {""}, key=len, reverse=True)
+        for secret in sorted(secrets - {""}, key=len, reverse=True)
         if secret in text
     ]
     if patterns:

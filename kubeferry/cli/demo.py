@@ -15,6 +15,7 @@ from kubeferry.api.settings import Settings
 from kubeferry.cli.status import not_ready
 from kubeferry.clusters.hub import install
 from kubeferry.clusters.joining import Joining, join
+from kubeferry.queue.broker import create_app
 from kubeferry.sandbox import binaries
 from kubeferry.sandbox.processes import LOOPBACK, free_port, listens
 from kubeferry.sandbox.sandbox import ClusterPlan, Sandbox
@@ -64,6 +65,8 @@ class Demo:
             join(self._hub, self._settings, request)
         self._await("the members to be Ready", lambda: not not_ready(self._hub))
         self._await("Flower", lambda: listens(self._settings.flower_listens_on[1]))
+        # Flower does this too, but only every few seconds, and would miss the first tasks.
+        create_app(self._settings).control.enable_events()
         _say("Joined eu and us, both labelled env=prod.")
 
     def place(self) -> None:

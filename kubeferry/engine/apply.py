@@ -7,7 +7,7 @@ from kubeferry.api.errors import KubeferryError
 from kubeferry.api.keys import NAMESPACES, Key, Object
 from kubeferry.api.records import Record
 from kubeferry.clusters.hub import new_object
-from kubeferry.engine import drift, rewrite
+from kubeferry.engine import drift, immutable, rewrite
 from kubeferry.engine.changes import Action, Change, Mode
 from kubeferry.engine.ignored import with_live_values
 from kubeferry.engine.ownership import Claim, claim
@@ -92,21 +92,22 @@ class Applier:
         standing = claim(live, self._hub_id, self._plan.key.id, self._record.uid, self._copy.adopt)
         if marks.is_terminating(live):
             raise Terminating("the copy is being deleted; it will be made again once it is gone")
+        body = self._body(live)
         try:
-            after = self._bring_in_step(live, standing)
-        except Immutable:
-            if not (
-                self._copy.recreate and marks.is_copy_of(live, self._hub_id, self._plan.key.id)
-            ):
+            after = self._bring_in_step(live, body, standing)
+        except Immutable as refusal:
+            if fields := immutable.admission_made(self._member, self._address, live, body, refusal):
+                after = self._bring_in_step(live, with_live_values(body, live, fields), standing)
+            elif self._may_recreate(live):
+                return self._recreate(live)
+            else:
                 raise
-            return self._recreate(live)
         if standing is Claim.ADOPTING:
             return Change(Action.ADOPT, live, after)
         changed = drift.content(after) != drift.content(live)
         return Change(Action.UPDATE if changed else Action.NONE, live, after)
 
-    def _bring_in_step(self, live: Object, standing: Claim) -> Object:
-        body = self._body(live)
+    def _bring_in_step(self, live: Object, body: Object, standing: Claim) -> Object:
         if standing is not Claim.OURS:
             return self._rewrite(rewrite.taking_over(live, rewrite.is_author), body)
         ours = fieldsets.written_by(live, fieldsets.is_ours)
@@ -167,17 +168,18 @@ class Applier:
         change = {"metadata": {**unchanged(obj), "managedFields": entries}}
         return self._member.patch(self._address, change)
 
+    def _may_recreate(self, live: Object) -> bool:
+        # If this very object was made from this very body, making it again would never end.
+        known = (self._record.uid, self._record.digest)
+        return (
+            self._copy.recreate
+            and marks.is_copy_of(live, self._hub_id, self._plan.key.id)
+            and known != (live["metadata"]["uid"], self._wanted.digest)
+        )
+
     def _recreate(self, live: Object) -> Change:
         body = self._body(None)
-        # Nothing is deleted for a replacement that would be refused. The server validates
-        # before it notices that the name, or a port of the old object's, is taken.
-        try:
-            self._member.create(self._address, body, dry_run=True)
-        except Conflict:
-            pass
-        except Invalid as refusal:
-            if not refusal.fields or not all(each.endswith("odePort") for each in refusal.fields):
-                raise
+        immutable.check_replacement(self._member, self._address, body)
         if self._mode.dry_run:
             return Change(Action.RECREATE, live, body)
         prove_recreation(self._plan, self._wanted)

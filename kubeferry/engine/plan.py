@@ -33,8 +33,8 @@ class Plan:
         self.skips: list[tuple[Policy, Skip]] = []
         self._reads: dict[Key, Object | None] = {}
         for syncer in view.incomplete:
-            covered = any(scope.covers(key) for scope in syncer.sources)
-            if syncer.policy.footprint.has_type(key.gvr) and not covered:
+            in_reach = syncer.policy.key.namespace in ("", key.namespace)
+            if in_reach and key.gvr.group in syncer.unresolved:
                 raise KubeferryError(f"cannot tell yet what {syncer.policy.ref} selects")
         for syncer in view.covering(key):
             for wish in self._wishes(syncer):

@@ -89,7 +89,7 @@ class View:
     def incomplete(self) -> list[Syncer]:
         """Policies that may select more than they could tell."""
         syncers = self.syncers.values()
-        return [syncer for syncer in syncers if any(each.incomplete for each in syncer.problems)]
+        return [each for each in syncers if each.unresolved and not each.policy.terminating]
 
     def covering(self, key: Key) -> list[Syncer]:
         """The policies that could select this key, the winner first."""

@@ -1,5 +1,6 @@
 """One process's view, loaded again when the queue says that it is out of date."""
 
+import math
 import threading
 import time
 from dataclasses import replace
@@ -38,10 +39,17 @@ class ViewCache:
             if not self._view or (version != self._version and self._loaded_at < asked_at):
                 self._view = View.load(self.hub, self._settings, self._connections)
                 self._version, self._loaded_at, self._interpreted_at = version, now, now
-            elif now - self._interpreted_at > _REINTERPRET_SECONDS:
-                if self._view.has_passing_problems:
-                    self._view = replace(self._view)
-                self._interpreted_at = now
-            # Interpreted here, once, rather than by every thread that is waiting for it.
-            _ = self._view.syncers
-            return self._view
+            view = self._view
+            # This interprets the policies: once, rather than in every thread that waits here.
+            if view.has_passing_problems and now - self._interpreted_at > _REINTERPRET_SECONDS:
+                self._interpreted_at = math.inf
+                threading.Thread(target=self._reinterpret, args=(view,), daemon=True).start()
+            return view
+
+    def _reinterpret(self, view: View) -> None:
+        """Aside, since the API that a policy waits for may hang."""
+        again = replace(view)
+        _ = again.syncers
+        with self._lock:
+            if self._view is view:
+                self._view, self._interpreted_at = again, time.monotonic()

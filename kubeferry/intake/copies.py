@@ -6,7 +6,7 @@ from kubeferry.api import marks
 from kubeferry.api.keys import Key
 from kubeferry.engine.view import kind_of
 from kubeferry.intake.base import Intake, Sighting
-from kubeferry.queue.index import SeenCopy
+from kubeferry.queue.index import UNKNOWN, SeenCopy
 from kubeferry.queue.lease import Lane
 
 
@@ -19,8 +19,12 @@ class CopyIntake(Intake):
         return self.services.index.copies(self.scope)
 
     def on_outage(self, began: bool) -> None:
-        """A type that has arrived on a member should not wait for its copies' backoff."""
-        if not began:
+        if began:
+            # No record can vouch for a copy that nobody is watching.
+            unwatched = [SeenCopy(address, UNKNOWN) for address in self.known()]
+            self.services.index.observe_copies(unwatched, Lane.BULK)
+        else:
+            # A type that has arrived on a member should not wait for its copies' backoff.
             self.services.ledger.list_again(
                 policy.key
                 for policy in self.services.view().policies.values()

@@ -4,12 +4,13 @@ Only hits are remembered, so a type is found as soon as it arrives. An API that 
 never "no such type".
 """
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from kubeferry.api.errors import BadInput
 from kubeferry.api.keys import GVR, Object, ResourceType
-from kubeferry.kube.errors import NotServed, Unavailable
+from kubeferry.kube.errors import NotServed, Unavailable, Unreachable
 
 
 def version_path(api_version: str) -> str:
@@ -21,9 +22,20 @@ class Discovery:
         self._cluster = cluster
         self._get = get
         self._known: dict[str, list[ResourceType]] = {}
+        self._failing: dict[str, tuple[float, str]] = {}
 
     def by_kind(self, api_version: str, kind: str) -> ResourceType | None:
-        return self._find(api_version, lambda each: each.kind == kind)
+        # Every reading of the policies asks, so an API that is slow to fail is not asked each time.
+        started = time.monotonic()
+        until, message = self._failing.get(api_version, (0, ""))
+        if started < until:
+            raise Unavailable(message)
+        try:
+            return self._find(api_version, lambda each: each.kind == kind)
+        except (Unavailable, Unreachable) as error:
+            now = time.monotonic()
+            self._failing[api_version] = now + 3 * (now - started), str(error)
+            raise
 
     def by_gvr(self, gvr: GVR) -> ResourceType:
         if found := self._find(gvr.api_version, lambda each: each.gvr == gvr):

@@ -16,6 +16,7 @@ class Unreachable(KubeError):
     """No answer came. A write may or may not have happened."""
 
     reason = "Unreachable"
+    cluster = ""
 
 
 class Unavailable(KubeError):

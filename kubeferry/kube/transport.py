@@ -88,7 +88,9 @@ class Transport:
             yield
         except (HTTPError, OSError) as error:
             where = f"{self._name} at {mask(self._kubeconfig.server)}"
-            raise Unreachable(f"cannot reach {where}: {_cause(error)}") from None
+            fault = Unreachable(f"cannot reach {where}: {_cause(error)}")
+            fault.cluster = self._name
+            raise fault from None
 
     def mask(self, text: str) -> str:
         user = self._kubeconfig.user

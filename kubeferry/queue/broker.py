@@ -44,6 +44,7 @@ def create_app(settings: Settings) -> Celery:
         worker_pool="threads",
         worker_concurrency=settings.concurrency,
         worker_prefetch_multiplier=1,
+        worker_cancel_long_running_tasks_on_connection_loss=True,
         worker_hijack_root_logger=False,
         beat_schedule={"resync": {"task": RESYNC, "schedule": settings.resync_seconds}},
         beat_max_loop_interval=1,

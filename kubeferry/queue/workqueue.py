@@ -75,8 +75,7 @@ class WorkQueue:
             return set(redis.smembers(f"{PREFIX}sick"))
 
     def declare_sick(self, cluster: str) -> None:
-        with self._store.session() as redis:
-            redis.sadd(f"{PREFIX}sick", cluster)
+        self._store.run("declare_sick", cluster=cluster)
 
     def recover(self, cluster: str) -> bool:
         """Resume a cluster's parked work. True: call again soon, as some is left."""

@@ -74,10 +74,10 @@ class Processes:
             print(process.pid, psutil.Process(process.pid).create_time(), file=ledger)
         return process
 
-    def stop(self, name: str, how: signal.Signals = signal.SIGTERM) -> int:
-        process = self._started.pop(name)
-        process.send_signal(how)
-        return process.wait()
+    def stop(self, *names: str, how: signal.Signals = signal.SIGTERM) -> list[int]:
+        for name in names:
+            self._started[name].send_signal(how)
+        return [self._started.pop(name).wait() for name in names]
 
     def log(self, name: str) -> Path:
         return self._folder / f"{name}.log"

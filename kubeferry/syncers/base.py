@@ -64,8 +64,6 @@ class Problem:
     message: str
     #: It may go away by itself, with no change to any policy or cluster.
     passing: bool = False
-    #: The policy may select more than `sources` says.
-    incomplete: bool = False
 
 
 class Syncer(ABC):
@@ -81,6 +79,8 @@ class Syncer(ABC):
         self.footprint = Footprint()
         #: The one namespace that all copies are in, if there is such.
         self.copy_namespace = ""
+        #: API groups that could not be looked up, in which it may select more than it says.
+        self.unresolved: set[str] = set()
         self.problems: list[Problem] = []
         self.warnings: list[str] = []
 

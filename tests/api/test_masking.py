@@ -40,3 +40,8 @@ def test_a_diff_shows_which_values_differ_and_not_how():
         {"same": "***", "changed": "*** (before)"},
         {"same": "***", "changed": "*** (after)", "new": "***"},
     ]
+
+
+def test_a_value_is_still_found_after_a_credential_in_it_was_masked():
+    value = "db=https://user:pass@db token=hunter2"
+    assert mask(mask(f"[{value}]"), [value]) == "[***]"

@@ -267,3 +267,21 @@ def test_a_pod_gets_the_members_token_and_follows_an_image_change(
             forget()
     hub.patch(source, [replace_op("/spec/containers/0/image", "web:2")])
     eu.awaits(source, lambda copy: copy["spec"]["containers"][0]["image"] == "web:2")
+
+
+def test_a_job_that_admission_rewrote_is_not_run_again(ferry, sandbox, hub, eu, ns, quiet, forget):
+    eu.create(namespace(ns))
+    source, probes = job(ns, suspend=True), (job(ns, f"p{n}", suspend=True) for n in range(1000))
+    patch = [replace_op(f"{FIRST}/image", "mirror/web:1")]
+    with mutating_webhook(sandbox, eu, ns, "jobs", patch, ["CREATE"]):
+        eventually(lambda: "mirror" in first_container(eu.create(next(probes)))["image"])
+        policy = propagation(ns, type_of(source), clusters=["eu"], immutablePolicy="Recreate")
+        ferry.place(policy, source)
+        uid = eu.get(source)["metadata"]["uid"]
+        with quiet(eu):
+            eu.label(source, touched="yes")
+            forget()
+        hub.label(source, edited="yes")
+        copy = eu.awaits(source, lambda copy: "edited" in copy["metadata"]["labels"])
+        assert copy["metadata"]["uid"] == uid
+        ferry.reports(policy, "Synced")

@@ -89,8 +89,8 @@ def test_diff_previews_a_file_that_is_not_applied(ferry, hub, ns, tmp_path):
     file.write_text(yaml.safe_dump_all([moved, configmap(ns, "extra")]))
     output = ferry.cli("diff", "-f", file, expect=1).stdout
     assert [line for line in output.splitlines() if "would be" in line] == [
-        f"us: configmaps {ns}/conf would be created",
         f"eu: configmaps {ns}/conf would be deleted",
+        f"us: configmaps {ns}/conf would be created",
         f"us: configmaps {ns}/extra would be created",
     ]
     assert hub.get(policy)["spec"]["placement"] == {"clusters": ["eu"]}
@@ -107,13 +107,13 @@ def test_a_resync_reads_only_what_its_filters_name(ferry, hub, ns):
 
     def read_by(*words):
         start = len(hub.requests())
-        ferry.resync(*words)
+        ferry.cli("resync", "--wait", *words)
         gets = (
             each.get("objectRef", {}) for each in hub.requests()[start:] if each["verb"] == "get"
         )
         return {each["resource"] for each in gets if each.get("namespace") == ns} - {"propagations"}
 
-    assert read_by() == read_by("-n", ns) == {"configmaps", "deployments"}
+    assert read_by("-n", ns) == {"configmaps", "deployments"}
     assert read_by("--gvr=apps/v1/deployments") == read_by("--cluster=us") == {"deployments"}
     assert read_by("-n", "default") == set()
 

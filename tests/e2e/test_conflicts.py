@@ -117,7 +117,6 @@ def test_a_namespaced_policy_adopts_only_where_the_setting_allows(ferry, eu, ns)
     ferry.resync()
     assert eu.get(foreign) == foreign
     with ferry.configured(allow_namespaced_adopt=True):
-        ferry.resync()
         ferry.reports(policy, "Synced")
         assert eu.get(foreign)["data"] == {"k": "v"}
 

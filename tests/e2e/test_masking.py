@@ -65,7 +65,10 @@ def test_secret_content_and_credentials_leak_nowhere(ferry, hub, eu, us, ns):
     assert "+  password: '*** (after)'" in diff.stdout
     assert "from *** to ***" in ferry.reports(policy, "Invalid")["message"]
     us.awaits(source, lambda copy: copy["data"] == edited["data"])
-    eventually(lambda: "from *** to ***" in json.dumps(ferry.flower("/api/tasks")))
+    ferry.show_tasks_in_flower()
+    eventually(
+        lambda: ferry.resync() or "from *** to ***" in json.dumps(ferry.flower("/api/tasks"))
+    )
     places = {
         "diff": diff.stdout + diff.stderr,
         "status": json.dumps(hub.get(policy)) + ferry.cli("status").stdout,

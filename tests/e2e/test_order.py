@@ -88,3 +88,47 @@ def test_placement_and_overrides_follow_a_clusters_labels(ferry, hub, us, ns):
         us.awaits(source, lambda copy, zone=zone: copy["data"] == {"k": zone})
     hub.label(cluster, fleet=None)
     us.loses(source)
+
+
+def test_a_broken_aggregated_api_holds_up_no_other_type(ferry, hub, eu, ns, group):
+    spec = {"group": group, "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1}
+    spec |= {"service": {"namespace": ns, "name": "absent"}, "insecureSkipTLSVerify": True}
+    api = hub.create(
+        manifest("apiregistration.k8s.io/v1", "APIService", "", f"v1.{group}", spec=spec)
+    )
+    try:
+        hub.awaits(api, lambda live: live["status"]["conditions"][0]["status"] == "False")
+        mine, theirs = configmap(ns, "mine"), configmap(ns, "theirs")
+        broken = propagation(ns, {"apiVersion": f"{group}/v1", "kind": "Widget"}, named(mine))
+        ferry.place(broken, mine, reason="DiscoveryFailed")
+        ferry.place(propagation(ns, named(theirs), name="other"), theirs)
+        eu.awaits(mine)
+        assert "Synced" in ferry.cli("trace", "cm/theirs", "-n", ns).stdout
+        hub.delete(broken)
+        hub.loses(broken)
+    finally:
+        hub.delete(api)
+
+
+def test_a_crd_that_left_the_member_unseen_ends_ready(ferry, hub, eu, ns, group):
+    for cluster in (hub, eu):
+        cluster.serves(crd(group))
+    widget = manifest(f"{group}/v1", "Widget", ns, "w")
+    policy = propagation(ns, type_of(widget), clusters=["eu"])
+    ferry.place(policy, widget)
+    with ferry.stopped("watch"):
+        eu.delete(crd(group))
+        eu.loses(crd(group))
+    ferry.reports(policy, "TypeNotServed")
+
+
+def test_a_member_that_was_never_reached_is_named(ferry, hub, eu, ns):
+    cluster = hub.create(remote_cluster("unborn"))
+    try:
+        assert "does not exist" in ferry.reports(cluster, "BadCredentials")["message"]
+        policy = propagation(ns, CONFIGMAPS, clusters=["eu", "unborn"])
+        status = ferry.place(policy, configmap(ns), reason="ClusterNotReady")
+        assert "unborn is not ready" in status["message"]
+        assert eu.get(configmap(ns))
+    finally:
+        hub.delete(cluster)

@@ -29,24 +29,13 @@ def finished(ferry, task_id):
     return eventually(outcome)
 
 
-def await_flower(ferry):
-    """Flower switches a worker's events on within seconds of its start."""
-
-    def seen():
-        ferry.flower("/api/task/send-task/kubeferry.resync", {"kwargs": {"namespace": "nowhere"}})
-        return len(tasks(ferry, "kubeferry.resync")) > before
-
-    before = len(eventually(lambda: [tasks(ferry, "kubeferry.resync")])[0])
-    eventually(seen)
-
-
 def follows(hub, member, source, value):
     hub.patch(source, {"data": {"k": value}})
     member.awaits(source, lambda copy: copy["data"] == {"k": value})
 
 
 def test_flower_shows_each_task_with_its_key_and_outcome(ferry, ns):
-    await_flower(ferry)
+    ferry.show_tasks_in_flower()
     broken = [{"target": {"name": "bad"}, "jsonPatch": [replace_op("/data/nothing", "x")]}]
     policy = propagation(ns, CONFIGMAPS, clusters=["eu"], overrides=broken)
     ferry.place(policy, configmap(ns), configmap(ns, "bad"), reason="OverrideFailed")
@@ -64,14 +53,13 @@ def test_flower_shows_each_task_with_its_key_and_outcome(ferry, ns):
 
 
 def test_one_edit_is_one_task_and_one_write_for_each_member(ferry, hub, eu, us, ns):
-    await_flower(ferry)
     source = configmap(ns)
     ferry.place(propagation(ns, CONFIGMAPS), source)
     ferry.resync()
     start = [len(cluster.requests()) for cluster in (hub, eu, us)]
     follows(hub, eu, source, "new")
     us.awaits(source, lambda copy: copy["data"] == {"k": "new"})
-    ferry.resync("-n", "nowhere")
+    eventually(ferry.is_idle)
     verbs = [
         [
             each["verb"]
@@ -84,7 +72,7 @@ def test_one_edit_is_one_task_and_one_write_for_each_member(ferry, hub, eu, us, 
 
 
 def test_celery_call_enqueues_a_resync_and_a_malformed_task_is_dropped(ferry):
-    await_flower(ferry)
+    ferry.show_tasks_in_flower()
 
     def call(*words):
         command = [sys.executable, "-P", "-m", "celery", "-A", "kubeferry", "call", *words]
@@ -127,7 +115,7 @@ def test_changes_arrive_after_a_flush_with_no_resync(ferry, hub, eu, ns):
 def test_changes_made_while_redis_is_down_arrive_once_it_is_back(ferry, sandbox, hub, eu, ns):
     source, deleted = configmap(ns), configmap(ns, "deleted")
     ferry.place(propagation(ns, CONFIGMAPS), source, deleted)
-    sandbox.processes.stop("redis", signal.SIGKILL)
+    sandbox.processes.stop("redis", how=signal.SIGKILL)
     try:
         hub.patch(source, {"data": {"k": "new"}})
         hub.delete(deleted)
@@ -191,13 +179,12 @@ def test_honcho_starts_the_procfile(ferry, hub, eu, ns):
     }
     command = [sys.executable, "-m", "honcho", "-f", ROOT / "Procfile", "start"]
     with ferry.stopped():
-        honcho = ferry.sandbox.processes.start("honcho", command, environment)
+        ferry.sandbox.processes.start("honcho", command, environment)
         try:
             ferry.place(propagation(ns, CONFIGMAPS), configmap(ns))
             eventually(lambda: listens(port) and ferry.redis.exists("kubeferry:v1:beat::lock"))
         finally:
-            honcho.terminate()
-            honcho.wait()
+            ferry.sandbox.processes.stop("honcho")
 
 
 def test_run_starts_again_a_process_that_dies_and_stops_them_all(ferry, hub, eu, ns):
@@ -213,3 +200,17 @@ def test_run_starts_again_a_process_that_dies_and_stops_them_all(ferry, hub, eu,
         finally:
             assert ferry.stop("run") == [0]
         assert [each.is_running() for each in children] == [False] * 4
+
+
+def test_lists_and_watches_ask_for_metadata_only(ferry, hub, ns):
+    """Bodies that reached `watch` would all pass through its memory and its sockets."""
+    ferry.place(propagation(ns, CONFIGMAPS), configmap(ns))
+    received = psutil.Process(ferry.running["watch"].pid).io_counters
+    before = received().read_chars
+    for number in range(10):
+        hub.create(configmap(ns, f"c{number}", {"k": "x" * 500_000}))
+    ferry.cli("status", "--wait")
+    ferry.resync()
+    assert 0 < received().read_chars - before < 500_000
+    for number in range(10):
+        hub.delete(configmap(ns, f"c{number}"))

@@ -24,7 +24,7 @@ CLUSTERS = ("eu", "us")
 
 keys = st.sampled_from(KEYS)
 picks = st.integers(0, 5)
-endings = st.sampled_from(["written", "failed", "slow", "parked"])
+endings = st.sampled_from(["written", "failed", "slow", "parked", "deferred"])
 
 
 @dataclass
@@ -154,8 +154,8 @@ class Queue(RuleBasedStateMachine):
         if ending == "failed":
             self.backing_off.add((work.lease.key, cluster))
             return Report(cluster, failed=True)
-        if ending == "parked":
-            return Report(cluster, Step.PARK)
+        if ending in ("parked", "deferred"):
+            return Report(cluster, Step.PARK if ending == "parked" else Step.DEFER)
         # Even a worker that has lost its lease: its write may slip through.
         self.copies[work.lease.key, cluster] = work.version
         return Report(cluster)

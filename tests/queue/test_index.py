@@ -71,3 +71,11 @@ def test_a_choice_made_from_an_outdated_view_is_refused(rig):
     assert newer == rig.queue.view_version() != old
     rig.queue.publish(POLICY, "new")
     assert rig.index.observe_sources([SeenSource(CONF, "1")], Lane.LIVE, newer) is None
+
+
+def test_an_older_listing_cannot_hide_drift_that_a_watch_saw(rig):
+    lease = rig.queue.acquire(CONF)
+    see(rig, "drift")
+    rig.index.observe_copies([SeenCopy(COPY, "ours", CONF)], Lane.BULK)
+    rig.queue.release(lease, [WRITTEN])
+    assert rig.messages == [CONF]

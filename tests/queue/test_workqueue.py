@@ -4,6 +4,7 @@ import pytest
 
 from kubeferry.api.keys import GVR
 from kubeferry.api.records import Record
+from kubeferry.api.remotecluster import REMOTE_CLUSTER
 from kubeferry.queue.broker import PREFIX
 from kubeferry.queue.lease import Lane, LeaseLost, Report, Step
 from tests.support.queue import LEASE_SECONDS, key
@@ -164,3 +165,23 @@ def test_nothing_is_kept_of_a_key_with_no_copies(rig):
     rig.queue.release(rig.queue.acquire(CONF), [Report("eu", records={CONF.on("eu"): Record("p")})])
     rig.queue.release(rig.queue.acquire(CONF), [Report("eu", records={CONF.on("eu"): None})])
     assert [name for name in rig.redis.scan_iter() if "configmaps" in name] == []
+
+
+def test_a_ping_alone_does_not_resume_work_for_a_suspended_cluster(rig):
+    cluster = REMOTE_CLUSTER.key("us")
+    rig.queue.release(rig.queue.acquire(CONF), [Report("us", Step.PARK)])
+    rig.queue.release(rig.queue.acquire(cluster), [Report("us")])
+    assert rig.messages == []
+
+
+def test_deferred_keys_run_again_to_be_parked_when_their_cluster_falls_sick(rig):
+    deferred = [key(f"c{number}") for number in range(50)]
+    for each in deferred:
+        rig.queue.release(rig.queue.acquire(each), [Report("us", Step.DEFER)])
+    rig.queue.declare_sick("us")
+    parked = []
+    while rig.messages:
+        lease = rig.start()
+        parked.append(lease.key)
+        rig.queue.release(lease, [Report("us", Step.PARK)])
+    assert sorted(parked) == sorted(deferred)

@@ -14,11 +14,14 @@ from redis import Redis
 
 from kubeferry.api.keys import GVR, Key
 from kubeferry.api.settings import Settings
+from kubeferry.api.tasks import RESYNC
+from kubeferry.queue.broker import create_app
+from kubeferry.queue.receipts import read_receipt
 from kubeferry.queue.store import Store
 from kubeferry.queue.workqueue import WorkQueue
 from kubeferry.sandbox.processes import free_port
 from tests.support import objects
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE, eventually
 
 KUBEFERRY = [sys.executable, "-P", "-m", "kubeferry"]
 RBAC = "rbac.authorization.k8s.io/v1"
@@ -62,7 +65,10 @@ class Installation:
             "KUBEFERRY_LEASE_SECONDS": "4",
         }
         self.redis = Redis.from_url(self.redis_url)
-        self.queue = WorkQueue(Store.open(Settings(redis_url=self.redis_url)))
+        settings = Settings(redis_url=self.redis_url)
+        self._app = create_app(settings)
+        self.store = Store.open(settings, self._app)
+        self.queue = WorkQueue(self.store)
         self.running = {}
         self.cli("install")
         config = hub.get(objects.configmap("kubeferry-system", "kubeferry-hub"))
@@ -84,8 +90,8 @@ class Installation:
 
     def stop(self, *names, how=signal.SIGTERM):
         for name in names:
-            self.running[name].send_signal(how)
-        return [self.running.pop(name).wait() for name in names]
+            del self.running[name]
+        return self.sandbox.processes.stop(*(f"{self.hub.name}-{name}" for name in names), how=how)
 
     @contextmanager
     def stopped(self, *names, how=signal.SIGTERM):
@@ -129,9 +135,18 @@ class Installation:
         found = self.hub.list(objects.manifest("v1", "Event", namespace, ""))
         return [each for each in found if each["involvedObject"].get("uid") == uid]
 
-    def resync(self, *words):
+    def resync(self, **filters):
         """Everything has been looked at again when this returns."""
-        self.cli("resync", "--wait", *words)
+        task_id = self.store.send(RESYNC, filters)
+        succeeded, summary = eventually(lambda: read_receipt(self.store, task_id))
+        assert succeeded, summary
+        eventually(self.is_idle)
+
+    def show_tasks_in_flower(self):
+        """Flower would switch a new worker's events on within seconds."""
+        self.resync(namespace="nowhere")
+        assert self._app.control.enable_events(reply=True, limit=1, timeout=PATIENCE)
+        eventually(lambda: self.flower("/api/tasks") is not None)
 
     def is_idle(self):
         depth = self.queue.depth()

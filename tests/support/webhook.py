@@ -11,7 +11,7 @@ from tests.support.objects import manifest
 
 
 @contextmanager
-def mutating_webhook(sandbox, cluster, namespace, resource, patch):
+def mutating_webhook(sandbox, cluster, namespace, resource, patch, operations=("CREATE", "UPDATE")):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -34,7 +34,7 @@ def mutating_webhook(sandbox, cluster, namespace, resource, patch):
     tls.load_cert_chain(sandbox.folder / "tls.crt", sandbox.folder / "tls.key")
     server.socket = tls.wrap_socket(server.socket, server_side=True)
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    everything = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"]}
+    everything = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": operations}
     hook = {
         "name": "mutate.example.com",
         "admissionReviewVersions": ["v1"],

@@ -23,7 +23,8 @@ newest-started       string when the newest task that has started was sent
 leases               zset   "DEST ID" by expiry, one for each holder field
 timers               zset   "DEST ID" by due time: backoff, pings and debounced status
 sick                 set    clusters that get no work until a ping is answered
-parked:CLUSTER       set    keys with work for that cluster
+parked:CLUSTER       set    keys with a parked field for that cluster
+deferred:CLUSTER     set    keys with a deferred field for that cluster
 sources:CLUSTER:TYPE hash   name to fingerprint, for every key that has a hash
 copies:CLUSTER:TYPE  hash   name to the key that has its record
 view                 string changes whenever a policy or cluster does
@@ -114,8 +115,14 @@ local function schedule(id, dest, delay)
   call('ZADD', 'timers', 'LT', now + delay, dest .. ' ' .. id)
 end
 
-local function unpark(cluster, count)
-  for _, id in ipairs(call('SPOP', 'parked:' .. cluster, count)) do mark(id, 'bulk') end
+local function resume(set, count)
+  for _, id in ipairs(call('SPOP', set, count)) do mark(id, 'bulk') end
+end
+
+-- Deferred keys hold their policies up, so they are run again to be parked instead.
+local function fall_sick(cluster)
+  resume('deferred:' .. cluster, window)
+  return call('SADD', 'sick', cluster) == 1
 end
 
 local function add(name, field, amount)
@@ -144,7 +151,9 @@ local function saw(id, copy, fingerprint, lane)
     call('HSETNX', 'copies:' .. kind, name, id)
   end
   if is_being_written(id, copy) then
-    on('HSET', id, 'seen ' .. copy, fingerprint)
+    -- A listing may be older than the event that it would replace.
+    local earlier = lane == 'bulk' and on('HGET', id, 'seen ' .. copy)
+    on('HSET', id, 'seen ' .. copy, earlier and earlier ~= fingerprint and 'unknown' or fingerprint)
   elseif on('HGET', id, 'echo ' .. copy) ~= fingerprint then
     on('HDEL', id, 'echo ' .. copy)
     mark(id, lane, true)

@@ -1,4 +1,8 @@
--- A cluster has answered: lets some of its parked keys go, and says whether any are left.
+-- A cluster has answered: lets some of its waiting keys go, and says whether any are left.
 call('SREM', 'sick', args.cluster)
-unpark(args.cluster, 2 * window)
-return reply(call('EXISTS', 'parked:' .. args.cluster) == 1)
+local left = 0
+for _, shelf in ipairs({'parked:', 'deferred:'}) do
+  resume(shelf .. args.cluster, window)
+  left = left + call('EXISTS', shelf .. args.cluster)
+end
+return reply(left > 0)

@@ -60,16 +60,22 @@ local function commit(report)
   on('HDEL', id, 'parked ' .. dest, 'deferred ' .. dest, 'failures ' .. dest)
   if report.failures > 0 then on('HSET', id, 'failures ' .. dest, report.failures) end
   if report.after then schedule(id, dest, report.after) end
+  if dest == '*' then return end
+
+  local sick = call('SISMEMBER', 'sick', dest) == 1
   if step == 'unreachable' then
-    if call('SADD', 'sick', dest) == 1 then probe(dest) end
+    if fall_sick(dest) then probe(dest) end
+  elseif step == 'defer' and sick then
+    mark(id, 'bulk')
   elseif step == 'park' or step == 'defer' then
-    on('HSET', id, (step == 'park' and 'parked ' or 'deferred ') .. dest, 1)
-    call('SADD', 'parked:' .. dest, id)
-    if call('SISMEMBER', 'sick', dest) == 0 then probe(dest) end
-  elseif dest ~= '*' and call('SISMEMBER', 'sick', dest) == 0 then
-    -- Two for one: parked work comes back as fast as the cluster turns out to take it.
-    unpark(dest, 2)
+    local shelf = step == 'park' and 'parked' or 'deferred'
+    on('HSET', id, shelf .. ' ' .. dest, 1)
+    call('SADD', shelf .. ':' .. dest, id)
+    if not sick then probe(dest) end
   end
+  -- Two for one: waiting work comes back as fast as it turns out to be taken.
+  if step ~= 'defer' then resume('deferred:' .. dest, 2) end
+  if step == 'done' and not sick and not is_control(id) then resume('parked:' .. dest, 2) end
 end
 
 local function is_done()

@@ -118,7 +118,8 @@ class PropagationSyncer(Syncer):
             found = self._surroundings.find_type(HUB, resource.api_version, resource.kind)
         except KubeferryError as error:
             message = f"{field}: cannot look up {resource.api_version}: {error}"
-            self.problems.append(Problem("DiscoveryFailed", message, passing=True, incomplete=True))
+            self.problems.append(Problem("DiscoveryFailed", message, passing=True))
+            self.unresolved.add(resource.api_version.rpartition("/")[0])
             return
         if found is None:
             message = f"{field}: the hub has no kind {resource.kind} in {resource.api_version}"
@@ -136,6 +137,8 @@ class PropagationSyncer(Syncer):
     def _objection(self, found: ResourceType, by_namespace: bool) -> str:
         if not found.watchable:
             return "cannot be watched and written, so it cannot be copied"
+        if found.gvr.group == marks.DOMAIN:
+            return "is one of kubeferry's own kinds, which are never copied"
         if by_namespace and not found.namespaced:
             return "is cluster-scoped; select it with a ClusterPropagation, without a namespace"
         allowed = self._surroundings.settings.allow_namespaced_rbac
