@@ -1,9 +1,11 @@
 """Sends requests with the kubernetes package's configuration, authentication and pool."""
 
+import math
 import re
 import ssl
 import tempfile
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -25,6 +27,9 @@ from kubeferry.kube.kubeconfig import Kubeconfig
 # An apply is parsed as YAML, which refuses these characters or folds them into spaces.
 _SPECIAL_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
+_TOKEN_SECONDS = 30
+_NO_TOKEN: tuple[str | None, float] = None, -math.inf
+
 # The loader shares its temporary files through a global.
 _loading = threading.Lock()
 
@@ -41,6 +46,7 @@ class Transport:
         self._name = name
         self._connections = connections
         self._configuration, self._pool = self._connect()
+        self._last_token = _NO_TOKEN
 
     def send(
         self,
@@ -56,7 +62,7 @@ class Transport:
         target = f"{path}?{urlencode(given)}" if given else path
 
         def attempt() -> urllib3.BaseHTTPResponse:
-            token = self._configuration.get_api_key_with_prefix("BearerToken")
+            token = self._token()
             with self.translating_faults():
                 return self._pool.urlopen(
                     method,
@@ -79,6 +85,7 @@ class Transport:
         if response.status == 401 and self._kubeconfig.user.keys() & {"tokenFile", "exec"}:
             response.close()
             self._configuration, self._pool = self._connect()
+            self._last_token = _NO_TOKEN
             response = attempt()
         return response
 
@@ -95,6 +102,14 @@ class Transport:
     def mask(self, text: str) -> str:
         user = self._kubeconfig.user
         return mask(text, (str(user.get(name, "")) for name in ("token", "password")))
+
+    def _token(self) -> str | None:
+        # The package reloads its whole configuration each time it is asked.
+        token, read_at = self._last_token
+        if time.monotonic() - read_at > _TOKEN_SECONDS:
+            token = self._configuration.get_api_key_with_prefix("BearerToken")
+            self._last_token = token, time.monotonic()
+        return token
 
     def _connect(self) -> tuple[Configuration, urllib3.PoolManager]:
         configuration = Configuration()
