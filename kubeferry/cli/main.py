@@ -62,4 +62,6 @@ def kubeferry() -> None:
 def main() -> None:
     # As an exception, so that whatever was started is stopped on the way out.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    # A shell starts its background jobs with this signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     kubeferry(prog_name="kubeferry")

@@ -4,6 +4,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from itertools import takewhile
 from pathlib import Path
 
 import psutil
@@ -11,7 +12,7 @@ import pytest
 
 from kubeferry.sandbox import binaries
 from tests.support.installation import KUBEFERRY, clean_environment, run_cli
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE, eventually
 
 ROOT = Path(__file__).parents[2]
 
@@ -48,7 +49,7 @@ def test_the_demo_stays_up_on_loopback_until_ctrl_c(environment, tmp_path):
     command = [*KUBEFERRY, "demo"]
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as demo:
         try:
-            said = list(iter(demo.stdout.readline, "Ctrl-C stops everything.\n"))
+            said = list(takewhile(lambda line: not line.startswith("Ctrl-C"), demo.stdout))
             assert any(line.startswith("Flower is at http://127.0.0.1:") for line in said)
             sockets = [
                 each for process in processes_in(tmp_path) for each in process.net_connections()
@@ -59,9 +60,10 @@ def test_the_demo_stays_up_on_loopback_until_ctrl_c(environment, tmp_path):
                 export + scale, shell=True, env={"HOME": "/nonexistent"}
             )
             assert b"scaled" in output
-        finally:
             demo.send_signal(signal.SIGINT)
-        assert demo.wait() == 0
+            assert demo.wait(PATIENCE) == 0
+        finally:
+            demo.kill()
     assert processes_in(tmp_path) == []
 
 
