@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 # A watch that has gone silent is noticed when this time, and the request deadline, have passed.
 _WATCH_SECONDS = (15, 20)
-_NOT_SERVED_SECONDS = 1
+_REFUSED_SECONDS = 1
 
 
 class Reflector:
@@ -79,6 +79,6 @@ class Reflector:
             with suppress(KubeferryError):
                 self._intake.on_outage(began=True)
                 self._refused = True
-        if isinstance(error, NotServed):
-            return _NOT_SERVED_SECONDS
+        if isinstance(error, Forbidden | NotServed):
+            return _REFUSED_SECONDS
         return backoff(self._outage.failures - 1, first=0.8, cap=10)

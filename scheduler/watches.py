@@ -24,7 +24,7 @@ class Assignment:
     intake: type[Intake]
     scope: Scope
     #: Whatever else must start the watch afresh when it changes.
-    connection: object
+    stamp: object
 
 
 def wanted_watches(view: View) -> dict[str, Assignment]:
@@ -39,7 +39,7 @@ def wanted_watches(view: View) -> dict[str, Assignment]:
 
     return {
         f"{scope.cluster} {scope.gvr.type} ({role})": Assignment(
-            intake, scope, _connection(view, scope.cluster)
+            intake, scope, (_connection(view, scope.cluster), view.follows_status(scope.gvr))
         )
         for role, intake, scope in named()
     }

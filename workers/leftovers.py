@@ -1,21 +1,30 @@
 """Shrinks a policy's footprint, once a listing on the member shows that nothing is left there."""
 
+import logging
 from collections.abc import Iterator
 from functools import cached_property, partial
 
 from kubeferry.api.backoff import backoff
 from kubeferry.api.errors import KubeferryError
 from kubeferry.api.keys import GVR
+from kubeferry.api.peering import Admission
 from kubeferry.api.policy import Footprint
 from kubeferry.engine.copies import list_copies
 from kubeferry.engine.proof import may_withdraw
 from kubeferry.engine.view import View, not_ready
 from kubeferry.intake.services import Services
+from kubeferry.kube.errors import Forbidden
 from kubeferry.queue.index import UNKNOWN, SeenCopy
 from kubeferry.queue.lease import Lane, Lease, Report, Step
 from kubeferry.queue.ledger import Tally
 from kubeferry.syncers.base import Syncer
+from workers.events import warn
 from workers.fanout import Job
+
+log = logging.getLogger(__name__)
+
+# A peer may have taken our rights for good, and must not be able to hold a policy for ever.
+_ATTEMPTS_ON_A_PEER = 4
 
 
 class Leftovers:
@@ -31,12 +40,13 @@ class Leftovers:
         self._wanted = Footprint() if self._policy.terminating else syncer.footprint
         # The copies of a cluster that is no longer registered are out of reach, and stay.
         self._clusters = [name for name in self._policy.footprint.clusters if name in view.clusters]
+        self._types = [gvr for gvr in self._policy.footprint.gvrs if not syncer.leaves(gvr)]
         self._sick: frozenset[str] = frozenset()
 
     @cached_property
     def _unwanted(self) -> dict[str, list[GVR]]:
         """By cluster: the types that may be there and should not be."""
-        types = self._policy.footprint.gvrs
+        types = self._types
         dropped = [gvr for gvr in types if not self._wanted.has_type(gvr)]
         return {
             name: dropped if name in self._wanted.clusters else list(types)
@@ -55,9 +65,9 @@ class Leftovers:
         clusters = [
             name for name in self._clusters if name in self._wanted.clusters or name not in cleared
         ]
-        types = self._policy.footprint.gvrs
+        types = self._types
         if cleared.issuperset(clusters):
-            types = tuple(gvr for gvr in types if self._wanted.has_type(gvr))
+            types = [gvr for gvr in types if self._wanted.has_type(gvr)]
         return Footprint.of(types, clusters)
 
     @property
@@ -87,20 +97,38 @@ class Leftovers:
 
     def _search(self, cluster: str, attempts: int) -> Report:
         note = partial(self._services.ledger.note_leftovers, self._policy.key, self._revision)
-        types, namespace = self._unwanted[cluster], self._syncer.copy_namespace
         try:
-            left = [
-                SeenCopy(address, UNKNOWN, source)
-                for address, source, policy in list_copies(self._view, cluster, types, namespace)
-                if policy == self._policy.ref
-            ]
+            left, refused = self._find(cluster)
         except KubeferryError as error:
             note(cluster, str(error))
             raise
         self._services.index.observe_copies(left, Lane.BULK)
-        if not left:
+        peer = self._view.clusters[cluster]
+        closed = peer.is_peer and peer.peering.remote_incoming == Admission.CLOSED
+        if left and not (closed and attempts >= _ATTEMPTS_ON_A_PEER):
+            why = f"{len(left)} left, such as {left[0].address.gvr.type} {left[0].address.path}"
+        elif refused and attempts < _ATTEMPTS_ON_A_PEER:
+            why = f"it does not let this hub list {refused[0].type}"
+        else:
+            if left or refused:
+                message = f"{cluster} does not let this hub withdraw; any copies left there stay"
+                log.warning("%s: %s", self._policy.key, message)
+                warn(self._view.client, self._policy.obj, "CopiesLeft", message)
             note(cluster, "")
-            return Report(cluster, summary="no copies are left")
-        why = f"{len(left)} left, such as {left[0].address.gvr.type} {left[0].address.path}"
+            return Report(cluster, summary="no copies are left within reach")
         note(cluster, why)
         return Report(cluster, failed=True, after=backoff(attempts, cap=5), summary=why)
+
+    def _find(self, cluster: str) -> tuple[list[SeenCopy], list[GVR]]:
+        """The policy's unwanted copies, and the types that a peer does not let us see."""
+        left, refused, namespace = [], [], self._syncer.copy_namespace
+        for gvr in self._unwanted[cluster]:
+            try:
+                for address, source, policy in list_copies(self._view, cluster, gvr, namespace):
+                    if policy == self._policy.ref:
+                        left.append(SeenCopy(address, UNKNOWN, source))
+            except Forbidden as error:
+                if not self._view.is_out_of_reach(cluster, error):
+                    raise
+                refused.append(gvr)
+        return left, refused

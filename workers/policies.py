@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from kubeferry.api.digests import digest
 from kubeferry.api.errors import KubeferryError
+from kubeferry.api.keys import Key
 from kubeferry.api.kinds import Kind, Verdict
 from kubeferry.api.policy import Footprint, Policy
 from kubeferry.clusters.finalizers import set_finalizer
@@ -31,7 +32,7 @@ def reconcile_policy(
     if policy and policy.terminating and is_api_going(hub, key.cluster, key.gvr):
         policy = Policy(kind, set_finalizer(hub, key, policy.obj, False))
     if policy is None or (policy.terminating and not policy.has_finalizer):
-        yield from _forget(services, lease)
+        yield from _forget(services, view, lease)
         return
 
     syncer = _record_footprint(view, view.interpret(policy))
@@ -40,7 +41,7 @@ def reconcile_policy(
         services.queue.outdate_views()
         ledger.drop_listings(key)
     revision = view.revision(syncer)
-    _publish(services, syncer.policy, revision)
+    _publish(services, view, syncer.policy, revision)
     if ledger.tally(key).listed != revision and (fault := _list(services, view, syncer, revision)):
         write_status(hub, key, syncer.policy.obj, Verdict(False, "ListFailed", fault), {})
         yield Report(WHOLE_KEY, failed=True, summary=fault)
@@ -59,7 +60,7 @@ def reconcile_policy(
         yield Report(WHOLE_KEY, summary="its copies are withdrawn")
         return
     status = PolicyStatus(view, syncer, tally, leftovers)
-    _publish(services, status.write(revision), revision)
+    _publish(services, view, status.write(revision), revision)
     passing = any(problem.passing for problem in syncer.problems)
     after = _PASSING_PROBLEM_SECONDS if passing else None
     yield Report(WHOLE_KEY, after=after, summary=status.verdict.message)
@@ -79,8 +80,13 @@ def _record_footprint(view: View, syncer: Syncer) -> Syncer:
     return syncer if obj is policy.obj else view.interpret(Policy(policy.kind, obj))
 
 
-def _publish(services: Services, policy: Policy, revision: str) -> None:
-    services.queue.publish(policy.key, digest([revision, policy.footprint.dump()]))
+def _publish(services: Services, view: View, policy: Policy, revision: str) -> None:
+    services.queue.publish(policy.key, digest([revision, policy.footprint.dump()]), _peers(view))
+
+
+def _peers(view: View) -> list[Key]:
+    """Their rights follow the policies."""
+    return [cluster.key for cluster in view.clusters.values() if cluster.is_peer]
 
 
 def _list(services: Services, view: View, syncer: Syncer, revision: str) -> str:
@@ -102,8 +108,8 @@ def _list(services: Services, view: View, syncer: Syncer, revision: str) -> str:
     return ""
 
 
-def _forget(services: Services, lease: Lease) -> Iterator[Report]:
-    services.queue.publish(lease.key, None)
+def _forget(services: Services, view: View, lease: Lease) -> Iterator[Report]:
+    services.queue.publish(lease.key, None, _peers(view))
     services.ledger.drop_listings(lease.key)
     services.ledger.revisit(lease.key, awaited=False)
     yield Report(WHOLE_KEY, summary="gone")

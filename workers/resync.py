@@ -14,7 +14,6 @@ from kubeferry.intake.base import Intake
 from kubeferry.intake.copies import CopyIntake
 from kubeferry.intake.services import Services
 from kubeferry.intake.sources import SourceIntake, source_scopes
-from kubeferry.kube.errors import NotServed
 from kubeferry.queue.lease import Lane
 
 
@@ -53,10 +52,10 @@ def _list(intake: Intake, namespace: str) -> str:
         client = intake.client()
         if namespace and not client.discovery.any_version(scope.gvr).namespaced:
             return ""
-        intake.scope = replace(scope, namespace=namespace)
+        intake.scope = replace(scope, namespace=scope.namespace or namespace)
         intake.list_all(client)
     except KubeferryError as error:
         intake.on_outage(began=True)
-        if not isinstance(error, NotServed):
+        if not intake.services.view().is_out_of_reach(scope.cluster, error):
             return f"cannot list {scope.gvr.type} on {scope.cluster}: {error}"
     return ""

@@ -7,18 +7,22 @@ from functools import partial
 
 from kubeferry.api.records import Outcome, State
 from kubeferry.engine.changes import Action, Mode
+from kubeferry.engine.contests import Contests
 from kubeferry.engine.destination import Destination, Result, by_policy
 from kubeferry.engine.plan import Plan
 from kubeferry.engine.view import View, not_ready
 from kubeferry.queue.lease import WHOLE_KEY, Lease, Report, Step
+from workers.events import warn_once
 from workers.fanout import Job, step_after
 
 log = logging.getLogger(__name__)
 
+_contests = Contests()
+
 
 def reconcile_source(view: View, lease: Lease) -> Iterator[Report | Job]:
     plan, records = Plan(view, lease.key), lease.records
-    yield Report(WHOLE_KEY, outcomes={})
+    yield Report(WHOLE_KEY, outcomes={}, summary=_announce(plan))
     wanted = {each.wish.address.cluster for each in plan.wanted.values()}
     for cluster in sorted(wanted | lease.destinations):
         destination = Destination(plan, cluster, records)
@@ -38,11 +42,22 @@ def reconcile_source(view: View, lease: Lease) -> Iterator[Report | Job]:
             yield Job(cluster, carry_out)
 
 
+def _announce(plan: Plan) -> str:
+    """Tell a source that asked for a copy why it has none."""
+    skips = [skip for policy, skip in plan.skips if skip.announce and not policy.suspended]
+    if plan.wanted or not skips or not plan.source:
+        return ""
+    warn_once(plan.view.client, plan.source[1], skips[0].reason, skips[0].message)
+    return skips[0].message
+
+
 def _carry_out(view: View, lease: Lease, cluster: str, destination: Destination) -> Report:
-    results = destination.run(Mode(guard=lease.check))
+    results = destination.run(Mode(guard=lease.check, contests=_contests))
     for result in results:
         if result.change.action is not Action.NONE:
             log.info("%s: %s on %s", lease.key, result.change.action, cluster)
+        if result.change.reported:
+            log.info("%s: status taken from %s", lease.key, cluster)
     report = _report(view, cluster, results)
     if report.is_failure and lease.is_news(report):
         log.warning("%s: failed on %s: %s", lease.key, cluster, report.summary)

@@ -13,7 +13,8 @@ from kubeferry.engine.view import View
 from kubeferry.queue.lease import WHOLE_KEY
 from kubeferry.queue.ledger import Tally, Trouble
 from kubeferry.syncers.base import Syncer
-from workers.conditions import warn, write_status
+from workers.conditions import write_status
+from workers.events import warn
 from workers.leftovers import Leftovers
 
 

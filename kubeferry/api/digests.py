@@ -14,12 +14,12 @@ def digest(value: object, key: bytes = b"") -> str:
     return blake2b(encoded, digest_size=12, key=key).hexdigest()
 
 
-def fingerprint(obj: Object, resource_type: ResourceType) -> str:
+def fingerprint(obj: Object, resource_type: ResourceType, with_status: bool = False) -> str:
     """Changes whenever the object does, except where the change is known to be to its status.
 
     Times in managedFields cannot tell this, as they do not separate two edits in one second.
     """
     metadata = obj["metadata"]
-    if resource_type.has_status and "generation" in metadata:
+    if resource_type.has_status and "generation" in metadata and not with_status:
         return digest([metadata.get(name) for name in _WATCHED])
     return digest([metadata["uid"], metadata["resourceVersion"]])

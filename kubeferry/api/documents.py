@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+import orjson
 import yaml
 
 from kubeferry.api.errors import BadInput
@@ -26,6 +27,15 @@ def read_file(path: Path) -> bytes:
 
 def parse_documents(content: bytes, origin: str) -> list[object]:
     """The documents that are not empty. The encoding is UTF-8, or what a byte order mark says."""
+    documents = _parse(content, origin)
+    try:
+        orjson.dumps(documents)
+    except TypeError as error:
+        raise BadInput(f"{origin} holds a value that cannot be sent ({error}); quote it") from None
+    return documents
+
+
+def _parse(content: bytes, origin: str) -> list[object]:
     # JSON may be indented with tabs, which YAML forbids.
     with suppress(ValueError):
         return [json.loads(content)]

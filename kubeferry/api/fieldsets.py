@@ -34,6 +34,11 @@ def written_by(obj: Object, author: Callable[[Object], bool]) -> FieldSet:
     return union(entry.get("fieldsV1", {}) for entry in entries(obj) if author(entry))
 
 
+def ours(obj: Object) -> FieldSet:
+    """What we wrote, but for a status, which travels apart from the content."""
+    return {name: inner for name, inner in written_by(obj, is_ours).items() if name != "f:status"}
+
+
 def union(sets: Iterable[FieldSet]) -> FieldSet:
     merged: FieldSet = {}
     for fields in sets:

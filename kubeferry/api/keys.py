@@ -50,6 +50,7 @@ CONFIGMAPS = GVR("", "v1", "configmaps")
 EVENTS = GVR("", "v1", "events")
 NAMESPACES = GVR("", "v1", "namespaces")
 SECRETS = GVR("", "v1", "secrets")
+SERVICE_ACCOUNTS = GVR("", "v1", "serviceaccounts")
 CRDS = GVR("apiextensions.k8s.io", "v1", "customresourcedefinitions")
 
 

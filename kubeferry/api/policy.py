@@ -13,7 +13,9 @@ from kubeferry.api.keys import GVR, HUB, Key, Object
 from kubeferry.api.kinds import Kind, Status
 from kubeferry.api.model import ListOf, Model, Nested, declare, integer
 
+MAX_ENTRIES = 500
 MAX_FAILURES = 20
+POLICY_COLUMNS = (("Clusters", ".status.footprint.clusters"),)
 
 SpecModel = TypeVar("SpecModel", bound=Model)
 

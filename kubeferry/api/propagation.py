@@ -6,12 +6,11 @@ from typing import Any
 from marshmallow import fields
 
 from kubeferry.api.keys import DNS_LABEL, DNS_NAME, Object
-from kubeferry.api.kinds import Kind, Spec, cluster_name
+from kubeferry.api.kinds import Kind, Spec
 from kubeferry.api.model import Either, ListOf, Model, Needs, Nested, declare, one_of, text
-from kubeferry.api.policy import PolicyStatus
+from kubeferry.api.placement import Placement
+from kubeferry.api.policy import MAX_ENTRIES, POLICY_COLUMNS, PolicyStatus
 from kubeferry.api.selectors import LabelSelector
-
-MAX_ENTRIES = 500
 
 
 def _pointer() -> fields.String:
@@ -44,23 +43,6 @@ class ClusterResource(Resource):
     )
 
     rules = (*Resource.rules, Either("namespace", "namespaceSelector"))  # type: ignore[assignment]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Placement(Model):
-    clusters: tuple[str, ...] | None = declare(
-        ListOf(cluster_name()), "RemoteClusters by name.", None
-    )
-    cluster_selector: LabelSelector | None = declare(
-        Nested(LabelSelector), "RemoteClusters by label. Empty: every Member.", None
-    )
-
-    rules = (Either("clusters", "clusterSelector", required=True),)
-
-    def includes(self, name: str, labels: dict[str, str]) -> bool:
-        if self.clusters is not None:
-            return name in self.clusters
-        return not self.cluster_selector or self.cluster_selector.matches(labels)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,20 +137,18 @@ class ClusterPropagationSpec(PropagationSpec):
     )
 
 
-_COLUMNS = (("Clusters", ".status.footprint.clusters"),)
-
 PROPAGATION = Kind(
     "Propagation",
     "Places objects of its own namespace on member clusters.",
     PropagationSpec,
     PolicyStatus,
     namespaced=True,
-    columns=_COLUMNS,
+    columns=POLICY_COLUMNS,
 )
 CLUSTER_PROPAGATION = Kind(
     "ClusterPropagation",
     "Places objects of any namespace, and cluster-scoped ones, on member clusters.",
     ClusterPropagationSpec,
     PolicyStatus,
-    columns=_COLUMNS,
+    columns=POLICY_COLUMNS,
 )

@@ -9,6 +9,8 @@ from kubeferry.api import marks
 from kubeferry.api.keys import DNS_LABEL, DNS_NAME, HUB, SECRETS, SYSTEM_NAMESPACE, Key, Object
 from kubeferry.api.kinds import Kind, Spec, Status
 from kubeferry.api.model import ListOf, Model, Nested, declare, integer, one_of, text
+from kubeferry.api.peering import Directions, PeeringStatus
+from kubeferry.api.settings import Settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +30,9 @@ class Health(Model):
 class RemoteClusterSpec(Spec):
     secret_ref: SecretRef = declare(Nested(SecretRef), "The cluster's credentials.")
     role: str = declare(
-        one_of("Member", "Peer", "Tenant"), "A Propagation sends only to a Member.", "Member"
+        one_of("Member", "Peer", "Tenant"),
+        "Any policy may send to a Member; only a Replication to a Peer.",
+        "Member",
     )
     allowed_namespaces: tuple[str, ...] | None = declare(
         ListOf(text(DNS_LABEL, "a namespace name")),
@@ -41,6 +45,7 @@ class RemoteClusterSpec(Spec):
         "Orphan",
     )
     health: Health = declare(Nested(Health), "How the cluster is pinged.", Health())
+    peering: Directions = declare(Nested(Directions), "For role Peer.", Directions())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +54,7 @@ class RemoteClusterStatus(Status):
         fields.String(data_key="clusterID"), "The UID of its kube-system namespace.", ""
     )
     version: str = declare(fields.String(), "Its Kubernetes version.", "")
+    peering: PeeringStatus | None = declare(Nested(PeeringStatus), "For role Peer.", None)
 
 
 REMOTE_CLUSTER = Kind(
@@ -56,7 +62,11 @@ REMOTE_CLUSTER = Kind(
     "A cluster that this hub can reach.",
     RemoteClusterSpec,
     RemoteClusterStatus,
-    columns=(("Role", ".spec.role"), ("Version", ".status.version")),
+    columns=(
+        ("Role", ".spec.role"),
+        ("Version", ".status.version"),
+        ("Peering", ".status.peering.phase"),
+    ),
     reserved_name=HUB,
 )
 
@@ -103,6 +113,30 @@ class Cluster:
     def abandoned(self) -> bool:
         """Deleted, with its copies to be left as they are."""
         return marks.is_terminating(self.obj) and not self.leaving
+
+    @property
+    def is_peer(self) -> bool:
+        return self.spec.role == "Peer"
+
+    @cached_property
+    def peering(self) -> PeeringStatus:
+        return PeeringStatus.load(self.obj.get("status", {}).get("peering", {}), "status.peering")
+
+    @property
+    def traits(self) -> list[object]:
+        """All that a plan may depend on, beside the spec."""
+        peering = [self.peering.remote_namespace, self.peering.remote_incoming]
+        return [self.name, self.id, self.labels, self.annotations, peering]
+
+    def sends(self, settings: Settings) -> bool:
+        return self._is_enabled(self.spec.peering.outgoing, settings)
+
+    def accepts(self, settings: Settings) -> bool:
+        return self._is_enabled(self.spec.peering.incoming, settings)
+
+    def _is_enabled(self, direction: str, settings: Settings) -> bool:
+        enabled = settings.auto_peering if direction == "Auto" else direction == "Enabled"
+        return enabled and not self.leaving
 
     def allows(self, namespace: str) -> bool:
         if self.spec.allowed_namespaces is not None:

@@ -62,6 +62,9 @@ class Settings(Model):
     token_seconds: int = declare(
         integer(600), "The lifetime asked for a member's token.", 30 * 24 * 3600
     )
+    auto_peering: bool = declare(
+        fields.Boolean(), "Whether a peering direction that is set to Auto is enabled.", False
+    )
     allow_namespaced_adopt: bool = declare(
         fields.Boolean(), "Let a namespaced policy use conflictPolicy: Adopt.", False
     )

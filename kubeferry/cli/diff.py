@@ -10,7 +10,7 @@ from kubeferry.api.keys import HUB, Key, Object
 from kubeferry.api.masking import mask, masked_pair, secret_values
 from kubeferry.api.records import State
 from kubeferry.cli.manifests import read_manifests
-from kubeferry.cli.options import HUB_SETTINGS, current_settings, setting_options
+from kubeferry.cli.options import PLAN_SETTINGS, current_settings, setting_options
 from kubeferry.clusters.hub import connect_hub
 from kubeferry.engine.changes import Action, Change
 from kubeferry.engine.drift import content
@@ -25,7 +25,7 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @click.command("diff")
 @click.option("-f", "--filename", "files", multiple=True, help="Take this file as applied.")
 @click.option("-n", "--namespace", help="For objects in the file that name none.")
-@setting_options((*HUB_SETTINGS, "allow_namespaced_adopt", "allow_namespaced_rbac"))
+@setting_options(PLAN_SETTINGS)
 def command(files: tuple[str, ...], namespace: str | None) -> None:
     """Show what would change on each member, by server dry run.
 

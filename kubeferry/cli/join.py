@@ -4,17 +4,26 @@ from kubeferry.api.errors import BadInput
 from kubeferry.cli.options import HUB_SETTINGS, current_settings, setting_options
 from kubeferry.clusters.hub import connect_hub
 from kubeferry.clusters.joining import Joining, join
+from kubeferry.clusters.peers.joining import join_peer
 from kubeferry.kube.kubeconfig import Kubeconfig
 
 
 @click.command("join")
 @click.argument("name")
-@click.option("--member-context", required=True, help="A context with admin rights in the member.")
+@click.option("--member-context", required=True, help="A context with admin rights in the cluster.")
 @click.option("--member-kubeconfig", default="", help="Its kubeconfig. Unset: the hub's.")
 @click.option("--server", default="", metavar="URL", help="Its address as the hub reaches it.")
 @click.option("--label", "labels", multiple=True, metavar="K=V", help="A label for placement.")
-@click.option("--role", type=click.Choice(["member"], case_sensitive=False), default="member")
+@click.option(
+    "--role",
+    type=click.Choice(["member", "peer"], case_sensitive=False),
+    default="member",
+    show_default=True,
+    help="A peer is another hub, with rights in one namespace only.",
+)
 @click.option("--use-credentials", is_flag=True, help="Store the context's own credentials.")
+@click.option("--as", "known_as", default="", metavar="NAME", help="What a peer calls this hub.")
+@click.option("--hub-server", default="", metavar="URL", help="This hub as a peer reaches it.")
 @setting_options((*HUB_SETTINGS, "token_seconds", "allowed_exec_commands"))
 def command(
     name: str,
@@ -24,14 +33,32 @@ def command(
     labels: tuple[str, ...],
     role: str,
     use_credentials: bool,
+    known_as: str,
+    hub_server: str,
 ) -> None:
     """Make an identity in a cluster, and register it as NAME. It can be repeated."""
     settings = current_settings()
     for label in labels:
         if "=" not in label:
             raise BadInput(f"--label {label} has no value; write it as KEY=VALUE")
-    kubeconfig = Kubeconfig.find(member_kubeconfig or settings.kubeconfig, member_context)
-    pairs = dict(label.split("=", 1) for label in labels)
-    request = Joining(name, kubeconfig, member_context, pairs, server, use_credentials)
-    member_id = join(connect_hub(settings), settings, request)
-    click.echo(f"{name} is joined as a {role}. Its ID is {member_id}.")
+    if role == "peer" and use_credentials:
+        raise BadInput("a peer gets an identity with few rights; leave out --use-credentials")
+    if role != "peer" and (known_as or hub_server):
+        raise BadInput("--as and --hub-server are for peers; add --role peer")
+    request = Joining(
+        name,
+        Kubeconfig.find(member_kubeconfig or settings.kubeconfig, member_context),
+        member_context,
+        dict(label.split("=", 1) for label in labels),
+        server,
+        use_credentials,
+        member_kubeconfig,
+    )
+    hub = connect_hub(settings)
+    if role == "peer":
+        peer_id, known_as = join_peer(hub, settings, request, known_as, hub_server)
+        click.echo(
+            f"{name} is joined as a peer, and calls this hub {known_as}. Its ID is {peer_id}."
+        )
+    else:
+        click.echo(f"{name} is joined as a member. Its ID is {join(hub, settings, request)}.")

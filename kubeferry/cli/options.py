@@ -11,6 +11,7 @@ from kubeferry.api.settings import Settings
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 HUB_SETTINGS = ("kubeconfig", "context")
+PLAN_SETTINGS = (*HUB_SETTINGS, "auto_peering", "allow_namespaced_adopt", "allow_namespaced_rbac")
 ALL_SETTINGS = tuple(schema_of(Settings).fields)
 
 

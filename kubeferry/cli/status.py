@@ -61,6 +61,7 @@ def _cluster(cluster: Cluster) -> Object:
         "name": cluster.name,
         "role": cluster.spec.role,
         "clusterID": cluster.id,
+        **({"peering": cluster.peering.phase} if cluster.is_peer else {}),
         "version": cluster.obj.get("status", {}).get("version", ""),
         "suspended": cluster.spec.suspend,
         **asdict(Verdict.of(cluster.obj)),
@@ -87,7 +88,7 @@ def _queue(settings: Settings) -> Object:
 def _print(report: Object) -> None:
     clusters, policies, queue = report["clusters"], report["policies"], report["queue"]
     if clusters:
-        rows = ([each["name"], each["role"], each["version"], *_state(each)] for each in clusters)
+        rows = ([each["name"], _role(each), each["version"], *_state(each)] for each in clusters)
         print_table(["CLUSTER", "ROLE", "VERSION", "READY", "MESSAGE"], rows)
     else:
         click.echo("No cluster is joined; see `kubeferry join --help`.")
@@ -102,6 +103,14 @@ def _print(report: Object) -> None:
         print_table(["POLICY", "CLUSTER", "SOURCE", "REASON", "MESSAGE"], remarks)
     depth = "{live} live and {bulk} bulk keys waiting, {running} running"
     click.echo(f"\nQueue: {queue.get('error') or depth.format(**queue)}")
+
+
+def _role(cluster: Object) -> str:
+    return (
+        f"{cluster['role']} ({cluster['peering']})"
+        if "peering" in cluster
+        else str(cluster["role"])
+    )
 
 
 def _state(entry: Object) -> list[str]:

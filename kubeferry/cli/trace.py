@@ -2,7 +2,7 @@ import click
 
 from kubeferry.api.errors import BadInput
 from kubeferry.api.keys import HUB, Key
-from kubeferry.cli.options import HUB_SETTINGS, current_settings, setting_options
+from kubeferry.cli.options import PLAN_SETTINGS, current_settings, setting_options
 from kubeferry.cli.output import output_option, print_document, print_table
 from kubeferry.clusters.hub import connect_hub
 from kubeferry.engine.explain import explain
@@ -13,7 +13,7 @@ from kubeferry.engine.view import View
 @click.argument("source", metavar="KIND/NAME")
 @click.option("-n", "--namespace", help="The source's namespace. Unset: the context's.")
 @output_option
-@setting_options((*HUB_SETTINGS, "allow_namespaced_adopt", "allow_namespaced_rbac"))
+@setting_options(PLAN_SETTINGS)
 def command(source: str, namespace: str | None, output: str | None) -> None:
     """Say why a source is, or is not, on each cluster, and how it stands there."""
     kind, _, name = source.partition("/")

@@ -1,6 +1,7 @@
 """The Secret on the hub that holds a cluster's kubeconfig, and the renewal of its token."""
 
 import base64
+import json
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -8,15 +9,17 @@ import yaml
 
 from kubeferry.api import marks
 from kubeferry.api.errors import BadInput
-from kubeferry.api.keys import Object
+from kubeferry.api.keys import Key, Object
 from kubeferry.api.remotecluster import Cluster
 from kubeferry.api.settings import Settings
 from kubeferry.clusters.identity import service_account
+from kubeferry.clusters.peers import levels
 from kubeferry.kube.client import Client, unchanged
 from kubeferry.kube.kubeconfig import Kubeconfig
 
 #: On a Secret that `join` made; the value is the context that it used. No other is ever touched.
 JOINED_FROM = f"{marks.DOMAIN}/joined-from"
+JOINED_WITH = f"{marks.DOMAIN}/joined-with-kubeconfig"
 #: On one whose token is for the identity that `join` made.
 RENEW_AFTER = f"{marks.DOMAIN}/renew-after"
 
@@ -47,13 +50,22 @@ def encoded(kubeconfig: Kubeconfig) -> str:
     return base64.b64encode(yaml.safe_dump(kubeconfig.document()).encode()).decode()
 
 
-def issue_token(member: Client, hub_id: str, settings: Settings) -> tuple[Object, str]:
+def issue_token(member: Client, account: Key, settings: Settings) -> tuple[Object, str]:
     """A kubeconfig user with a new token, and when to renew it."""
     issued = datetime.now(UTC)
-    grant = member.request_token(service_account(member.name, hub_id), settings.token_seconds)
+    grant = member.request_token(account, settings.token_seconds)
     # The server may grant less than was asked. Two thirds are left to outlast an outage.
     lifetime = datetime.fromisoformat(grant["expirationTimestamp"]) - issued
     return {"token": grant["token"]}, (issued + lifetime / 3).isoformat(timespec="seconds")
+
+
+def account_uid(kubeconfig: Kubeconfig) -> str:
+    """Of the ServiceAccount that its token is for, by the token's own word."""
+    try:
+        claims = json.loads(base64.urlsafe_b64decode(kubeconfig.user["token"].split(".")[1] + "=="))
+        return str(claims["kubernetes.io"]["serviceaccount"]["uid"])
+    except (LookupError, ValueError):
+        return ""
 
 
 def is_due(secret: Object) -> bool:
@@ -69,9 +81,18 @@ def is_due(secret: Object) -> bool:
 def renew(
     hub: Client, member: Client, cluster: Cluster, secret: Object, hub_id: str, settings: Settings
 ) -> None:
-    user, renew_after = issue_token(member, hub_id, settings)
+    account = service_account(cluster.name, hub_id)
+    if cluster.is_peer:
+        account = replace(account, namespace=member.kubeconfig.namespace, name=levels.ACCOUNT)
+    user, renew_after = issue_token(member, account, settings)
+    replace_kubeconfig(hub, cluster, secret, replace(member.kubeconfig, user=user), renew_after)
+
+
+def replace_kubeconfig(
+    hub: Client, cluster: Cluster, secret: Object, kubeconfig: Kubeconfig, renew_after: str
+) -> None:
     change = {
         "metadata": {**unchanged(secret), "annotations": {RENEW_AFTER: renew_after}},
-        "data": {cluster.spec.secret_ref.key: encoded(replace(member.kubeconfig, user=user))},
+        "data": {cluster.spec.secret_ref.key: encoded(kubeconfig)},
     }
     hub.patch(cluster.secret_key, change)

@@ -1,24 +1,24 @@
 """The ServiceAccount and role by which one hub acts in a member."""
 
 from kubeferry.api.digests import digest
-from kubeferry.api.keys import GVR, SYSTEM_NAMESPACE, Key, Object
+from kubeferry.api.keys import GVR, SERVICE_ACCOUNTS, SYSTEM_NAMESPACE, Key, Object
 from kubeferry.clusters.hub import ensure_system_namespace, new_object
 from kubeferry.kube.client import Client
 
-_RBAC = "rbac.authorization.k8s.io"
+RBAC = "rbac.authorization.k8s.io"
 
 # Any type may be placed, roles too, and RBAC lets nobody write a role without `escalate` or
 # `bind`. Impersonation, certificate approval and non-resource URLs are left out.
 _VERBS = ["get", "list", "watch", "create", "update", "patch", "delete"]
 _RULES = [
     {"apiGroups": ["*"], "resources": ["*"], "verbs": _VERBS},
-    {"apiGroups": [_RBAC], "resources": ["roles", "clusterroles"], "verbs": ["bind", "escalate"]},
+    {"apiGroups": [RBAC], "resources": ["roles", "clusterroles"], "verbs": ["bind", "escalate"]},
 ]
 
 
 def service_account(cluster: str, hub_id: str) -> Key:
     name = f"kubeferry-{digest(hub_id)[:10]}"
-    return Key(cluster, GVR("", "v1", "serviceaccounts"), SYSTEM_NAMESPACE, name)
+    return Key(cluster, SERVICE_ACCOUNTS, SYSTEM_NAMESPACE, name)
 
 
 def ensure_identity(member: Client, hub_id: str) -> None:
@@ -26,12 +26,7 @@ def ensure_identity(member: Client, hub_id: str) -> None:
     ensure_system_namespace(member)
     owner = member.apply(role, new_object(role, "ClusterRole", rules=_RULES))
     member.apply(account, _owned(new_object(account, "ServiceAccount"), owner))
-    grant = {
-        "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": role.name},
-        "subjects": [
-            {"kind": "ServiceAccount", "namespace": account.namespace, "name": account.name}
-        ],
-    }
+    grant = binding_of("ClusterRole", role.name, account)
     member.apply(binding, _owned(new_object(binding, "ClusterRoleBinding", **grant), owner))
 
 
@@ -39,14 +34,18 @@ def remove_identity(member: Client, hub_id: str, as_itself: bool) -> None:
     """An identity loses its rights with its role, so the garbage collector has to do the rest."""
     keys = _keys(member.name, hub_id)
     for key in keys[:1] if as_itself else keys:
-        if found := member.get(key):
-            member.delete(key, {"uid": found["metadata"]["uid"]})
+        member.delete_if_present(key)
+
+
+def binding_of(kind: str, role: str, account: Key) -> Object:
+    subject = {"kind": "ServiceAccount", "namespace": account.namespace, "name": account.name}
+    return {"roleRef": {"apiGroup": RBAC, "kind": kind, "name": role}, "subjects": [subject]}
 
 
 def _keys(cluster: str, hub_id: str) -> tuple[Key, Key, Key]:
     account = service_account(cluster, hub_id)
-    role = Key(cluster, GVR(_RBAC, "v1", "clusterroles"), "", account.name)
-    return role, role.served_as(GVR(_RBAC, "v1", "clusterrolebindings")), account
+    role = Key(cluster, GVR(RBAC, "v1", "clusterroles"), "", account.name)
+    return role, role.served_as(GVR(RBAC, "v1", "clusterrolebindings")), account
 
 
 def _owned(obj: Object, owner: Object) -> Object:

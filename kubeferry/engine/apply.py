@@ -1,6 +1,8 @@
 """Makes one copy match its plan. Every write is conditional on what was last read."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from kubeferry.api import fieldsets, marks
 from kubeferry.api.errors import KubeferryError
@@ -46,7 +48,7 @@ class Applier:
         self.live: Object | None = None
 
     def run(self) -> Change:
-        if self._record.fingerprint and not self._copy.ignored:
+        if self._record.fingerprint and not (self._copy.ignored or self._copy.involves_status):
             # Nothing has touched the copy since we last did, so it need not be read.
             with suppress(Conflict, Invalid, NotFound, NamespaceNotFound):
                 known = {"uid": self._record.uid, "resourceVersion": self._record.resource_version}
@@ -110,9 +112,12 @@ class Applier:
     def _bring_in_step(self, live: Object, body: Object, standing: Claim) -> Object:
         if standing is not Claim.OURS:
             return self._rewrite(rewrite.taking_over(live, rewrite.is_author), body)
-        ours = fieldsets.written_by(live, fieldsets.is_ours)
+        if self._copy.exact:
+            claimed = rewrite.taking_over(live, fieldsets.is_users)
+            if not drift.is_in_step(body, live, fieldsets.ours(claimed)):
+                return self._if_it_differs(live, partial(self._rewrite, claimed, body))
         stray = rewrite.has_stray_entry(live)
-        if not stray and drift.is_in_step(body, live, ours):
+        if not stray and drift.is_in_step(body, live, fieldsets.ours(live)):
             return live
         same_source = self._record.digest == self._wanted.digest
         everyones = fieldsets.written_by(live, lambda _: True)
@@ -124,14 +129,16 @@ class Applier:
         )
         if stray or trimmed != live:
             return self._rewrite(rewrite.taking_over(trimmed, fieldsets.is_ours), body)
-        if self._mode.dry_run or same_source or not self._record.digest:
-            # The difference may be a default or a webhook's doing, which only the server knows.
-            result = self._write(live, body, dry_run=True)
-            if self._mode.dry_run:
-                return result
-            if drift.content(result) == drift.content(live):
-                return live
-        return self._write(live, body, dry_run=False)
+        if self._record.digest and not (same_source or self._copy.involves_status):
+            return self._write(live, body, self._mode.dry_run)
+        return self._if_it_differs(live, partial(self._write, live, body))
+
+    def _if_it_differs(self, live: Object, write: Callable[[bool], Object]) -> Object:
+        """The difference may be a default or a webhook's doing, which only a dry run can tell."""
+        result = write(True)
+        if self._mode.dry_run:
+            return result
+        return live if drift.content(result) == drift.content(live) else write(False)
 
     def _write(self, live: Object, body: Object, dry_run: bool) -> Object:
         try:
@@ -144,8 +151,7 @@ class Applier:
             return self._rewrite(live, body, dry_run)
 
     def _rewrite(self, live: Object, body: Object, dry_run: bool = False) -> Object:
-        dry_run = dry_run or self._mode.dry_run
-        self._mode.guard()
+        dry_run = self._before_writing(dry_run)
         try:
             result = self._member.update(self._address, rewrite.rewritten(live, body), dry_run)
         except Immutable:
@@ -188,6 +194,13 @@ class Applier:
         return self._create(Action.RECREATE)
 
     def _apply(self, body: Object, precondition: Object, dry_run: bool = False) -> Object:
-        self._mode.guard()
-        dry_run = dry_run or self._mode.dry_run
+        dry_run = self._before_writing(dry_run)
         return self._member.apply(self._address, conditional(body, precondition), dry_run)
+
+    def _before_writing(self, dry_run: bool) -> bool:
+        """Returns whether the write is to be a dry run."""
+        if dry_run or self._mode.dry_run:
+            return True
+        self._mode.guard()
+        self._mode.contests.count(self._address.id, self._copy.body)
+        return False

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from kubeferry.api.keys import Object
+from kubeferry.engine.contests import Contests
 
 
 class Action(StrEnum):
@@ -22,6 +23,8 @@ class Change:
     action: Action
     before: Object | None = field(default=None, repr=False)
     after: Object | None = field(default=None, repr=False)
+    #: The copy's status was written to the source.
+    reported: bool = False
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Mode:
     #: Called before each write, and raises if the right to write has lapsed.
     guard: Callable[[], None] = lambda: None
     dry_run: bool = False
+    contests: Contests = field(default_factory=Contests)
 
 
 DRY_RUN = Mode(dry_run=True)

@@ -1,9 +1,11 @@
 """Finds this hub's copies on a cluster by their label."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from kubeferry.api import marks
 from kubeferry.api.keys import GVR, Key
+from kubeferry.api.peering import Admission
+from kubeferry.api.replication import may_cross_to_peer
 from kubeferry.api.selectors import LabelSelector, Scope
 from kubeferry.engine.view import View
 from kubeferry.engine.withdraw import source_of
@@ -12,7 +14,8 @@ from kubeferry.kube.errors import NotServed
 
 def copies_scope(view: View, cluster: str, gvr: GVR, namespace: str = "") -> Scope:
     ours = LabelSelector(match_labels={marks.HUB_LABEL: view.hub.id})
-    return Scope(cluster, gvr, namespace, selector=ours)
+    confined_to = view.clusters[cluster].peering.remote_namespace
+    return Scope(cluster, gvr, confined_to or namespace, selector=ours)
 
 
 def recorded_scopes(view: View) -> set[tuple[str, GVR]]:
@@ -21,24 +24,35 @@ def recorded_scopes(view: View) -> set[tuple[str, GVR]]:
         (cluster, gvr.type): gvr
         for _, policy in sorted(view.policies.items())
         for cluster in policy.footprint.clusters
-        if cluster in view.clusters and view.clusters[cluster].id
         for gvr in policy.footprint.gvrs
+        if _may_hold(view, cluster, gvr)
     }
     return {(cluster, gvr) for (cluster, _), gvr in versions.items()}
 
 
 def list_copies(
-    view: View, cluster: str, types: Iterable[GVR], namespace: str = ""
+    view: View, cluster: str, gvr: GVR, namespace: str = ""
 ) -> Iterator[tuple[Key, Key, str]]:
-    """The address, source and policy of each living copy."""
+    """The address, source and policy of each living copy of this type."""
     member = view.client_for(cluster)
-    for wanted in types:
-        try:
-            gvr = member.discovery.any_version(wanted).gvr
-        except NotServed:
-            continue
-        for obj in member.list(copies_scope(view, cluster, gvr, namespace)):
-            address = Key.of(cluster, gvr, obj)
-            if source_id := source_of(view, address, obj):
-                policy = marks.annotations(obj).get(marks.POLICY, "")
-                yield address, Key.from_id(source_id, wanted.version), policy
+    try:
+        served = member.discovery.any_version(gvr)
+    except NotServed:
+        return
+    scope = copies_scope(view, cluster, served.gvr, namespace)
+    is_peer = view.clusters[cluster].is_peer
+    if (scope.namespace and not served.namespaced) or (is_peer and not may_cross_to_peer(gvr)):
+        return
+    for obj in member.list(scope):
+        address = Key.of(cluster, served.gvr, obj)
+        if source_id := source_of(view, address, obj):
+            policy = marks.annotations(obj).get(marks.POLICY, "")
+            yield address, Key.from_id(source_id, gvr.version), policy
+
+
+def _may_hold(view: View, name: str, gvr: GVR) -> bool:
+    cluster = view.clusters.get(name)
+    if cluster is None or not cluster.id:
+        return False
+    is_open = cluster.peering.remote_incoming != Admission.CLOSED
+    return not cluster.is_peer or (is_open and may_cross_to_peer(gvr))

@@ -12,7 +12,8 @@ from kubeferry.api.records import SYNCED, Outcome, Record, State
 from kubeferry.engine.apply import Applier
 from kubeferry.engine.changes import Action, Change, Mode
 from kubeferry.engine.plan import Plan, Wanted
-from kubeferry.engine.proof import Kept
+from kubeferry.engine.proof import Kept, Left
+from kubeferry.engine.statuses import carry_status
 from kubeferry.engine.withdraw import find_copy, hand_over, withdraw
 from kubeferry.syncers.base import Copy, Refusal
 
@@ -97,7 +98,7 @@ class Destination:
                 record = self._hand_over(wanted, mode)
                 return Result(address, record, {ref: foregone or _NOT_RECORDED})
             applier = Applier(self._plan, wanted, wanted.wish, record or Record(), mode)
-            change = applier.run()
+            change = carry_status(self._plan, wanted, wanted.wish, applier.run(), mode)
             record = self._record_of(wanted, change.after) if not mode.dry_run else None
             return Result(address, record, {ref: SYNCED}, change)
         except KubeferryError as error:
@@ -133,6 +134,8 @@ class Destination:
                 marks.annotations(live).get(marks.POLICY, ""), uid=live["metadata"]["uid"]
             )
             return Result(address, None, change=withdraw(self._plan, address, live, mode))
+        except Left:
+            return Result(address, None)
         except Kept as why:
             kept = Outcome(State.PENDING, why.reason, f"the copy is not wanted, but {why}")
             return Result(address, record, {record.policy: kept})
@@ -142,8 +145,10 @@ class Destination:
     def _record_of(self, wanted: Wanted, obj: Object | None) -> Record:
         assert obj is not None
         address, metadata = wanted.wish.address, obj["metadata"]
-        served = self._plan.view.client_for(self._cluster).discovery.by_gvr(address.gvr)
-        versions = (metadata["uid"], metadata["resourceVersion"], fingerprint(obj, served))
+        view = self._plan.view
+        served = view.client_for(self._cluster).discovery.by_gvr(address.gvr)
+        echo = fingerprint(obj, served, view.follows_status(address.gvr))
+        versions = (metadata["uid"], metadata["resourceVersion"], echo)
         return Record(wanted.policy.ref, wanted.digest, *versions)
 
     def _failed(

@@ -46,6 +46,21 @@ class Plan:
         reads = self._reads.items()
         return next((key for key, obj in reads if obj is None and key.id == self.key.id), None)
 
+    @property
+    def source(self) -> tuple[Key, Object] | None:
+        reads = self._reads.items()
+        return next(((key, obj) for key, obj in reads if obj and key.id == self.key.id), None)
+
+    @property
+    def reporter(self) -> Wanted | None:
+        """The one copy that reports back. Two would take turns at the source for ever."""
+        reporting = (
+            each
+            for each in self.wanted.values()
+            if isinstance(each.wish, Copy) and each.wish.reports_back
+        )
+        return next(reporting, None)
+
     def mask(self, text: str, *more: Object | None) -> str:
         wishes = (wanted.wish for wanted in self.wanted.values())
         bodies = (wish.body for wish in wishes if isinstance(wish, Copy))
@@ -55,8 +70,7 @@ class Plan:
         if syncer.policy.terminating:
             return [Skip("PolicyDeleted", "the policy is being deleted")]
         wishes = list(syncer.down(self.key, self._read))
-        sources = (obj for key, obj in self._reads.items() if obj and key.id == self.key.id)
-        if any(marks.is_copy(source, self.view.hub.id) for source in sources):
+        if self.source and marks.is_copy(self.source[1], self.view.hub.id):
             return [Skip("IsACopy", "it is a copy made by this hub, so it is not a source")]
         return wishes
 
@@ -76,7 +90,9 @@ class Plan:
             return ""
         hub = self.view.hub
         content = [hub.id, policy.ref, wish.ignored, without(wish.body, wish.ignored)]
-        return digest(content, hub.hash_key)
+        # What is reported back depends on the source as it is, not only on what goes down.
+        source = self.source[1]["metadata"] if wish.reports_back and self.source else {}
+        return digest([content, wish.status, source.get("resourceVersion")], hub.hash_key)
 
     def _read(self, key: Key) -> Object | None:
         if key not in self._reads:

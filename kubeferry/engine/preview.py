@@ -63,10 +63,11 @@ class Previewer:
         for cluster, gvr in sorted(recorded_scopes(view)):
             try:
                 if cluster not in self.unreachable and not view.hold(cluster):
-                    for _, source, _ in list_copies(view, cluster, [gvr]):
+                    for _, source, _ in list_copies(view, cluster, gvr):
                         keys.setdefault(source.id, source)
             except KubeferryError as error:
-                self.unreachable[cluster] = error
+                if not view.is_out_of_reach(cluster, error):
+                    self.unreachable[cluster] = error
         return list(keys.values())
 
     def _possible_copies(self, key: Key) -> Iterator[Key]:

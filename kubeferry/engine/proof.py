@@ -25,6 +25,10 @@ class Kept(KubeferryError):
     retryable = False
 
 
+class Left(Kept):
+    """The copy stays, and is no longer its policy's concern."""
+
+
 def is_api_going(client: Client, cluster: str, gvr: GVR) -> bool:
     """Whether objects of this type are being deleted only because their CRD is."""
     if "." not in gvr.group:
@@ -36,12 +40,14 @@ def is_api_going(client: Client, cluster: str, gvr: GVR) -> bool:
     return service is None or marks.labels(service).get(_AUTOMANAGED) == "true"
 
 
-def owner_of(view: View, live: Object, cluster: str) -> Syncer:
+def owner_of(view: View, live: Object, address: Key) -> Syncer:
     """The policy that a copy names, provided that it may let copies go."""
     ref = marks.annotations(live).get(marks.POLICY, "")
-    syncer = view.syncers.get(ref)
+    syncer, cluster = view.syncers.get(ref), address.cluster
     if syncer is None:
         raise Kept("its policy is unknown")
+    if syncer.leaves(address.gvr):
+        raise Left(f"{ref} no longer lists its type")
     if syncer.policy.suspended:
         raise Kept(f"{ref} is suspended")
     if cluster not in view.clusters or view.hold(cluster):
@@ -63,7 +69,10 @@ def prove_unwanted(plan: Plan, address: Key, live: Object) -> Syncer:
     again = Plan(view, plan.key)
     if address.id in again.wanted:
         raise Unproven("a policy wants the copy after all")
-    syncer = owner_of(view, live, address.cluster)
+    for _, skip in again.skips:
+        if not skip.is_proof:
+            raise Unproven(skip.message)
+    syncer = owner_of(view, live, address)
     cluster = view.clusters[address.cluster]
     suspects = [
         again.missing_source,

@@ -20,7 +20,7 @@ _NEVER_TAKEN = ("f:finalizers", "f:ownerReferences")
 def has_stray_entry(obj: Object) -> bool:
     """What we wrote other than by apply would outlast its removal from a later apply."""
     return any(
-        fieldsets.is_ours(entry) and entry["operation"] != "Apply"
+        fieldsets.is_ours(entry) and entry["operation"] != "Apply" and _split(entry)[0]
         for entry in fieldsets.entries(obj)
     )
 
@@ -38,14 +38,9 @@ def taking_over(obj: Object, whose: Callable[[Object], bool]) -> Object:
         if not whose(entry):
             others.append(entry)
             continue
-        fields = dict(entry.get("fieldsV1", {}))
-        metadata = fields["f:metadata"] = dict(fields.get("f:metadata", {}))
-        left = {
-            "f:metadata": {name: metadata.pop(name) for name in _NEVER_TAKEN if name in metadata}
-        }
-        left["f:status"] = fields.pop("f:status", {})
-        taken.append({name: inner for name, inner in fields.items() if inner})
-        if left := {name: inner for name, inner in left.items() if inner}:
+        content, left = _split(entry)
+        taken.append(content)
+        if left:
             others.append(entry | {"fieldsV1": left})
     ours = {
         "manager": FIELD_MANAGER,
@@ -55,6 +50,19 @@ def taking_over(obj: Object, whose: Callable[[Object], bool]) -> Object:
         "fieldsV1": fieldsets.union(taken),
     }
     return obj | {"metadata": obj["metadata"] | {"managedFields": [ours, *others]}}
+
+
+def _split(entry: Object) -> tuple[FieldSet, FieldSet]:
+    """A manager's share of the content, and the rest: finalizers, owners and status."""
+    content = dict(entry.get("fieldsV1", {}))
+    metadata = content["f:metadata"] = dict(content.get("f:metadata", {}))
+    rest = {
+        "f:metadata": {name: metadata.pop(name) for name in _NEVER_TAKEN if name in metadata},
+        "f:status": content.pop("f:status", {}),
+    }
+    if not metadata:
+        del content["f:metadata"]
+    return content, {name: inner for name, inner in rest.items() if inner}
 
 
 def lists_and_unions(fields: Iterable[str]) -> set[Path]:
@@ -71,7 +79,7 @@ def lists_and_unions(fields: Iterable[str]) -> set[Path]:
 
 def rewritten(live: Object, body: Object, exact: Collection[Path] = ()) -> Object:
     """What an apply of `body` would make of `live`, but with `exact` paths replaced whole."""
-    ours = fieldsets.written_by(live, fieldsets.is_ours)
+    ours = fieldsets.ours(live)
     theirs = fieldsets.written_by(live, lambda entry: not fieldsets.is_ours(entry))
     merged: Object = _Merge(exact).maps(live, body, ours, theirs, ())
     return merged

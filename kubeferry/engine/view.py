@@ -1,15 +1,15 @@
 """The policies and clusters as they stood at one moment."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 from kubeferry.api.crds import KINDS
 from kubeferry.api.digests import digest
-from kubeferry.api.errors import BadInput
-from kubeferry.api.keys import HUB, SECRETS, SYSTEM_NAMESPACE, Key, Object, ResourceType
+from kubeferry.api.errors import BadInput, KubeferryError
+from kubeferry.api.keys import GVR, HUB, SECRETS, SYSTEM_NAMESPACE, Key, Object, ResourceType
 from kubeferry.api.kinds import Kind
 from kubeferry.api.policy import Policy
 from kubeferry.api.records import Outcome, State
@@ -19,7 +19,7 @@ from kubeferry.api.settings import Settings
 from kubeferry.clusters.connections import Connections, first_registration
 from kubeferry.clusters.hub import Hub, NotInstalled, read_hub
 from kubeferry.kube.client import Client
-from kubeferry.kube.errors import NotServed
+from kubeferry.kube.errors import Forbidden, NotServed
 from kubeferry.syncers.base import Syncer
 from kubeferry.syncers.registry import SYNCERS
 
@@ -112,7 +112,8 @@ class View:
                 policy.terminating,
                 [str(scope.gvr) for scope in syncer.sources],
                 [problem.reason for problem in syncer.problems],
-                [(each.name, each.id, each.labels, each.annotations) for each in wanted],
+                [each.traits for each in wanted],
+                syncer.premises,
                 {name: hold.reason for name in used if (hold := self.hold(name))},
                 [name for name in sorted(used) if syncer.problems and self.clusters[name].leaving],
             ]
@@ -131,8 +132,27 @@ class View:
         secret_version = self.secret_versions.get(cluster.spec.secret_ref.name, "")
         return self.connections.verified(cluster, secret_version)
 
-    def find_type(self, cluster: str, api_version: str, kind: str) -> ResourceType | None:
-        return self.client_for(cluster).discovery.by_kind(api_version, kind)
+    @property
+    def hub_id(self) -> str:
+        return self.hub.id
+
+    def find_type(
+        self, api_version: str, test: Callable[[ResourceType], bool]
+    ) -> ResourceType | None:
+        return self.client.discovery.look_up(api_version, test)
+
+    def follows_status(self, gvr: GVR) -> bool:
+        return gvr.type in self._status_types
+
+    def holders(self, cluster: str) -> list[str]:
+        """The policies that may have copies on this cluster."""
+        policies = self.policies.items()
+        return sorted(ref for ref, policy in policies if cluster in policy.footprint.clusters)
+
+    def is_out_of_reach(self, cluster: str, error: KubeferryError) -> bool:
+        """Whether this error says that the cluster has no copies of a type for us to mind."""
+        is_peer = cluster in self.clusters and self.clusters[cluster].is_peer
+        return isinstance(error, NotServed) or (is_peer and isinstance(error, Forbidden))
 
     def read(self, key: Key) -> Object | None:
         return self.pretended.get(key.id) or self.client_for(key.cluster).get(key)
@@ -144,6 +164,10 @@ class View:
             return cluster_id, key.gvr.type, key.path
 
         return identity(first) == identity(second)
+
+    @cached_property
+    def _status_types(self) -> set[str]:
+        return {name for syncer in self.syncers.values() for name in syncer.status_types}
 
     @cached_property
     def _holds(self) -> Mapping[str, Outcome | None]:

@@ -7,19 +7,24 @@ from kubeferry.engine.plan import Plan, Wanted
 from kubeferry.engine.proof import owner_of, prove_unwanted
 from kubeferry.engine.view import View
 from kubeferry.kube.client import unchanged
-from kubeferry.kube.errors import NotServed
+from kubeferry.kube.errors import Forbidden, NotServed
 from kubeferry.syncers.patches import merge_patch
 
 
 def find_copy(plan: Plan, address: Key) -> tuple[Key, Object] | None:
     """The copy at this address, if there is one and it is this hub's copy of this key."""
-    member = plan.view.client_for(address.cluster)
+    view, member = plan.view, plan.view.client_for(address.cluster)
     try:
         address = address.served_as(member.discovery.any_version(address.gvr).gvr)
     except NotServed:
         return None
-    live = member.get(address)
-    return (address, live) if live and source_of(plan.view, address, live) == plan.key.id else None
+    try:
+        live = member.get(address)
+    except Forbidden as error:
+        if view.is_out_of_reach(address.cluster, error):
+            return None
+        raise
+    return (address, live) if live and source_of(view, address, live) == plan.key.id else None
 
 
 def source_of(view: View, address: Key, live: Object) -> str | None:
@@ -37,7 +42,7 @@ def source_of(view: View, address: Key, live: Object) -> str | None:
 
 def withdraw(plan: Plan, address: Key, live: Object, mode: Mode) -> Change:
     view = plan.view
-    syncer = owner_of(view, live, address.cluster)
+    syncer = owner_of(view, live, address)
     if not mode.dry_run:
         syncer = prove_unwanted(plan, address, live)
     if syncer.orphans(address):

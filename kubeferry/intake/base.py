@@ -27,13 +27,18 @@ class Intake(ABC):
         self.services = services
         self.scope = scope
         self._served: ResourceType | None = None
+        self._with_status = False
 
     def client(self) -> Client:
         return self.services.view().client_for(self.scope.cluster)
 
+    def follows_status(self) -> bool:
+        return self.services.view().follows_status(self.scope.gvr)
+
     def list_all(self, client: Client) -> tuple[Scope, str]:
         """Take in the whole scope. Returns it as it is served, and the version to watch from."""
         served = self._served = client.discovery.any_version(self.scope.gvr)
+        self._with_status = self.follows_status()
         scope = replace(self.scope, gvr=served.gvr)
         listed, version = set(), ""
         for page in client.pages(scope):
@@ -63,4 +68,6 @@ class Intake(ABC):
     def _sighting(self, obj: Object, gone: bool) -> Sighting:
         assert self._served is not None
         key = Key.of(self.scope.cluster, self.scope.gvr, obj)
-        return Sighting(key, GONE if gone else fingerprint(obj, self._served), obj)
+        return Sighting(
+            key, GONE if gone else fingerprint(obj, self._served, self._with_status), obj
+        )

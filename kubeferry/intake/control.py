@@ -9,11 +9,18 @@ from kubeferry.queue.index import SeenSource
 from kubeferry.queue.lease import Lane
 
 
-class KindIntake(Intake):
-    """Policies and RemoteClusters, which are keys on the same queue as sources."""
+class _ControlIntake(Intake):
+    """It needs no view, so it goes on while none can be loaded."""
 
     def client(self) -> Client:
         return self.services.views.hub
+
+    def follows_status(self) -> bool:
+        return False
+
+
+class KindIntake(_ControlIntake):
+    """Policies and RemoteClusters, which are keys on the same queue as sources."""
 
     def take(self, sightings: Sequence[Sighting], lane: Lane) -> None:
         seen = [SeenSource(each.key, each.fingerprint) for each in sightings]
@@ -23,11 +30,8 @@ class KindIntake(Intake):
         return self.services.index.sources(self.scope)
 
 
-class CredentialsIntake(Intake):
+class CredentialsIntake(_ControlIntake):
     """The Secrets that hold kubeconfigs, and the ConfigMap that holds the hub's ID."""
-
-    def client(self) -> Client:
-        return self.services.views.hub
 
     def take(self, sightings: Sequence[Sighting], lane: Lane) -> None:
         if not sightings:

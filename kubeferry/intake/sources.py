@@ -29,7 +29,7 @@ def mark_selected(services: Services, view: View, policy: Key, scope: Scope) -> 
     for page in client.pages(scope):
         objects = {Key.of(scope.cluster, scope.gvr, obj): obj for obj in page.items}
         seen = [
-            SeenSource(key, fingerprint(obj, served), [policy])
+            SeenSource(key, fingerprint(obj, served, view.follows_status(scope.gvr)), [policy])
             for key, obj in objects.items()
             if scope.selects(key, obj)
         ]

@@ -133,6 +133,11 @@ class Client:
         with suppress(errors.NotFound):
             self._call("DELETE", _path(key), key, body=options)
 
+    def delete_if_present(self, key: Key) -> None:
+        """For kubeferry's own plumbing. A copy is deleted only as it was last examined."""
+        if found := self.get(key):
+            self.delete(key, {"uid": found["metadata"]["uid"]})
+
     def _write(
         self,
         method: str,

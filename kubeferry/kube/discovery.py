@@ -25,13 +25,18 @@ class Discovery:
         self._failing: dict[str, tuple[float, str]] = {}
 
     def by_kind(self, api_version: str, kind: str) -> ResourceType | None:
+        return self.look_up(api_version, lambda each: each.kind == kind)
+
+    def look_up(
+        self, api_version: str, test: Callable[[ResourceType], bool]
+    ) -> ResourceType | None:
         # Every reading of the policies asks, so an API that is slow to fail is not asked each time.
         started = time.monotonic()
         until, message = self._failing.get(api_version, (0, ""))
         if started < until:
             raise Unavailable(message)
         try:
-            return self._find(api_version, lambda each: each.kind == kind)
+            return self._find(api_version, test)
         except (Unavailable, Unreachable) as error:
             now = time.monotonic()
             self._failing[api_version] = now + 3 * (now - started), str(error)
@@ -62,18 +67,30 @@ class Discovery:
                     return found
         raise BadInput(f"{self._cluster} has no type {name!r}; see `kubectl api-resources`")
 
+    def everything(self) -> list[ResourceType]:
+        """Each type in its preferred version. An aggregated API that is down is left out."""
+        found: dict[str, ResourceType] = {}
+        for api_version in self._versions(None):
+            with suppress(Unavailable):
+                for served in self._read(api_version):
+                    found.setdefault(served.gvr.type, served)
+        return list(found.values())
+
     def forget(self, api_version: str) -> None:
         self._known.pop(api_version, None)
 
     def _find(self, api_version: str, test: Callable[[ResourceType], bool]) -> ResourceType | None:
         if found := next(filter(test, self._known.get(api_version, ())), None):
             return found
+        return next(filter(test, self._read(api_version)), None)
+
+    def _read(self, api_version: str) -> list[ResourceType]:
         try:
             resources = self._get(version_path(api_version))["resources"]
         except NotServed:
             resources = []
         served = self._known[api_version] = list(_types(api_version, resources))
-        return next(filter(test, served), None)
+        return served
 
     def _versions(self, group: str | None) -> Iterator[str]:
         if not group:

@@ -64,12 +64,13 @@ class Kubeconfig:
                 )
 
     def document(self) -> Object:
+        context = {"cluster": "default", "user": "default", "namespace": self.namespace}
         return {
             "apiVersion": "v1",
             "kind": "Config",
             "clusters": [{"name": "default", "cluster": self.cluster}],
             "users": [{"name": "default", "user": self.user}],
-            "contexts": [{"name": "default", "context": {"cluster": "default", "user": "default"}}],
+            "contexts": [{"name": "default", "context": context}],
             "current-context": "default",
         }
 

@@ -9,8 +9,11 @@ from typing import Any
 from kubeferry.api import fieldsets, marks
 from kubeferry.api.fieldsets import FieldSet
 from kubeferry.api.keys import SYSTEM_NAMESPACE, Key, Object
+from kubeferry.syncers.base import Skip
 
 Path = tuple[str, ...]
+
+STAYS_HOME = Skip("NeverCopied", "it belongs to its own cluster, and is never copied")
 
 # With these, a tool on the member would take the copy for its own, and prune it.
 _TRACKING_MARKS = (

@@ -42,7 +42,12 @@ def test_dates_and_numeric_keys_are_strings_as_in_kubectl(read):
 
 @pytest.mark.parametrize(
     ("content", "named"),
-    [(b"", "holds no objects"), (b"kind: A", "metadata.name"), (b"a: b\nc: d: e", "at line 2$")],
+    [
+        (b"", "holds no objects"),
+        (b"id: 123456789012345678901234", "quote it"),
+        (b"kind: A", "metadata.name"),
+        (b"a: b\nc: d: e", "at line 2$"),
+    ],
 )
 def test_a_bad_file_is_refused_with_its_cause(read, content, named):
     with pytest.raises(BadInput, match=named):

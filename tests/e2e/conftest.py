@@ -20,9 +20,9 @@ AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
     "omitStages": ["RequestReceived"],
-    "rules": [{"level": "Metadata", "userGroups": ["system:serviceaccounts:kubeferry-system"]}],
+    "rules": [{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}],
 }
-POLICY_KINDS = ("Propagation", "ClusterPropagation")
+POLICY_KINDS = ("Propagation", "ClusterPropagation", "Replication")
 
 _numbers = itertools.count()
 

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 
 import pytest
 import yaml
@@ -26,11 +27,6 @@ RBAC = "rbac.authorization.k8s.io/v1"
 THIRD, THIRD_SECRET = remote_cluster("third"), secret(SYSTEM, "third")
 
 
-def stored(hub, name="third"):
-    content = base64.b64decode(hub.get(secret(SYSTEM, name))["data"]["kubeconfig"])
-    return Kubeconfig.from_stored(content, name, ())
-
-
 def store(hub, document, name="third"):
     hub.patch(secret(SYSTEM, name), {"stringData": {"kubeconfig": yaml.safe_dump(document)}})
 
@@ -42,7 +38,7 @@ def identity(member):
         ("v1", "ServiceAccount", SYSTEM),
     ]
     found = (obj for kind in kinds for obj in member.list(manifest(*kind, "")))
-    return [obj for obj in found if obj["metadata"]["name"].startswith("kubeferry-")]
+    return [obj for obj in found if re.fullmatch(r"kubeferry-\w{10}", obj["metadata"]["name"])]
 
 
 def test_install_can_be_repeated_and_keeps_the_hubs_id(ferry, hub):
@@ -55,8 +51,8 @@ def test_join_makes_an_identity_and_repeating_it_changes_nothing(ferry, hub, spa
     cluster_id = spare.get(namespace("kube-system"))["metadata"]["uid"]
     status = hub.get(third)["status"]
     assert (status["clusterID"], status["version"]) == (cluster_id, spare.client.version())
-    assert stored(hub).user != spare.client.kubeconfig.user
-    assert Client(stored(hub), "third").get(Key("third", NAMESPACES, "", "default"))
+    assert ferry.stored("third").user != spare.client.kubeconfig.user
+    assert Client(ferry.stored("third"), "third").get(Key("third", NAMESPACES, "", "default"))
     before = [hub.get(third), hub.get(THIRD_SECRET), len(identity(spare))]
     ferry.cli("join", "third", "--member-context=spare")
     assert [hub.get(third), hub.get(THIRD_SECRET), 3] == before
@@ -66,7 +62,7 @@ def test_join_and_unjoin_need_no_worker(ferry, hub, spare):
     with ferry.stopped():
         ferry.cli("join", "third", "--member-context=spare", "--use-credentials", "--label=a=b")
         assert hub.get(THIRD)["metadata"]["labels"] == {"a": "b"}
-        assert stored(hub).user == spare.client.kubeconfig.user
+        assert ferry.stored("third").user == spare.client.kubeconfig.user
         assert identity(spare) == []
         ferry.cli("unjoin", "third")
         assert [hub.get(THIRD), hub.get(THIRD_SECRET)] == [None, None]
@@ -128,13 +124,15 @@ def test_a_dead_member_is_waited_for_until_unjoin_force(ferry, hub, spare, ns):
 
 
 def test_a_token_that_is_due_is_renewed_and_used(ferry, hub, spare, third, ns):
-    before, annotation = stored(hub).user["token"], "kubeferry.dev/renew-after"
+    before, annotation = ferry.stored("third").user["token"], "kubeferry.dev/renew-after"
     due = hub.get(THIRD_SECRET)["metadata"]["annotations"][annotation]
     hub.patch(THIRD_SECRET, {"metadata": {"annotations": {annotation: "2020-01-01T00:00:00Z"}}})
-    eventually(lambda: stored(hub).user["token"] != before)
+    eventually(lambda: ferry.stored("third").user["token"] != before)
     assert hub.get(THIRD_SECRET)["metadata"]["annotations"][annotation] >= due
     ferry.place(propagation(ns, CONFIGMAPS, clusters=["third"]), configmap(ns))
-    claims = json.loads(base64.urlsafe_b64decode(stored(hub).user["token"].split(".")[1] + "=="))
+    claims = json.loads(
+        base64.urlsafe_b64decode(ferry.stored("third").user["token"].split(".")[1] + "==")
+    )
     used = spare.requests()[-1]["user"]["extra"]["authentication.kubernetes.io/credential-id"]
     assert used == [f"JTI={claims['jti']}"]
 
@@ -142,7 +140,7 @@ def test_a_token_that_is_due_is_renewed_and_used(ferry, hub, spare, third, ns):
 def test_credentials_that_stop_working_are_reported_and_new_ones_picked_up(
     ferry, hub, spare, third, ns
 ):
-    source, good = configmap(ns), stored(hub)
+    source, good = configmap(ns), ferry.stored("third")
     ferry.place(propagation(ns, CONFIGMAPS, clusters=["third"]), source)
     store(hub, Kubeconfig(good.cluster, {"token": "expired-token"}).document())
     ferry.reports(third, "Unauthorized")
@@ -170,7 +168,7 @@ def test_credentials_that_lead_to_another_cluster_are_not_used(ferry, hub, eu, t
     ],
 )
 def test_an_unusable_stored_kubeconfig_is_named(ferry, hub, third, user, named):
-    store(hub, Kubeconfig(stored(hub).cluster, user).document())
+    store(hub, Kubeconfig(ferry.stored("third").cluster, user).document())
     assert named in ferry.reports(third, "BadCredentials")["message"]
 
 

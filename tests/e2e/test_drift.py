@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.installation import condition
 from tests.support.objects import (
     CONFIGMAPS,
     DEPLOYMENTS,
@@ -13,6 +14,7 @@ from tests.support.objects import (
     replace_op,
     service,
 )
+from tests.support.waiting import eventually
 
 FIRST = "/spec/template/spec/containers/0"
 
@@ -108,3 +110,16 @@ def test_a_switch_to_recreate_on_the_source_arrives(ferry, hub, eu, ns):
     ferry.place(propagation(ns, DEPLOYMENTS), source)
     hub.patch(source, [replace_op("/spec/strategy", {"type": "Recreate"})])
     eu.awaits(source, lambda copy: copy["spec"]["strategy"] == {"type": "Recreate"})
+
+
+def test_a_fight_with_a_controller_is_reported_and_a_new_edit_still_arrives(ferry, hub, eu, ns):
+    source, policy = configmap(ns), propagation(ns, CONFIGMAPS, clusters=["eu"])
+    ferry.place(policy, source)
+
+    def fights_until_reported():
+        eu.patch(source, {"data": {"k": "theirs"}})
+        return condition(hub.get(policy))["reason"] == "Contested"
+
+    eventually(fights_until_reported)
+    hub.patch(source, {"data": {"k": "new"}})
+    eu.awaits(source, lambda copy: copy["data"] == {"k": "new"})

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.support.objects import configmap, deployment, manifest
+from tests.support.objects import configmap, crd, deployment, manifest, offer
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -22,3 +22,11 @@ def test_the_propagation_example(ferry, eu):
 def test_the_cluster_propagation_example(ferry, us):
     apply(ferry, "cluster-propagation.yaml")
     assert us.get(manifest("v1", "ResourceQuota", "team-a", "pods"))["spec"]["hard"]["pods"] == "50"
+
+
+def test_the_replication_example(ferry, hub, eu):
+    ferry.grant("example", ["example.com"])
+    for cluster in (hub, eu):
+        cluster.serves(crd("example.com", "Offer"))
+    apply(ferry, "replication.yaml")
+    assert eu.get(offer("example.com", "default", "eu", "gpus"))["spec"] == {"gpus": 4}

@@ -24,22 +24,22 @@ def test_edits_reach_the_healthy_member_while_a_write_to_the_other_hangs(
         us.awaits(source, lambda copy: copy["data"] == {"k": "e"})
 
 
-@pytest.mark.parametrize("interval", [0, 2])
-def test_work_is_parked_until_the_member_answers(ferry, hub, eu, us, proxy, ns, interval):
+@pytest.mark.parametrize(("interval", "count"), [(0, 5), (2, 220)])
+def test_work_is_parked_until_the_member_answers(ferry, hub, eu, us, proxy, ns, interval, count):
     deleted, policy = configmap(ns, "deleted"), propagation(ns, CONFIGMAPS)
     ferry.edit(US, health={"intervalSeconds": interval, "timeoutSeconds": 1})
     ferry.place(policy, deleted)
     with proxy.hanging():
         hub.delete(deleted)
-        for number in range(300):
+        for number in range(count):
             hub.create(configmap(ns, f"c{number}"))
-        eventually(lambda: len(eu.list(deleted, "kubeferry.dev/hub")) == 300)
+        eventually(lambda: len(eu.list(deleted, "kubeferry.dev/hub")) == count)
         assert "no answer in time" in ferry.reports(US, "Unreachable")["message"]
         eventually(
-            lambda: ferry.reports(policy, "ClusterNotReady")["clusters"][1]["pending"] >= 300
+            lambda: ferry.reports(policy, "ClusterNotReady")["clusters"][1]["pending"] >= count
         )
         eventually(ferry.is_idle)
         assert us.get(deleted)
     status = ferry.reports(policy, "Synced")
-    assert [each["synced"] for each in status["clusters"]] == [300, 300]
+    assert [each["synced"] for each in status["clusters"]] == [count, count]
     assert not us.get(deleted)

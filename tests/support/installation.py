@@ -1,5 +1,6 @@
 """kubeferry, installed on one hub of a sandbox, with its real processes."""
 
+import base64
 import json
 import os
 import signal
@@ -15,6 +16,7 @@ from redis import Redis
 from kubeferry.api.keys import GVR, Key
 from kubeferry.api.settings import Settings
 from kubeferry.api.tasks import RESYNC
+from kubeferry.kube.kubeconfig import Kubeconfig
 from kubeferry.queue.broker import create_app
 from kubeferry.queue.receipts import read_receipt
 from kubeferry.queue.store import Store
@@ -129,8 +131,18 @@ class Installation:
     def edit(self, policy, **spec):
         self.hub.patch(policy, {"spec": spec})
 
+    def stored(self, name):
+        """The kubeconfig that this hub holds for a cluster."""
+        secret = self.hub.get(objects.secret("kubeferry-system", name))
+        return Kubeconfig.from_stored(base64.b64decode(secret["data"]["kubeconfig"]), name, ())
+
+    def told(self, obj, reason):
+        """Wait for an Event with this reason on the object. Returns its message."""
+        (event,) = eventually(lambda: [e for e in self.events(obj) if e["reason"] == reason])
+        return event["message"]
+
     def events(self, obj):
-        uid = self.hub.get(obj)["metadata"]["uid"]
+        uid = (self.hub.get(obj) or obj)["metadata"]["uid"]
         namespace = obj["metadata"].get("namespace", "default")
         found = self.hub.list(objects.manifest("v1", "Event", namespace, ""))
         return [each for each in found if each["involvedObject"].get("uid") == uid]

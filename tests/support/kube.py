@@ -3,6 +3,7 @@
 import json
 from urllib.parse import quote
 
+from kubeferry.kube.client import Client
 from kubeferry.kube.discovery import version_path
 from kubeferry.kube.transport import Transport
 from tests.support.objects import type_of
@@ -14,15 +15,17 @@ class Refused(Exception):
 
 
 class Kube:
-    def __init__(self, sandbox, name):
+    def __init__(self, sandbox, name, kubeconfig=None):
+        """With `kubeconfig`, it acts as that user."""
         self.name = name
-        self.client = sandbox.client(name)
+        self.client = Client(kubeconfig, name) if kubeconfig else sandbox.client(name)
         self._transport = Transport(self.client.kubeconfig, name, 16)
         self._audit = sandbox.folder / f"{name}.audit"
 
     def get(self, obj):
         status, reply = self._send("GET", self._path(obj))
-        assert status in (200, 404), reply
+        if status not in (200, 404):
+            raise Refused(reply.get("message", status))
         return reply if status == 200 else None
 
     def list(self, obj, selector=""):
@@ -46,7 +49,8 @@ class Kube:
 
     def delete(self, obj):
         status, reply = self._send("DELETE", self._path(obj), {"propagationPolicy": "Background"})
-        assert status in (200, 202, 404), reply
+        if status not in (200, 202, 404):
+            raise Refused(reply.get("message", status))
 
     def awaits(self, obj, test=lambda _: True, seconds=PATIENCE):
         """Wait until the object exists and passes the test."""

@@ -94,3 +94,20 @@ def remote_cluster(name, **spec):
 
 def replace_op(path, value):
     return {"op": "replace", "path": path, "value": value}
+
+
+def replicated(group, kind="Offer", status="Pull"):
+    return {"group": group, "version": "v1", "resource": f"{kind.lower()}s", "status": status}
+
+
+def replication(name, *resources, **spec):
+    return manifest(API, "Replication", "", name, spec={"resources": list(resources), **spec})
+
+
+def addressed(to, domain="kubeferry.dev"):
+    return {f"{domain}/replication": "true", f"{domain}/remoteID": to}
+
+
+def offer(group, namespace, to, name="offer", kind="Offer", **spec):
+    spec = spec or {"cpu": 1}
+    return manifest(f"{group}/v1", kind, namespace, name, labels=addressed(to), spec=spec)

@@ -4,20 +4,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from kubeferry.api import marks
-from kubeferry.api.errors import BadInput, KubeferryError
+from kubeferry.api.errors import BadInput
 from kubeferry.api.keys import HUB, NAMESPACES, Key, Object, ResourceType
+from kubeferry.api.peering import is_peer_namespace
+from kubeferry.api.placement import Placement
 from kubeferry.api.policy import Footprint, Policy
 from kubeferry.api.propagation import (
     ClusterPropagationSpec,
     ClusterResource,
-    Placement,
     PropagationSpec,
     Resource,
 )
 from kubeferry.api.remotecluster import Cluster
 from kubeferry.api.selectors import LabelSelector, Scope
 from kubeferry.syncers.base import Copy, Problem, Read, Refusal, Skip, Surroundings, Syncer
-from kubeferry.syncers.portable import portable, rules_for
+from kubeferry.syncers.portable import STAYS_HOME, portable, rules_for
 from kubeferry.syncers.propagation import overrides
 
 _RBAC = "rbac.authorization.k8s.io"
@@ -29,7 +30,6 @@ _UNREADABLE = PropagationSpec(
 class PropagationSyncer(Syncer):
     def __init__(self, policy: Policy, surroundings: Surroundings) -> None:
         super().__init__(policy, surroundings)
-        self._surroundings = surroundings
         self._namespace = self.copy_namespace = policy.key.namespace
         self._spec = self._read_spec()
         self._selections: list[tuple[Scope, LabelSelector | None]] = []
@@ -55,7 +55,10 @@ class PropagationSyncer(Syncer):
         key, source = selected
         rules = rules_for(key)
         if rules.stays_home(key, source):
-            yield Skip("NeverCopied", "it belongs to its own cluster, and is never copied")
+            yield STAYS_HOME
+            return
+        if is_peer_namespace(key.namespace):
+            yield Skip("NeverCopied", "it is in a namespace that a peer can write to")
             return
         body = portable(key, source)
         entries = (each for each in self._spec.ignore_fields if each.target.matches(body))
@@ -114,16 +117,8 @@ class PropagationSyncer(Syncer):
             return _UNREADABLE
 
     def _select(self, field: str, resource: Resource) -> None:
-        try:
-            found = self._surroundings.find_type(HUB, resource.api_version, resource.kind)
-        except KubeferryError as error:
-            message = f"{field}: cannot look up {resource.api_version}: {error}"
-            self.problems.append(Problem("DiscoveryFailed", message, passing=True))
-            self.unresolved.add(resource.api_version.rpartition("/")[0])
-            return
+        found = self.look_up(field, resource.api_version, kind=resource.kind)
         if found is None:
-            message = f"{field}: the hub has no kind {resource.kind} in {resource.api_version}"
-            self.problems.append(Problem("UnknownKind", message, passing=True))
             return
         namespace, namespace_selector = self._namespace, None
         if isinstance(resource, ClusterResource):
@@ -135,21 +130,17 @@ class PropagationSyncer(Syncer):
         self._selections.append((scope, namespace_selector))
 
     def _objection(self, found: ResourceType, by_namespace: bool) -> str:
-        if not found.watchable:
-            return "cannot be watched and written, so it cannot be copied"
-        if found.gvr.group == marks.DOMAIN:
-            return "is one of kubeferry's own kinds, which are never copied"
         if by_namespace and not found.namespaced:
             return "is cluster-scoped; select it with a ClusterPropagation, without a namespace"
-        allowed = self._surroundings.settings.allow_namespaced_rbac
+        allowed = self.surroundings.settings.allow_namespaced_rbac
         if self._namespace and found.gvr.group == _RBAC and not allowed:
             return "grants rights; use a ClusterPropagation, or set KUBEFERRY_ALLOW_NAMESPACED_RBAC"
         return ""
 
     def _place(self) -> None:
         placement = self._spec.placement
-        self._check_names("spec.placement", placement)
-        for name, cluster in sorted(self._surroundings.clusters.items()):
+        self.check_names("spec.placement", placement)
+        for name, cluster in sorted(self.surroundings.clusters.items()):
             if not placement.includes(name, cluster.labels):
                 self._passed_over.append(Skip("NotPlaced", "it is not in the placement", name))
             elif cluster.leaving:
@@ -173,22 +164,16 @@ class PropagationSyncer(Syncer):
             return Skip("NamespaceNotAllowed", message, name)
         return None
 
-    def _check_names(self, field: str, placement: Placement) -> None:
-        for name in placement.clusters or ():
-            if name not in self._surroundings.clusters:
-                message = f"{field}.clusters: there is no RemoteCluster {name!r}"
-                self.problems.append(Problem("UnknownCluster", message))
-
     def _check_overrides(self) -> None:
         for number, override in enumerate(self._spec.overrides):
-            self._check_names(f"spec.overrides[{number}]", override)
+            self.check_names(f"spec.overrides[{number}]", override)
         self.problems += [Problem("OverrideFailed", text) for text in overrides.faults(self._spec)]
         self.warnings += overrides.warnings(self._spec)
 
     def _may_adopt(self) -> bool:
         if self._spec.conflict_policy != "Adopt":
             return False
-        if self._namespace and not self._surroundings.settings.allow_namespaced_adopt:
+        if self._namespace and not self.surroundings.settings.allow_namespaced_adopt:
             message = (
                 "spec.conflictPolicy: a namespaced policy may adopt only if "
                 "KUBEFERRY_ALLOW_NAMESPACED_ADOPT is set"

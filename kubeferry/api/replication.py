@@ -1,0 +1,55 @@
+"""The Replication kind."""
+
+from dataclasses import dataclass
+
+from kubeferry.api.keys import CONFIGMAPS, DNS_LABEL, DNS_NAME, GVR
+from kubeferry.api.kinds import Kind, Spec
+from kubeferry.api.marks import DOMAIN
+from kubeferry.api.model import ListOf, Model, Nested, declare, one_of, text
+from kubeferry.api.placement import Placement
+from kubeferry.api.policy import MAX_ENTRIES, POLICY_COLUMNS, PolicyStatus
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReplicatedType(Model):
+    group: str = declare(text(f"({DNS_NAME})?", "an API group"), "Unset: the core group.", "")
+    version: str = declare(text(DNS_LABEL, "a version"), "Such as v1.")
+    resource: str = declare(text(DNS_LABEL, "a plural in lower case"), "Such as offers.")
+    status: str = declare(
+        one_of("Pull", "Push", "None"),
+        "Pull brings the copy's status to the source. Push sends the source's out.",
+        "Pull",
+    )
+
+    @property
+    def gvr(self) -> GVR:
+        return GVR(self.group, self.version, self.resource)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReplicationSpec(Placement, Spec):
+    label_domain: str = declare(
+        text(DNS_NAME, "a domain"), "The prefix of the labels; liqo.io gives Liqo's.", DOMAIN
+    )
+    resources: tuple[ReplicatedType, ...] = declare(
+        ListOf(Nested(ReplicatedType), most=MAX_ENTRIES), "The types that may be exchanged."
+    )
+
+
+REPLICATION = Kind(
+    "Replication",
+    "Sends labelled objects to the one member or peer that their label names.",
+    ReplicationSpec,
+    PolicyStatus,
+    columns=POLICY_COLUMNS,
+)
+
+
+def may_cross_to_peer(gvr: GVR) -> bool:
+    """Custom resources and ConfigMaps.
+
+    The right to write a Pod, a role or a policy would be a way to Secrets and to other namespaces.
+    """
+    group = f".{gvr.group}"
+    is_custom = "." in gvr.group and not group.endswith((".k8s.io", f".{DOMAIN}", ".kubefed.io"))
+    return is_custom or gvr.type == CONFIGMAPS.type

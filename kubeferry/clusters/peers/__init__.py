@@ -1,0 +1,1 @@
+"""Two hubs that exchange objects without admin rights in each other."""

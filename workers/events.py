@@ -1,0 +1,51 @@
+"""Warning Events. Failing to write one is no error: a terminating namespace takes none."""
+
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from kubeferry.api.digests import digest
+from kubeferry.api.errors import KubeferryError
+from kubeferry.api.keys import EVENTS, HUB, Key, Object
+from kubeferry.api.marks import FIELD_MANAGER
+from kubeferry.kube.client import Client
+
+
+def warn(hub: Client, obj: Object, reason: str, message: str) -> None:
+    with suppress(KubeferryError):
+        _create(hub, _key(obj, f"{time.time_ns():x}"), obj, reason, message)
+
+
+def warn_once(hub: Client, obj: Object, reason: str, message: str) -> None:
+    """For what no status records. The Event's name tells whether it has been said already."""
+    key = _key(obj, digest([obj["metadata"]["uid"], reason, message]))
+    with suppress(KubeferryError):
+        if hub.get(key) is None:
+            _create(hub, key, obj, reason, message)
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _key(obj: Object, suffix: str) -> Key:
+    metadata = obj["metadata"]
+    name = f"{metadata['name'][:200].rstrip('.-')}.{suffix}"
+    return Key(HUB, EVENTS, metadata.get("namespace", "default"), name)
+
+
+def _create(hub: Client, key: Key, obj: Object, reason: str, message: str) -> None:
+    known = obj | obj["metadata"]
+    fields = ("apiVersion", "kind", "namespace", "name", "uid")
+    event = {
+        "metadata": {"name": key.name},
+        "involvedObject": {field: known[field] for field in fields if field in known},
+        "type": "Warning",
+        "reason": reason,
+        "message": message,
+        "source": {"component": FIELD_MANAGER},
+        "firstTimestamp": timestamp(),
+        "lastTimestamp": timestamp(),
+        "count": 1,
+    }
+    hub.create(key, event)
