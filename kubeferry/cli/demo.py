@@ -10,6 +10,7 @@ from importlib.resources import files
 import click
 import yaml
 
+from kubeferry.api.errors import KubeferryError
 from kubeferry.api.keys import GVR, HUB, Key, Object
 from kubeferry.api.settings import Settings
 from kubeferry.cli.status import not_ready
@@ -110,7 +111,11 @@ class Demo:
 
     def _await(self, what: str, condition: Callable[[], object]) -> str:
         started = time.monotonic()
-        self._sandbox.processes.wait_until(condition, what)
+        try:
+            self._sandbox.processes.wait_until(condition, what)
+        except KubeferryError as error:
+            said = self._sandbox.processes.last_words("kubeferry")
+            raise KubeferryError(f"{error}; kubeferry last said: {said}") from None
         return f"{(time.monotonic() - started) * 1000:.0f} ms"
 
 

@@ -82,12 +82,15 @@ class Processes:
     def log(self, name: str) -> Path:
         return self._folder / f"{name}.log"
 
+    def last_words(self, name: str) -> str:
+        return self.log(name).read_text(errors="replace").strip().rpartition("\n")[2]
+
     def wait_until(self, ready: Callable[[], object], what: str) -> None:
         deadline = time.monotonic() + _START_SECONDS
         while not ready():
             for name, process in self._started.items():
                 if process.poll() is not None:
-                    last = self.log(name).read_text(errors="replace").strip().rpartition("\n")[2]
+                    last = self.last_words(name)
                     raise KubeferryError(f"the sandbox's {name} stopped, saying: {last}")
             if time.monotonic() > deadline:
                 raise KubeferryError(f"gave up after {_START_SECONDS} s of waiting for {what}")
