@@ -53,8 +53,10 @@ class ReplicationSyncer(Syncer):
         cluster = self._destination(key, source)
         if isinstance(cluster, Skip):
             yield cluster
-        else:
-            yield self._wish(key, source, cluster, entry)
+            return
+        yield self._wish(key, source, cluster, entry)
+        for name in self.surroundings.clusters.keys() - {cluster.name}:
+            yield Skip("NotAddressed", f"its remoteID names {cluster.name}", name)
 
     def up(self, source: Object, copy: Object) -> Object:
         return copy.get("status") or {}

@@ -38,6 +38,7 @@ def test_an_object_goes_to_the_one_cluster_that_it_names(ferry, hub, eu, us, ns,
         "kubeferry.dev/remoteID": "eu",
     }
     assert not us.get(source)
+    assert "its remoteID names eu" in ferry.cli("trace", f"offers.{group}/offer", "-n", ns).stdout
 
     hub.label(source, **addressed(hub.get(remote_cluster("us"))["status"]["clusterID"]))
     us.awaits(source)
