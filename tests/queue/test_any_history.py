@@ -4,6 +4,7 @@ no change missed, no failure given up on, and no old backoff in a fresh edit's w
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import product
 
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -15,11 +16,11 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from kubeferry.queue.broker import BROKER_QUEUE, PREFIX
+from kubeferry.queue.broker import PREFIX
 from kubeferry.queue.lease import WHOLE_KEY, Lane, Lease, Report, Step
 from tests.support.queue import LEASE_SECONDS, Rig, key
 
-KEYS = [key("a"), key("b"), key("c", "other")]
+KEYS = [key("a"), key("b", "other")]
 CLUSTERS = ("eu", "us")
 
 keys = st.sampled_from(KEYS)
@@ -59,7 +60,25 @@ class Queue(RuleBasedStateMachine):
     @precondition(lambda self: self.rig.messages)
     @rule()
     def start(self):
-        source = self.rig.receive()
+        self._begin(self.rig.receive())
+
+    @rule(source=keys)
+    def start_by_name(self, source):
+        """A repeated message, or a task that someone enqueued by hand."""
+        self.repeated.add(source)
+        self._begin(source)
+
+    @rule(source=keys, eu=endings, us=endings)
+    def edit_and_reconcile(self, source, eu, us):
+        """One step for the usual three, so that histories get deep."""
+        self.edit(source, Lane.LIVE)
+        started = len(self.work)
+        while self.rig.messages:
+            self.start()
+        if len(self.work) > started:
+            self.end(len(self.work) - 1, eu, us)
+
+    def _begin(self, source):
         holders = [each for each in self.work if each.lease.key == source and not each.lost]
         lease = self.queue.acquire(source)
         assert (lease is None) == any(each.dest == WHOLE_KEY for each in holders)
@@ -86,17 +105,12 @@ class Queue(RuleBasedStateMachine):
             held = self.queue.release(work.lease, reports, slow)
             self.work += [Work(work.lease, c, work.version, {c}, work.lost) for c in sorted(slow)]
         assert held == (not work.lost)
+        assert held or self.rig.will_run(work.lease.key)
 
     @precondition(lambda self: self.rig.messages)
     @rule()
     def lose_a_message(self):
         self.rig.receive()
-
-    @precondition(lambda self: self.rig.messages)
-    @rule()
-    def repeat_a_message(self):
-        self.repeated.add(self.rig.messages[0])
-        self.rig.redis.rpush(BROKER_QUEUE, self.rig.messages[0].id)
 
     @rule(paused=st.sets(picks, max_size=2))
     def let_a_lease_period_pass(self, paused):
@@ -128,6 +142,19 @@ class Queue(RuleBasedStateMachine):
         living = (each for each in self.work if not each.lost)
         writers = Counter((each.lease.key, cluster) for each in living for cluster in each.writing)
         assert max(writers.values(), default=0) <= 1
+
+    @invariant()
+    def no_change_is_missed(self):
+        for source, cluster in product(KEYS, CLUSTERS):
+            latest = self.sources[source]
+            in_hand = any(
+                (cluster in each.writing and each.version == latest)
+                or (each.dest == WHOLE_KEY and cluster in each.lease.busy)
+                for each in self.work
+                if each.lease.key == source and not each.lost
+            )
+            in_step = self.copies[source, cluster] == latest
+            assert in_step or in_hand or self.rig.will_run(source, cluster)
 
     @invariant()
     def many_events_make_one_task(self):
@@ -162,5 +189,5 @@ class Queue(RuleBasedStateMachine):
 
 
 def test_any_history_keeps_the_invariants(redis):
-    limits = settings(max_examples=80, stateful_step_count=40)
+    limits = settings(max_examples=100, stateful_step_count=30)
     run_state_machine_as_test(lambda: Queue(redis), settings=limits)

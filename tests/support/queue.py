@@ -34,6 +34,13 @@ class Rig:
     def start(self):
         return self.queue.acquire(self.receive())
 
+    def will_run(self, source, cluster=""):
+        """Whether the queue has anything that will run this key again, for this cluster."""
+        state = self.redis.hgetall(f"{PREFIX}key:{source.id}").keys()
+        marked = bool(state & {"dirty", f"parked {cluster}", f"deferred {cluster}"})
+        marked |= state >= {f"again {cluster}", f"holder {cluster}"}
+        return marked or self.redis.zscore(f"{PREFIX}timers", f"{cluster} {source.id}") is not None
+
     def wait(self, seconds):
         """Scripts read the server's clock, so every stored time is moved back instead."""
         for name in ("leases", "timers", "sent:live", "sent:bulk"):
