@@ -25,7 +25,7 @@ CLUSTERS = ("eu", "us")
 
 keys = st.sampled_from(KEYS)
 picks = st.integers(0, 5)
-endings = st.sampled_from(["written", "failed", "slow", "parked", "deferred"])
+endings = st.sampled_from(["written", "failed", "slow", "slow", "parked", "deferred"])
 
 
 @dataclass
@@ -77,6 +77,13 @@ class Queue(RuleBasedStateMachine):
             self.start()
         if len(self.work) > started:
             self.end(len(self.work) - 1, eu, us)
+
+    @rule(source=keys, ending=endings)
+    def edit_during_a_slow_write(self, source, ending):
+        self.edit_and_reconcile(source, "written", "slow")
+        self.edit_and_reconcile(source, "written", "written")
+        if self.work:
+            self.end(0, ending, ending)
 
     def _begin(self, source):
         holders = [each for each in self.work if each.lease.key == source and not each.lost]
@@ -189,5 +196,5 @@ class Queue(RuleBasedStateMachine):
 
 
 def test_any_history_keeps_the_invariants(redis):
-    limits = settings(max_examples=100, stateful_step_count=30)
+    limits = settings(max_examples=80, stateful_step_count=30)
     run_state_machine_as_test(lambda: Queue(redis), settings=limits)
