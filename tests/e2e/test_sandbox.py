@@ -9,8 +9,17 @@ import psutil
 import pytest
 
 from kubeferry.sandbox import binaries
-from tests.support.installation import KUBEFERRY, clean_environment, run_cli
+from tests.support.installation import KUBEFERRY, clean_environment
 from tests.support.waiting import PATIENCE, eventually
+
+
+def run_cli(*words, environment, expect=0):
+    done = subprocess.run(
+        [*KUBEFERRY, *map(str, words)], env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == expect, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
 
 
 def processes_in(folder):

@@ -4,18 +4,19 @@ import base64
 import json
 import os
 import signal
-import subprocess
 import sys
 import urllib.request
 from contextlib import contextmanager
 from dataclasses import replace
 
 import yaml
+from click.testing import CliRunner
 from redis import Redis
 
 from kubeferry.api.keys import GVR, Key
 from kubeferry.api.settings import Settings
 from kubeferry.api.tasks import RESYNC
+from kubeferry.cli.main import kubeferry
 from kubeferry.kube.kubeconfig import Kubeconfig
 from kubeferry.queue.broker import create_app
 from kubeferry.queue.receipts import read_receipt
@@ -36,15 +37,6 @@ def clean_environment():
         for name, value in os.environ.items()
         if not name.startswith("KUBE") or name == "KUBEFERRY_SANDBOX_BINARIES"
     }
-
-
-def run_cli(*words, environment, expect=0, **options):
-    done = subprocess.run(
-        [*KUBEFERRY, *map(str, words)], env=environment, capture_output=True, text=True, **options
-    )
-    assert done.returncode == expect, done.stdout + done.stderr
-    assert "Traceback" not in done.stderr
-    return done
 
 
 def condition(obj):
@@ -77,8 +69,13 @@ class Installation:
         self.id = config["data"]["id"]
         self._kubeconfig = self._make_account()
 
-    def cli(self, *words, **options):
-        return run_cli(*words, environment=self.environment, **options)
+    def cli(self, *words, expect=0, input=None):
+        """In this process: starting Python for each of some 200 commands would take minutes."""
+        environment = dict.fromkeys(os.environ.keys() - self.environment.keys()) | self.environment
+        runner = CliRunner(env=environment, catch_exceptions=False)
+        done = runner.invoke(kubeferry, list(map(str, words)), input)
+        assert done.exit_code == expect, done.output
+        return done
 
     def start(self, *names, **settings):
         """`worker2` is a second worker."""
