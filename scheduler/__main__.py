@@ -2,6 +2,8 @@ import signal
 import sys
 import threading
 
+from kubeferry.api import liveness
+from kubeferry.api.endpoint import serve_process
 from kubeferry.api.logs import configure_logging
 from kubeferry.api.settings import Settings
 
@@ -17,7 +19,9 @@ def main(process: str) -> None:
         from scheduler.beat import run
     else:
         from scheduler.producer import run
-    run(settings, stopping)
+    serve_process(settings)
+    with liveness.at_work(process, pauses=3):
+        run(settings, stopping)
 
 
 main(sys.argv[1])

@@ -7,6 +7,7 @@ from contextlib import suppress
 from redbeat import RedBeatScheduler
 from redis.exceptions import LockError
 
+from kubeferry.api import liveness
 from kubeferry.api.logs import Outage
 from kubeferry.api.settings import Settings
 from kubeferry.queue.broker import create_app
@@ -41,5 +42,6 @@ def _lead(scheduler: RedBeatScheduler, stopping: threading.Event) -> None:
         scheduler.setup_schedule()
         while not stopping.wait(scheduler.tick()):
             lock.reacquire()
+            liveness.progress()
     finally:
         lock.release()

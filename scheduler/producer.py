@@ -5,6 +5,9 @@ import threading
 import time
 from contextlib import suppress
 
+from prometheus_client import REGISTRY
+
+from kubeferry.api import liveness
 from kubeferry.api.backoff import backoff
 from kubeferry.api.errors import KubeferryError
 from kubeferry.api.logs import Outage
@@ -12,6 +15,7 @@ from kubeferry.api.settings import Settings
 from kubeferry.engine.view import View
 from kubeferry.intake.services import Services
 from kubeferry.queue.producers import Membership, Share
+from scheduler.gauges import Gauges
 from scheduler.watches import Watches, wanted_watches
 
 log = logging.getLogger(__name__)
@@ -30,6 +34,7 @@ class Clock:
         #: The view's version and this process's share; None while Redis is away.
         self.reading: tuple[str, Share] | None = None
 
+    @liveness.at_work("clock", pauses=1)
     def run(self) -> None:
         outage, outages = Outage(log, "queue"), 0
         share, renewed_at = None, 0.0
@@ -52,13 +57,16 @@ def run(settings: Settings, stopping: threading.Event) -> None:
     clock, watches, outage = Clock(services, stopping), Watches(services), Outage(log, "watch")
     ticking = threading.Thread(target=clock.run, name="clock", daemon=True)
     ticking.start()
+    gauges = Gauges(services)
+    REGISTRY.register(gauges)
     kept: tuple[View, Share] | None = None
     while ticking.is_alive() and not stopping.wait(_TICK_SECONDS):
+        liveness.progress()
         if (reading := clock.reading) is None:
             continue
         version, share = reading
         try:
-            view = services.views.get(version)
+            view = gauges.view = services.views.get(version)
         except KubeferryError as error:
             outage.failed(error)
             stopping.wait(backoff(outage.failures, cap=3))

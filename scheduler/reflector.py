@@ -5,6 +5,7 @@ import random
 import threading
 from contextlib import suppress
 
+from kubeferry.api import liveness, metrics
 from kubeferry.api.backoff import backoff
 from kubeferry.api.errors import KubeferryError
 from kubeferry.api.logs import Outage
@@ -23,6 +24,7 @@ _REFUSED_SECONDS = 1
 
 class Reflector:
     def __init__(self, name: str, intake: Intake) -> None:
+        self._name = name
         self._intake = intake
         self._outage = Outage(log, f"watch on {name}")
         self._refused = False
@@ -38,8 +40,10 @@ class Reflector:
     def _run(self) -> None:
         while not self._stopping.is_set():
             try:
-                self._list_and_watch()
+                with liveness.at_work(f"watch on {self._name}", pauses=max(_WATCH_SECONDS)):
+                    self._list_and_watch()
             except Expired:
+                self._count_restart("expired")
                 self._stopping.wait(0.1)
             except Exception as error:
                 if not self._stopping.is_set():
@@ -70,11 +74,15 @@ class Reflector:
                 raise Expired(f"version {version} is unknown to the server")
         return latest or version
 
+    def _count_restart(self, cause: str) -> None:
+        metrics.WATCH_RESTARTS.labels(self._intake.scope.cluster, cause).inc()
+
     def _recover_from(self, error: Exception) -> float:
         """Returns the seconds to wait."""
         if not isinstance(error, KubeferryError):
             log.exception("a watch failed unexpectedly")
         self._outage.failed(error)
+        self._count_restart("refused" if isinstance(error, Forbidden | NotServed) else "failed")
         if isinstance(error, Forbidden | NotServed) and not self._refused:
             with suppress(KubeferryError):
                 self._intake.on_outage(began=True)

@@ -1,5 +1,6 @@
 """The `flower` process."""
 
+import logging
 import os
 
 from celery.bin.celery import celery
@@ -15,7 +16,7 @@ if settings.flower_basic_auth:
     os.environ["FLOWER_BASIC_AUTH"] = settings.flower_basic_auth
 else:
     os.environ["FLOWER_UNAUTHENTICATED_API"] = "true"
-print(f"Flower is at http://{settings.flower_address}", flush=True)
+logging.getLogger("workers.dashboard").info("Flower is at http://%s", settings.flower_address)
 celery(
     [
         "--quiet",

@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
+from kubeferry.api import liveness
 from kubeferry.api.errors import KubeferryError
 from kubeferry.kube.errors import Unreachable
 from kubeferry.queue.lease import Lane, Lease, Report, Step
+from workers.measures import measure_copy
 
 log = logging.getLogger(__name__)
 
@@ -105,7 +107,9 @@ class Fanout:
         try:
             # Jobs that queued behind a time-out go back to be parked, not to time out in turn.
             overtaken = pool.unreachable_at > submitted_at
-            report = Report(job.cluster, Step.AGAIN) if overtaken else job.run()
+            with liveness.at_work(f"{lease.key} on {job.cluster}"):
+                report = Report(job.cluster, Step.AGAIN) if overtaken else job.run()
+            measure_copy(lease, report)
         except Exception as error:
             report = failure_report(lease, job.cluster, error)
         with self._lock:

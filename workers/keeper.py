@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import suppress
 
 from kubeferry.api.errors import KubeferryError
+from kubeferry.api.liveness import Pulse
 from kubeferry.queue.lease import Lease
 from kubeferry.queue.workqueue import WorkQueue
 
@@ -29,7 +30,10 @@ class LeaseKeeper:
                 del self._holds[lease]
 
     def _renew(self) -> None:
+        # Never ended, so that this thread is also missed if it dies.
+        pulse = Pulse("lease renewal", pauses=self._interval)
         while True:
+            pulse.beat()
             time.sleep(self._interval)
             with self._lock:
                 leases = list(self._holds)

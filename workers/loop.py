@@ -16,6 +16,7 @@ from kubeferry.queue.lease import WHOLE_KEY, Lease, Report
 from workers.clusters import reconcile_cluster
 from workers.fanout import Fanout, Job, failure_report
 from workers.keeper import LeaseKeeper
+from workers.measures import measure_reconcile
 from workers.policies import reconcile_policy
 from workers.sources import reconcile_source
 
@@ -40,6 +41,7 @@ class Loop:
         self._keeper.hold(lease)
         try:
             reports, unfinished = self._fanout.run(lease, self._steps(lease))
+            measure_reconcile(lease, reports, unfinished.values())
             try:
                 queue.release(lease, reports, unfinished)
             finally:

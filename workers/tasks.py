@@ -7,6 +7,7 @@ from typing import Any
 
 from celery import signals
 
+from kubeferry.api import liveness
 from kubeferry.api.errors import BadInput, KubeferryError
 from kubeferry.api.settings import Settings
 from kubeferry.api.tasks import RECONCILE, RESYNC, ReconcileArguments, ResyncArguments
@@ -38,7 +39,8 @@ def reconcile_task(*positional: Any, **keywords: Any) -> str:
     except BadInput as error:
         log.warning("dropped a %s task: %s", RECONCILE, error)
         raise
-    return loop().reconcile(key)
+    with liveness.at_work(f"reconcile of {key}"):
+        return loop().reconcile(key)
 
 
 def resync_task(task: Any, *positional: Any, **keywords: Any) -> str:

@@ -1,27 +1,58 @@
 """Logging for the long-running processes: a line per change or failure, masked, else silent."""
 
+import json
 import logging
+from datetime import UTC, datetime
 
+from kubeferry.api.keys import Key
 from kubeferry.api.masking import mask
 from kubeferry.api.settings import Settings
 
 _OURS = ("kubeferry", "scheduler", "workers")
 
 
-class _Formatter(logging.Formatter):
+def _shorten(record: logging.LogRecord) -> bool:
+    """Libraries attach a traceback to every lost connection. Ours mark a bug, and stay."""
+    if not record.name.startswith(_OURS):
+        cause = f" ({record.exc_info[1]})" if record.exc_info else ""
+        record.msg = " ".join((record.getMessage() + cause).split())
+        record.args = record.exc_info = None
+    return True
+
+
+class _Text(logging.Formatter):
+    def __init__(self, process: str) -> None:
+        super().__init__(f"%(asctime)s {process} %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S")
+
     def format(self, record: logging.LogRecord) -> str:
-        # Libraries attach a traceback to every lost connection. Ours mark a bug, and stay.
-        if not record.name.startswith(_OURS):
-            cause = f" ({record.exc_info[1]})" if record.exc_info else ""
-            record.msg = " ".join((record.getMessage() + cause).split())
-            record.args = record.exc_info = None
         return mask(super().format(record))
+
+
+class _Json(logging.Formatter):
+    def __init__(self, process: str) -> None:
+        super().__init__()
+        self._process = process
+
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "process": self._process,
+            "message": record.getMessage(),
+        }
+        if key := next((each for each in record.args or () if isinstance(each, Key)), None):
+            line["key"] = str(key)
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        # Field by field: a mask over the whole line could swallow its quotes.
+        return json.dumps({name: mask(text) for name, text in line.items()})
 
 
 def configure_logging(settings: Settings, process: str) -> None:
     handler = logging.StreamHandler()
-    layout = f"%(asctime)s {process} %(levelname)s %(message)s"
-    handler.setFormatter(_Formatter(layout, "%Y-%m-%dT%H:%M:%S"))
+    handler.addFilter(_shorten)
+    handler.setFormatter(_Json(process) if settings.log_format == "json" else _Text(process))
+    logging.captureWarnings(True)
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     for name in _OURS:
         logging.getLogger(name).setLevel(settings.log_level.upper())

@@ -30,6 +30,11 @@ def _address(address: str) -> None:
         raise ValidationError("must be HOST:PORT")
 
 
+def split_address(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    return host.strip("[]"), int(port)
+
+
 def _seconds() -> fields.Float:
     return fields.Float(validate=validate.Range(min=1))
 
@@ -71,6 +76,9 @@ class Settings(Model):
     allow_namespaced_rbac: bool = declare(
         fields.Boolean(), "Let a namespaced policy carry Roles and RoleBindings.", False
     )
+    kubefed_keep_existing: bool = declare(
+        fields.Boolean(), "Do not let a federated object adopt one of the same name.", False
+    )
     allowed_exec_commands: str = declare(
         fields.String(), "Commands that a stored kubeconfig may run, separated by commas.", ""
     )
@@ -80,7 +88,16 @@ class Settings(Model):
     flower_basic_auth: str = declare(
         text("[^:]+:.+", "USER:PASSWORD"), "USER:PASSWORD for Flower. Required off loopback.", ""
     )
+    metrics_address: str = declare(
+        fields.String(validate=_address), "HOST:PORT for /metrics and /healthz. Unset: none.", ""
+    )
+    stuck_seconds: float = declare(
+        _seconds(), "How long work may stand still, past any deadline, before /healthz fails.", 120
+    )
     log_level: str = declare(one_of("debug", "info", "warning", "error"), "What to log.", "info")
+    log_format: str = declare(
+        one_of("text", "json"), "How to write each line: text or json.", "text"
+    )
 
     @staticmethod
     def wire_name(name: str) -> str:
@@ -108,8 +125,7 @@ class Settings(Model):
 
     @property
     def flower_listens_on(self) -> tuple[str, int]:
-        host, _, port = self.flower_address.rpartition(":")
-        return host.strip("[]"), int(port)
+        return split_address(self.flower_address)
 
     @property
     def exec_commands(self) -> frozenset[str]:

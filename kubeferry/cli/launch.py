@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from kubeferry.api.errors import BadInput
-from kubeferry.api.settings import Settings
+from kubeferry.api.settings import Settings, split_address
 from kubeferry.kube.kubeconfig import Kubeconfig
 
 _MODULES = {
@@ -18,6 +18,8 @@ _MODULES = {
     "flower": ("workers.dashboard",),
 }
 PROCESSES = tuple(_MODULES)
+#: Flower has a health check and metrics of its own, on its own address.
+MONITORED = ("watch", "worker", "beat")
 
 
 def command_line(process: str) -> list[str]:
@@ -35,6 +37,9 @@ def check(process: str, settings: Settings) -> None:
         Kubeconfig.find(settings.kubeconfig, settings.context)
     if process == "flower":
         _check_flower(settings)
+    if process in MONITORED and settings.metrics_address:
+        advice = "give each process its own --metrics-address, or use `kubeferry run`"
+        _check_free("The metrics endpoint", settings.metrics_address, advice)
 
 
 def become(process: str, settings: Settings) -> NoReturn:
@@ -43,7 +48,7 @@ def become(process: str, settings: Settings) -> NoReturn:
 
 
 def _check_flower(settings: Settings) -> None:
-    host, port = settings.flower_listens_on
+    host, _ = settings.flower_listens_on
     is_loopback = host == "localhost"
     with suppress(ValueError):
         is_loopback = ipaddress.ip_address(host).is_loopback
@@ -51,11 +56,14 @@ def _check_flower(settings: Settings) -> None:
         raise BadInput(
             f"Flower can enqueue tasks, so on {host} it needs KUBEFERRY_FLOWER_BASIC_AUTH"
         )
+    _check_free("Flower", settings.flower_address, "choose another with --flower-address")
+
+
+def _check_free(listener: str, address: str, advice: str) -> None:
+    host, port = split_address(address)
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         socket.create_server((host, port), family=family).close()
     except OSError as error:
-        raise BadInput(
-            f"Flower cannot listen on {settings.flower_address} ({os.strerror(error.errno or 0)}); "
-            "choose another with --flower-address"
-        ) from None
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
+        raise BadInput(f"{listener} cannot listen on {address} ({cause}); {advice}") from None

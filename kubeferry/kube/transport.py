@@ -6,7 +6,7 @@ import ssl
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlencode
@@ -19,7 +19,9 @@ from kubernetes.config.config_exception import ConfigException
 from kubernetes.config.kube_config import KubeConfigLoader
 from urllib3.exceptions import HTTPError, NewConnectionError, SSLError, TimeoutError
 
+from kubeferry.api import liveness, metrics
 from kubeferry.api.errors import BadInput
+from kubeferry.api.keys import HUB
 from kubeferry.api.masking import mask
 from kubeferry.kube.errors import Unreachable
 from kubeferry.kube.kubeconfig import Kubeconfig
@@ -44,6 +46,7 @@ class Transport:
     def __init__(self, kubeconfig: Kubeconfig, name: str, connections: int) -> None:
         self._kubeconfig = kubeconfig
         self._name = name
+        self._cluster = HUB if name == "the hub" else name
         self._connections = connections
         self._configuration, self._pool = self._connect()
         self._last_token = _NO_TOKEN
@@ -81,12 +84,12 @@ class Transport:
                     preload_content=not stream,
                 )
 
-        response = attempt()
+        response = self._counted(method, attempt)
         if response.status == 401 and self._kubeconfig.user.keys() & {"tokenFile", "exec"}:
             response.close()
             self._configuration, self._pool = self._connect()
             self._last_token = _NO_TOKEN
-            response = attempt()
+            response = self._counted(method, attempt)
         return response
 
     @contextmanager
@@ -102,6 +105,20 @@ class Transport:
     def mask(self, text: str) -> str:
         user = self._kubeconfig.user
         return mask(text, (str(user.get(name, "")) for name in ("token", "password")))
+
+    def _counted(
+        self, method: str, attempt: Callable[[], urllib3.BaseHTTPResponse]
+    ) -> urllib3.BaseHTTPResponse:
+        status = 0
+        try:
+            response = attempt()
+            status = response.status
+            return response
+        finally:
+            metrics.API_REQUESTS.labels(self._cluster, method, status or "none").inc()
+            liveness.progress()
+            if self._cluster == HUB and not status:
+                liveness.excuse_all()
 
     def _token(self) -> str | None:
         # The package reloads its whole configuration each time it is asked.

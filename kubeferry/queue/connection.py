@@ -10,6 +10,7 @@ from redis import Redis, RedisError, Sentinel
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from kubeferry.api import liveness
 from kubeferry.api.errors import KubeferryError
 from kubeferry.api.masking import mask
 from kubeferry.api.settings import Settings
@@ -49,7 +50,9 @@ def connect(settings: Settings) -> Redis:
 def translating_faults(url: str) -> Iterator[None]:
     try:
         yield
+        liveness.progress()
     except (RedisError, OperationalError, OSError) as error:
+        liveness.excuse_all()
         raise QueueUnavailable(
             f"cannot use Redis at {mask(url)} ({str(error).rstrip('.')}); check KUBEFERRY_REDIS_URL"
         ) from None

@@ -64,6 +64,9 @@ class Lease:
         self.key = key
         self.token = token
         self.valid_until = asked_at + seconds
+        #: When the key was made dirty, and when it was taken, by this process's monotonic clock.
+        self.marked_at: float = asked_at - grant["waited"] / 1000
+        self.taken_at = asked_at
         self.lane = Lane(grant["lane"])
         self.view_version: str = grant["view"]
         self.sick = frozenset(grant["sick"])

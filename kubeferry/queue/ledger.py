@@ -1,5 +1,6 @@
 """The running totals from which a policy's status is written."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
@@ -64,6 +65,17 @@ class Ledger:
                 if name.startswith(_LEFTOVERS)
             },
         )
+
+    def totals(self, policies: Iterable[Key]) -> Counter[tuple[str, State]]:
+        """The counts of these policies, added up by destination and state."""
+        totals: Counter[tuple[str, State]] = Counter()
+        with self._store.session() as redis:
+            reading = redis.pipeline(transaction=False)
+            for policy in policies:
+                reading.hgetall(_name("counts", policy))
+            for counts in reading.execute():
+                totals.update({_count_name(name): int(count) for name, count in counts.items()})
+        return totals
 
     def revisit(self, policy: Key, except_for: Collection[str] = (), awaited: bool = True) -> None:
         """Mark the keys that the policy has had to do with."""

@@ -91,6 +91,23 @@ class WorkQueue:
         running = sum(f".{DOMAIN}:" not in lease for lease in leases)
         return Depth(int(live or 0) + sent_live, int(bulk or 0) + sent_bulk, running, scheduled)
 
+    def ages(self) -> dict[Lane, float]:
+        """For how many seconds each lane's oldest dirty key has waited."""
+        with self._store.session() as redis:
+            reading = redis.pipeline()
+            for lane in Lane:
+                reading.zrange(f"{PREFIX}dirty:{lane}", 0, 0, withscores=True)
+            *oldest, (seconds, microseconds) = reading.time().execute()
+        now = seconds + microseconds / 1e6
+        return {
+            lane: max(0, now - first[0][1] / 1000) if first else 0
+            for lane, first in zip(Lane, oldest, strict=True)
+        }
+
+    def has_messages(self) -> bool:
+        with self._store.session() as redis:
+            return bool(redis.llen(BROKER_QUEUE))
+
     def _release(
         self, lease: Lease, dest: str, reports: Sequence[Report], unfinished: Collection[str]
     ) -> bool:

@@ -8,9 +8,11 @@ if holder and holder ~= args.token then
 end
 
 local lane = on('HGET', id, 'dirty')
+local marked_at = lane and call('ZSCORE', 'dirty:' .. lane, id)
 if not holder then
   if lane then
     dequeue(id, lane)
+    call('ZREM', 'dirty:' .. lane, id)
     local sent = tonumber(call('ZSCORE', 'sent:' .. lane, id) or 0)
     call('ZREM', 'sent:' .. lane, id)
     if sent > tonumber(call('GET', 'newest-started') or 0) then
@@ -33,6 +35,7 @@ for _, dest in ipairs(fields(id, 'failures')) do
 end
 return reply({
   lane = lane or 'live',
+  waited = marked_at and now - tonumber(marked_at) or 0,
   state = on('HGETALL', id),
   backing_off = backing_off,
   sick = call('SMEMBERS', 'sick'),

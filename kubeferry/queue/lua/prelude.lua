@@ -15,6 +15,7 @@ key:ID               hash   all that is known of one key; gone when there is not
   seen COPY                   the last fingerprint seen during a write, to be judged after it
   outcome DEST POLICY         what that policy's status counts for this key
   awaits POLICY               that policy is not Ready until this key is done
+dirty:LANE           zset   dirty keys, by when they were marked for that lane
 waiting:LANE:FLOW    zset   dirty keys that are neither leased nor sent, oldest first
 flows:LANE           zset   flows with waiting keys, next turn first
 depth                hash   how many keys wait in each lane
@@ -103,12 +104,12 @@ local function mark(id, lane, fresh)
   if not known then return end
   if fresh then on('HSET', id, 'fresh', 1) end
   if dirty == 'live' or dirty == lane then return end
-  if leased then
-    on('HSET', id, 'dirty', lane)
-  elseif not dirty or dequeue(id, dirty) then
-    on('HSET', id, 'dirty', lane)
-    enqueue(id, lane)
-  end
+  -- A key whose task is in Celery already stays in its lane.
+  if dirty and not leased and not dequeue(id, dirty) then return end
+  on('HSET', id, 'dirty', lane)
+  if dirty then call('ZREM', 'dirty:' .. dirty, id) end
+  call('ZADD', 'dirty:' .. lane, now, id)
+  if not leased then enqueue(id, lane) end
 end
 
 local function schedule(id, dest, delay)

@@ -1,0 +1,57 @@
+"""The metrics that describe the whole hub, read from Redis at each scrape."""
+
+import threading
+from collections.abc import Iterable
+
+from prometheus_client import Metric
+from prometheus_client.registry import Collector
+
+from kubeferry.api import metrics
+from kubeferry.api.keys import HUB
+from kubeferry.engine.view import View
+from kubeferry.intake.services import Services
+from kubeferry.queue.connection import QueueUnavailable
+from kubeferry.queue.lease import WHOLE_KEY, Lane
+
+_READ = (metrics.QUEUE_DEPTH, metrics.QUEUE_AGE_SECONDS, metrics.CLUSTER_UP, metrics.COPIES)
+
+
+class Gauges(Collector):
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._lock = threading.Lock()
+        #: Handed in, so that a scrape never waits for the hub.
+        self.view: View | None = None
+
+    def describe(self) -> Iterable[Metric]:
+        """Without this, registering would already ask Redis."""
+        return ()
+
+    def collect(self) -> Iterable[Metric]:
+        with self._lock:
+            # What cannot be read, or no longer exists, is absent rather than out of date.
+            for gauge in _READ:
+                gauge.clear()
+            try:
+                self._read_queue()
+                if self.view:
+                    self._read_clusters(self.view)
+                metrics.REDIS_UP.set(1)
+            except QueueUnavailable:
+                metrics.REDIS_UP.set(0)
+            return [family for gauge in (*_READ, metrics.REDIS_UP) for family in gauge.collect()]
+
+    def _read_queue(self) -> None:
+        depth = self._services.queue.depth()
+        metrics.QUEUE_DEPTH.labels(Lane.LIVE).set(depth.live)
+        metrics.QUEUE_DEPTH.labels(Lane.BULK).set(depth.bulk)
+        for lane, seconds in self._services.queue.ages().items():
+            metrics.QUEUE_AGE_SECONDS.labels(lane).set(seconds)
+
+    def _read_clusters(self, view: View) -> None:
+        sick = self._services.queue.sick_clusters()
+        for name in view.clusters:
+            metrics.CLUSTER_UP.labels(name).set(name not in sick)
+        totals = self._services.ledger.totals(policy.key for policy in view.policies.values())
+        for (dest, state), count in totals.items():
+            metrics.COPIES.labels(HUB if dest == WHOLE_KEY else dest, state).inc(count)

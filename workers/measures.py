@@ -1,0 +1,58 @@
+"""Turns reports into metrics."""
+
+import time
+from collections.abc import Iterable
+from concurrent.futures import Future
+
+from kubeferry.api import metrics
+from kubeferry.api.keys import HUB, Key
+from kubeferry.api.remotecluster import REMOTE_CLUSTER
+from kubeferry.engine.view import kind_of
+from kubeferry.queue.lease import WHOLE_KEY, Lane, Lease, Report, Step
+
+
+def measure_reconcile(
+    lease: Lease, reports: list[Report], unfinished: Iterable[Future[Report]]
+) -> None:
+    """It counts when its last cluster has answered, which may be after its task has ended."""
+    reports, awaited = list(reports), list(unfinished)
+
+    def take(done: Future[Report] | None) -> None:
+        if done:
+            reports.append(done.result())
+        if awaited:
+            awaited.pop().add_done_callback(take)
+        else:
+            _count(lease, reports)
+
+    take(None)
+
+
+def measure_copy(lease: Lease, report: Report) -> None:
+    """Call as soon as a cluster has answered. Resyncs and retries follow no event."""
+    is_in_step = report.records and report.step is Step.DONE and not report.is_failure
+    if is_in_step and lease.lane is Lane.LIVE:
+        metrics.COPY_DELAY_SECONDS.labels(report.dest).observe(time.monotonic() - lease.marked_at)
+
+
+def _count(lease: Lease, reports: list[Report]) -> None:
+    subject = _subject(lease.key)
+    metrics.RECONCILES.labels(subject, _outcome(reports)).inc()
+    metrics.RECONCILE_SECONDS.labels(subject).observe(time.monotonic() - lease.taken_at)
+    for report in reports:
+        # A failed ping names its own time to run again, and would have run anyway.
+        if report.failed and report.after is None:
+            metrics.RETRIES.labels(HUB if report.dest == WHOLE_KEY else report.dest).inc()
+
+
+def _subject(key: Key) -> str:
+    kind = kind_of(key)
+    if kind is None:
+        return "source"
+    return "cluster" if kind is REMOTE_CLUSTER else "policy"
+
+
+def _outcome(reports: list[Report]) -> str:
+    if any(report.is_failure for report in reports):
+        return "failure"
+    return "success" if all(report.step is Step.DONE for report in reports) else "postponed"
