@@ -15,6 +15,7 @@ from kubeferry.api.settings import Settings
 from kubeferry.engine.view import View
 from kubeferry.intake.services import Services
 from kubeferry.queue.producers import Membership, Share
+from scheduler import heartbeats
 from scheduler.gauges import Gauges
 from scheduler.watches import Watches, wanted_watches
 
@@ -57,6 +58,7 @@ def run(settings: Settings, stopping: threading.Event) -> None:
     clock, watches, outage = Clock(services, stopping), Watches(services), Outage(log, "watch")
     ticking = threading.Thread(target=clock.run, name="clock", daemon=True)
     ticking.start()
+    threading.Thread(target=heartbeats.run, args=(services.views, stopping), daemon=True).start()
     gauges = Gauges(services)
     REGISTRY.register(gauges)
     kept: tuple[View, Share] | None = None

@@ -3,10 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from kubeferry.api.crds import KINDS
-from kubeferry.api.keys import HUB
+from kubeferry.api.keys import CONFIGMAPS, HUB, SYSTEM_NAMESPACE
 from kubeferry.api.selectors import Scope
-from kubeferry.clusters.hub import HUB_CONFIG
 from kubeferry.engine.copies import copies_scope, recorded_scopes
 from kubeferry.engine.view import CREDENTIALS, View
 from kubeferry.intake.base import Intake
@@ -29,8 +27,8 @@ class Assignment:
 
 def wanted_watches(view: View) -> dict[str, Assignment]:
     def named() -> Iterator[tuple[str, type[Intake], Scope]]:
-        hub_config = Scope(HUB, HUB_CONFIG.gvr, HUB_CONFIG.namespace, HUB_CONFIG.name)
-        yield from (("kind", KindIntake, Scope(HUB, kind.gvr)) for kind in KINDS)
+        hub_config = Scope(HUB, CONFIGMAPS, SYSTEM_NAMESPACE)
+        yield from (("kind", KindIntake, scope) for scope in view.kinds.values())
         yield from (("credentials", CredentialsIntake, each) for each in (CREDENTIALS, hub_config))
         yield from (("sources", SourceIntake, scope) for scope in source_scopes(view))
         yield from (("inputs", InputIntake, scope) for scope in input_scopes(view))
@@ -38,7 +36,7 @@ def wanted_watches(view: View) -> dict[str, Assignment]:
             yield "copies", CopyIntake, copies_scope(view, cluster, gvr)
 
     return {
-        f"{scope.cluster} {scope.gvr.type} ({role})": Assignment(
+        f"{scope.cluster} {scope.gvr.type} ({role}) {scope.fields}".rstrip(): Assignment(
             intake, scope, (_connection(view, scope.cluster), view.follows_status(scope.gvr))
         )
         for role, intake, scope in named()

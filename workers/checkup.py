@@ -32,8 +32,12 @@ class DuplicateCluster(KubeferryError):
 
 
 def publish(services: Services, view: View, key: Key, cluster: Cluster | None) -> None:
-    state = digest([cluster.obj["spec"], cluster.traits, cluster.leaving]) if cluster else None
+    state = digest(_published(cluster)) if cluster else None
     services.queue.publish(key, state, (policy.key for policy in view.policies.values()))
+
+
+def _published(cluster: Cluster) -> list[object]:
+    return [cluster.obj["spec"], cluster.traits, cluster.leaving, cluster.is_ready]
 
 
 @dataclass(frozen=True)
@@ -143,6 +147,6 @@ class Checkup:
             verdict = Verdict(False, "Withdrawing", f"{waiting} to go{cause}; {way_out}")
         fields = fields | {"observedGeneration": cluster.obj["metadata"]["generation"]}
         written = Cluster(write_status(view.client, cluster.key, cluster.obj, verdict, fields))
-        if written.traits != cluster.traits:
+        if _published(written) != _published(cluster):
             publish(self.services, view, cluster.key, written)
         return written

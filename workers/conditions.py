@@ -2,10 +2,14 @@
 
 import logging
 
+import orjson
+
+from kubeferry.api import marks, times
 from kubeferry.api.keys import Key, Object
-from kubeferry.api.kinds import Verdict, ready_condition
-from kubeferry.kube.client import Client
-from workers.events import timestamp, warn
+from kubeferry.api.kinds import Verdict, ready_condition, status_of
+from kubeferry.engine.kinds import kind_of
+from kubeferry.kube.client import Client, unchanged
+from workers.events import warn
 
 log = logging.getLogger(__name__)
 
@@ -24,15 +28,23 @@ def write_status(hub: Client, key: Key, obj: Object, verdict: Verdict, fields: O
         "observedGeneration": obj["metadata"]["generation"],
     }
     unmoved = earlier.get("status") == condition["status"]
-    condition["lastTransitionTime"] = earlier["lastTransitionTime"] if unmoved else timestamp()
-    merged = obj.get("status", {}) | fields | {"conditions": [condition]}
+    condition["lastTransitionTime"] = earlier["lastTransitionTime"] if unmoved else times.now()
+    merged = status_of(obj) | fields | {"conditions": [condition]}
     status = {name: value for name, value in merged.items() if value}
-    if status == obj.get("status"):
-        return obj
-    written = hub.update_status(key, obj | {"status": status})
+    written = _store(hub, key, obj, status)
     if earlier.get("reason") != verdict.reason and verdict.reason not in _ROUTINE:
         level = logging.INFO if verdict.ready else logging.WARNING
         log.log(level, "%s: %s: %s", key, verdict.reason, verdict.message)
         if not verdict.ready and not status.get("failures"):
             warn(hub, obj, verdict.reason, verdict.message)
     return written
+
+
+def _store(hub: Client, key: Key, obj: Object, status: Object) -> Object:
+    kind = kind_of(key)
+    if kind and kind.foreign:
+        if status != status_of(obj):
+            annotations = {marks.STATUS: orjson.dumps(status).decode()}
+            obj = hub.patch(key, {"metadata": {**unchanged(obj), "annotations": annotations}})
+        status = (obj.get("status") or {}) | kind.foreign.own_status(obj)
+    return obj if status == obj.get("status") else hub.update_status(key, obj | {"status": status})

@@ -2,39 +2,35 @@
 
 import time
 from contextlib import suppress
-from datetime import UTC, datetime
 
+from kubeferry.api import times
 from kubeferry.api.digests import digest
 from kubeferry.api.errors import KubeferryError
-from kubeferry.api.keys import EVENTS, HUB, Key, Object
+from kubeferry.api.keys import EVENTS, Key, Object
 from kubeferry.api.marks import FIELD_MANAGER
 from kubeferry.kube.client import Client
 
 
-def warn(hub: Client, obj: Object, reason: str, message: str) -> None:
+def warn(client: Client, obj: Object, reason: str, message: str) -> None:
     with suppress(KubeferryError):
-        _create(hub, _key(obj, f"{time.time_ns():x}"), obj, reason, message)
+        _create(client, _key(obj, f"{time.time_ns():x}"), obj, reason, message)
 
 
-def warn_once(hub: Client, obj: Object, reason: str, message: str) -> None:
+def warn_once(client: Client, obj: Object, reason: str, message: str) -> None:
     """For what no status records. The Event's name tells whether it has been said already."""
     key = _key(obj, digest([obj["metadata"]["uid"], reason, message]))
     with suppress(KubeferryError):
-        if hub.get(key) is None:
-            _create(hub, key, obj, reason, message)
-
-
-def timestamp() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        if client.get(key) is None:
+            _create(client, key, obj, reason, message)
 
 
 def _key(obj: Object, suffix: str) -> Key:
     metadata = obj["metadata"]
     name = f"{metadata['name'][:200].rstrip('.-')}.{suffix}"
-    return Key(HUB, EVENTS, metadata.get("namespace", "default"), name)
+    return Key("", EVENTS, metadata.get("namespace", "default"), name)
 
 
-def _create(hub: Client, key: Key, obj: Object, reason: str, message: str) -> None:
+def _create(client: Client, key: Key, obj: Object, reason: str, message: str) -> None:
     known = obj | obj["metadata"]
     fields = ("apiVersion", "kind", "namespace", "name", "uid")
     event = {
@@ -44,8 +40,8 @@ def _create(hub: Client, key: Key, obj: Object, reason: str, message: str) -> No
         "reason": reason,
         "message": message,
         "source": {"component": FIELD_MANAGER},
-        "firstTimestamp": timestamp(),
-        "lastTimestamp": timestamp(),
+        "firstTimestamp": times.now(),
+        "lastTimestamp": times.now(),
         "count": 1,
     }
-    hub.create(key, event)
+    client.create(key, event)

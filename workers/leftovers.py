@@ -6,9 +6,9 @@ from functools import cached_property, partial
 
 from kubeferry.api.backoff import backoff
 from kubeferry.api.errors import KubeferryError
+from kubeferry.api.footprint import Footprint
 from kubeferry.api.keys import GVR
 from kubeferry.api.peering import Admission
-from kubeferry.api.policy import Footprint
 from kubeferry.engine.copies import list_copies
 from kubeferry.engine.proof import may_withdraw
 from kubeferry.engine.view import View, not_ready
@@ -39,21 +39,22 @@ class Leftovers:
         self._policy = syncer.policy
         self._wanted = Footprint() if self._policy.terminating else syncer.footprint
         # The copies of a cluster that is no longer registered are out of reach, and stay.
-        self._clusters = [name for name in self._policy.footprint.clusters if name in view.clusters]
-        self._types = [gvr for gvr in self._policy.footprint.gvrs if not syncer.leaves(gvr)]
+        self._recorded = {
+            name: [gvr for gvr in self._policy.footprint.on(name) if not syncer.leaves(gvr)]
+            for name in self._policy.footprint.clusters
+            if name in view.destinations
+        }
         self._sick: frozenset[str] = frozenset()
 
     @cached_property
     def _unwanted(self) -> dict[str, list[GVR]]:
         """By cluster: the types that may be there and should not be."""
-        types = self._types
-        dropped = [gvr for gvr in types if not self._wanted.has_type(gvr)]
-        return {
-            name: dropped if name in self._wanted.clusters else list(types)
-            for name in self._clusters
+        dropped = {
+            name: [gvr for gvr in types if not self._wanted.has(name, gvr)]
+            for name, types in self._recorded.items()
             if may_withdraw(self._view, self._syncer, name)
-            and (dropped or name not in self._wanted.clusters)
         }
+        return {name: types for name, types in dropped.items() if types}
 
     @cached_property
     def _open(self) -> list[str]:
@@ -62,13 +63,14 @@ class Leftovers:
     @property
     def footprint(self) -> Footprint:
         cleared = self._unwanted.keys() - self._open
-        clusters = [
-            name for name in self._clusters if name in self._wanted.clusters or name not in cleared
-        ]
-        types = self._types
-        if cleared.issuperset(clusters):
-            types = [gvr for gvr in types if self._wanted.has_type(gvr)]
-        return Footprint.of(types, clusters)
+        left = {
+            name: [gvr for gvr in types if name not in cleared or self._wanted.has(name, gvr)]
+            for name, types in self._recorded.items()
+        }
+        return Footprint.by_cluster(
+            {name: types for name, types in left.items() if types or name in self._wanted.clusters},
+            filter(self._wanted.has_type, self._policy.footprint.gvrs),
+        )
 
     @property
     def waiting_for(self) -> str:
@@ -91,7 +93,7 @@ class Leftovers:
         if hold := self._view.hold(name):
             return hold.message
         if name in self._sick:
-            message = not_ready(self._view.clusters[name]).message
+            message = not_ready(self._view.destinations[name]).message
             return f"{message}, or end the wait with `kubeferry unjoin {name} --force`"
         return self._tally.leftovers.get(name) or "its copies are being removed"
 
@@ -103,7 +105,7 @@ class Leftovers:
             note(cluster, str(error))
             raise
         self._services.index.observe_copies(left, Lane.BULK)
-        peer = self._view.clusters[cluster]
+        peer = self._view.destinations[cluster]
         closed = peer.is_peer and peer.peering.remote_incoming == Admission.CLOSED
         if left and not (closed and attempts >= _ATTEMPTS_ON_A_PEER):
             why = f"{len(left)} left, such as {left[0].address.gvr.type} {left[0].address.path}"

@@ -9,7 +9,7 @@ from kubeferry.api.errors import KubeferryError
 from kubeferry.api.keys import Key
 from kubeferry.api.records import Outcome, State
 from kubeferry.api.remotecluster import REMOTE_CLUSTER
-from kubeferry.engine.view import kind_of
+from kubeferry.engine.kinds import kind_of
 from kubeferry.intake.services import Services
 from kubeferry.kube.errors import Conflict
 from kubeferry.queue.lease import WHOLE_KEY, Lease, Report
@@ -71,7 +71,7 @@ class Loop:
         view = self.services.views.get(lease.view_version)
         kind = kind_of(lease.key)
         if kind is None:
-            return reconcile_source(view, lease)
+            return reconcile_source(self.services, view, lease)
         if kind is REMOTE_CLUSTER:
             return reconcile_cluster(self.services, view, lease)
         return reconcile_policy(self.services, view, lease, kind)

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from kubeferry.api import metrics
 from kubeferry.api.keys import HUB, Key
 from kubeferry.api.remotecluster import REMOTE_CLUSTER
-from kubeferry.engine.view import kind_of
+from kubeferry.engine.kinds import kind_of
 from kubeferry.queue.lease import WHOLE_KEY, Lane, Lease, Report, Step
 
 

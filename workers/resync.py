@@ -37,10 +37,11 @@ def _intakes(services: Services, view: View, asked: ResyncArguments) -> Iterator
         return asked.gvr is None or asked.gvr.type == gvr.type
 
     member = "" if asked.cluster == HUB else asked.cluster
-    for scope in source_scopes(view):
-        if is_asked(scope.gvr):
-            yield SourceIntake(services, scope, force=True, destination=member)
     sick = services.queue.sick_clusters()
+    for scope in source_scopes(view):
+        if is_asked(scope.gvr) and scope.cluster not in sick:
+            bound_for = "" if scope.cluster == member else member
+            yield SourceIntake(services, scope, force=True, destination=bound_for)
     for cluster, gvr in recorded_scopes(view):
         if is_asked(gvr) and member in ("", cluster) and cluster not in sick:
             yield CopyIntake(services, copies_scope(view, cluster, gvr))

@@ -5,11 +5,12 @@ from contextlib import suppress
 from functools import cached_property
 
 from kubeferry.api.errors import KubeferryError
-from kubeferry.api.keys import Key, Object
+from kubeferry.api.keys import HUB, Key, Object
 from kubeferry.api.kinds import Verdict
 from kubeferry.api.policy import Policy
 from kubeferry.api.records import State
-from kubeferry.engine.view import View
+from kubeferry.engine.reader import Reader
+from kubeferry.engine.view import View, not_ready
 from kubeferry.queue.lease import WHOLE_KEY
 from kubeferry.queue.ledger import Tally, Trouble
 from kubeferry.syncers.base import Syncer
@@ -35,6 +36,7 @@ class PolicyStatus:
             "clusters": list(self._clusters()),
             "failures": self._failures,
             "warnings": warnings,
+            **self._syncer.describe(Reader(self._view)),
         }
         written = write_status(hub, policy.key, policy.obj, self.verdict, fields)
         for failure in self._failures:
@@ -58,6 +60,10 @@ class PolicyStatus:
         if problems := self._syncer.problems:
             message = "; ".join(problem.message for problem in problems[:5])
             yield Verdict(False, problems[0].reason, message)
+        for name in sorted({scope.cluster for scope in self._syncer.sources}):
+            if not self._view.is_readable(name):
+                why = self._view.hold(name) or not_ready(self._view.destinations[name])
+                yield Verdict(False, why.reason, why.message)
         if tally.unsettled:
             yield Verdict(False, "Progressing", f"{_count(tally.unsettled, 'source')} to go")
         if self._failures:
@@ -115,13 +121,14 @@ class PolicyStatus:
     def _kind(self, source: Key) -> str:
         known = (*(scope.gvr for scope in self._syncer.sources), *self._policy.footprint.gvrs)
         gvr = next((each for each in known if each.type == source.gvr.type), source.gvr)
+        # The hub knows the type as well, and the source's own cluster may not answer.
         with suppress(KubeferryError):
-            return self._view.client_for(source.cluster).discovery.by_gvr(gvr).kind
+            return self._view.client.discovery.by_gvr(gvr).kind
         return source.gvr.type
 
     def _missing_sources(self) -> Iterator[str]:
         for scope in self._syncer.sources:
-            if scope.name and not any(self._view.client_for(scope.cluster).list(scope)):
+            if scope.name and scope.cluster == HUB and not any(self._view.client.list(scope)):
                 key = Key(scope.cluster, scope.gvr, scope.namespace, scope.name)
                 yield f"{self._kind(key)} {key.path}"
 

@@ -8,10 +8,11 @@ from kubeferry.api.keys import CRDS, Object
 from kubeferry.api.kinds import Kind
 from kubeferry.api.model import Model, Nested, schema_of
 from kubeferry.api.propagation import CLUSTER_PROPAGATION, PROPAGATION
+from kubeferry.api.reflection import REFLECTION
 from kubeferry.api.remotecluster import REMOTE_CLUSTER
 from kubeferry.api.replication import REPLICATION
 
-KINDS = (REMOTE_CLUSTER, PROPAGATION, CLUSTER_PROPAGATION, REPLICATION)
+KINDS = (REMOTE_CLUSTER, PROPAGATION, CLUSTER_PROPAGATION, REPLICATION, REFLECTION)
 
 _READY = '.status.conditions[?(@.type=="Ready")]'
 _SCALARS = {fields.String: "string", fields.Integer: "integer", fields.Boolean: "boolean"}

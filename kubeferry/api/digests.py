@@ -4,9 +4,10 @@ from hashlib import blake2b
 
 import orjson
 
+from kubeferry.api import marks
 from kubeferry.api.keys import Object, ResourceType
 
-_WATCHED = ("uid", "generation", "labels", "annotations", "finalizers", "deletionTimestamp")
+_WATCHED = ("uid", "generation", "labels", "finalizers", "deletionTimestamp")
 
 
 def digest(value: object, key: bytes = b"") -> str:
@@ -21,5 +22,6 @@ def fingerprint(obj: Object, resource_type: ResourceType, with_status: bool = Fa
     """
     metadata = obj["metadata"]
     if resource_type.has_status and "generation" in metadata and not with_status:
-        return digest([metadata.get(name) for name in _WATCHED])
+        annotations = marks.annotations(obj) | {marks.STATUS: ""}
+        return digest([annotations, *(metadata.get(name) for name in _WATCHED)])
     return digest([metadata["uid"], metadata["resourceVersion"]])

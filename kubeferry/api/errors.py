@@ -9,6 +9,12 @@ class KubeferryError(Exception):
     retryable = True
 
 
+class Awaited(KubeferryError):
+    """No failure: something else has to happen first. It is retried all the same."""
+
+    reason = "Waiting"
+
+
 class BadInput(KubeferryError):
     reason = "BadInput"
     retryable = False

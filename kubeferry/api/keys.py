@@ -46,11 +46,17 @@ class GVR:
         return f"{self.api_version}/{self.resource}"
 
 
+CLAIMS = GVR("", "v1", "persistentvolumeclaims")
 CONFIGMAPS = GVR("", "v1", "configmaps")
 EVENTS = GVR("", "v1", "events")
 NAMESPACES = GVR("", "v1", "namespaces")
+NODES = GVR("", "v1", "nodes")
+PODS = GVR("", "v1", "pods")
 SECRETS = GVR("", "v1", "secrets")
+SERVICES = GVR("", "v1", "services")
 SERVICE_ACCOUNTS = GVR("", "v1", "serviceaccounts")
+ENDPOINT_SLICES = GVR("discovery.k8s.io", "v1", "endpointslices")
+INGRESSES = GVR("networking.k8s.io", "v1", "ingresses")
 CRDS = GVR("apiextensions.k8s.io", "v1", "customresourcedefinitions")
 
 

@@ -1,14 +1,30 @@
 """What all of kubeferry's kinds share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+import orjson
 from marshmallow import fields
 
 from kubeferry.api.keys import DNS_NAME, GVR, HUB, Key, Object
-from kubeferry.api.marks import DOMAIN
+from kubeferry.api.marks import DOMAIN, STATUS, annotations
 from kubeferry.api.model import ListOf, Model, Nested, declare, integer, one_of, text
 
 VERSION = "v1alpha1"
+
+
+@dataclass(frozen=True)
+class Foreign:
+    """About a kind of another project's, whose schema has no room for kubeferry's status.
+
+    That is kept in an annotation. Its objects count in one namespace, named when it is installed.
+    """
+
+    gvr: GVR
+    #: The status that its own schema expects, given the object.
+    own_status: Callable[[Object], Object]
+    #: Left by the project's own controller, and removed along with ours.
+    finalizer: str
 
 
 @dataclass(frozen=True)
@@ -21,9 +37,12 @@ class Kind:
     #: Printer columns beside the shared ones: heading and JSONPath.
     columns: tuple[tuple[str, str], ...] = ()
     reserved_name: str = ""
+    foreign: Foreign | None = None
 
     @property
     def gvr(self) -> GVR:
+        if self.foreign:
+            return self.foreign.gvr
         return GVR(DOMAIN, VERSION, f"{self.name.lower()}s")
 
     def key(self, name: str, namespace: str = "") -> Key:
@@ -72,6 +91,16 @@ class Verdict:
         return cls(condition["status"] == "True", condition["reason"], condition["message"])
 
 
+def status_of(obj: Object) -> Object:
+    if obj["apiVersion"].startswith(f"{DOMAIN}/"):
+        return obj.get("status") or {}
+    try:
+        status = orjson.loads(annotations(obj).get(STATUS, "{}"))
+    except orjson.JSONDecodeError:
+        return {}
+    return status if isinstance(status, dict) else {}
+
+
 def ready_condition(obj: Object) -> Object:
-    conditions = obj.get("status", {}).get("conditions", [])
+    conditions = status_of(obj).get("conditions", [])
     return next((each for each in conditions if each["type"] == "Ready"), {})

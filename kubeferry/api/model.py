@@ -78,6 +78,26 @@ class Needs:
         return self.field in data or data.get(self.selector) not in self.values
 
 
+@dataclasses.dataclass(frozen=True)
+class Fixed:
+    """`field` cannot be changed. Only the API server sees the earlier value."""
+
+    field: str
+
+    @property
+    def message(self) -> str:
+        return f"{self.field} cannot be changed; delete this object and create another"
+
+    @property
+    def openapi(self) -> dict[str, Any]:
+        new, old = f"self.{self.field}", f"oldSelf.{self.field}"
+        rule = f"has({new}) == has({old}) && (!has({new}) || {new} == {old})"
+        return {"x-kubernetes-validations": [{"rule": rule, "message": self.message}]}
+
+    def holds(self, data: Mapping[str, Any]) -> bool:
+        return True
+
+
 class Model:
     rules: ClassVar[tuple[Rule, ...]] = ()
     #: Stored objects may come from a later release, with fields that this one does not know.

@@ -7,7 +7,8 @@ from enum import StrEnum
 from marshmallow import fields
 
 from kubeferry.api.digests import digest
-from kubeferry.api.keys import DNS_LABEL
+from kubeferry.api.keys import CONFIGMAPS, DNS_LABEL, GVR
+from kubeferry.api.marks import DOMAIN
 from kubeferry.api.model import Model, declare, one_of
 
 PREFIX = "kubeferry-peer-"
@@ -67,3 +68,13 @@ def peer_namespace(name: str) -> str:
 def is_peer_namespace(namespace: str) -> bool:
     """By name, so that what a peer wrote stays where it is after the peer has gone."""
     return namespace.startswith(PREFIX)
+
+
+def may_cross_to_peer(gvr: GVR) -> bool:
+    """Custom resources and ConfigMaps.
+
+    The right to write a Pod, a role or a policy would be a way to Secrets and to other namespaces.
+    """
+    group = f".{gvr.group}"
+    is_custom = "." in gvr.group and not group.endswith((".k8s.io", f".{DOMAIN}", ".kubefed.io"))
+    return is_custom or gvr.type == CONFIGMAPS.type

@@ -1,16 +1,17 @@
 """What every policy has, whatever its sync mode."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Self, TypeVar, cast
+from typing import TypeVar, cast
 
 import orjson
 from marshmallow import fields
 
 from kubeferry.api import marks
-from kubeferry.api.keys import GVR, HUB, Key, Object
-from kubeferry.api.kinds import Kind, Status
+from kubeferry.api.footprint import Footprint
+from kubeferry.api.keys import HUB, Key, Object
+from kubeferry.api.kinds import Kind, Status, status_of
 from kubeferry.api.model import ListOf, Model, Nested, declare, integer
 
 MAX_ENTRIES = 500
@@ -24,31 +25,6 @@ SpecModel = TypeVar("SpecModel", bound=Model)
 @lru_cache(maxsize=4096)
 def _parse(load: Callable[[object, str], Model], spec: bytes) -> Model:
     return load(orjson.loads(spec), "spec")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Footprint(Model):
-    types: tuple[str, ...] = declare(ListOf(fields.String()), "GVRs of the copies.", ())
-    clusters: tuple[str, ...] = declare(ListOf(fields.String()), "Clusters with copies.", ())
-
-    @classmethod
-    def of(cls, types: Iterable[GVR], clusters: Iterable[str]) -> Self:
-        """Where two versions of a type are given, the later one stands."""
-        latest = {gvr.type: str(gvr) for gvr in types}
-        return cls(types=tuple(sorted(latest.values())), clusters=tuple(sorted(set(clusters))))
-
-    @cached_property
-    def gvrs(self) -> tuple[GVR, ...]:
-        return tuple(map(GVR.parse, self.types))
-
-    def has_type(self, gvr: GVR) -> bool:
-        return any(each.type == gvr.type for each in self.gvrs)
-
-    def __or__(self, other: Self) -> Self:
-        return self.of(self.gvrs + other.gvrs, self.clusters + other.clusters)
-
-    def dump(self) -> Object:
-        return {"types": list(self.types), "clusters": list(self.clusters)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +78,15 @@ class Policy:
         """As in the policy mark: `Propagation/shop/web`."""
         return f"{self.kind.name}/{self.key.path}"
 
+    @property
+    def reach(self) -> str:
+        """The namespace that its sources must be in, if there is such."""
+        return "" if self.kind.foreign else self.key.namespace
+
+    @property
+    def precedence(self) -> tuple[object, ...]:
+        return (bool(self.reach), self.obj["metadata"]["creationTimestamp"], self.key.name)
+
     def spec(self, model: type[SpecModel]) -> SpecModel:
         return cast(SpecModel, _parse(model.load, orjson.dumps(self.obj["spec"])))
 
@@ -117,21 +102,14 @@ class Policy:
     def has_finalizer(self) -> bool:
         return marks.FINALIZER in self.obj["metadata"].get("finalizers", ())
 
-    @property
+    @cached_property
     def status(self) -> Object:
-        return self.obj.get("status") or {}
+        return status_of(self.obj)
 
     @cached_property
     def footprint(self) -> Footprint:
-        recorded = self.status.get("footprint", {})
-        return Footprint(
-            types=tuple(recorded.get("types", ())), clusters=tuple(recorded.get("clusters", ()))
-        )
+        return Footprint.recorded(self.status.get("footprint", {}))
 
     def has_recorded(self, address: Key) -> bool:
         """Whether a copy at this address would be found again after everything restarts."""
-        return (
-            self.has_finalizer
-            and address.cluster in self.footprint.clusters
-            and self.footprint.has_type(address.gvr)
-        )
+        return self.has_finalizer and self.footprint.includes(address)

@@ -5,28 +5,20 @@ from typing import Any
 
 from marshmallow import fields
 
-from kubeferry.api.keys import DNS_LABEL, DNS_NAME, Object
+from kubeferry.api.keys import Object
 from kubeferry.api.kinds import Kind, Spec
 from kubeferry.api.model import Either, ListOf, Model, Needs, Nested, declare, one_of, text
 from kubeferry.api.placement import Placement
 from kubeferry.api.policy import MAX_ENTRIES, POLICY_COLUMNS, PolicyStatus
-from kubeferry.api.selectors import LabelSelector
+from kubeferry.api.selectors import LabelSelector, TypeName, namespace_name
 
 
 def _pointer() -> fields.String:
     return text(r"(/([^/~]|~[01])*)+", "a JSON pointer such as /spec/replicas", longest=1024)
 
 
-def _namespace() -> fields.String:
-    return text(DNS_LABEL, "a namespace name", longest=63)
-
-
 @dataclass(frozen=True, kw_only=True)
-class Resource(Model):
-    api_version: str = declare(
-        text(f"({DNS_NAME}/)?{DNS_LABEL}", "a version such as v1 or apps/v1"), "Such as apps/v1."
-    )
-    kind: str = declare(text("[A-Za-z][-A-Za-z0-9]*", "a kind"), "Such as Deployment.")
+class Resource(TypeName):
     name: str = declare(text("[^/%]+", "an object's name"), "Selects the object of this name.", "")
     label_selector: LabelSelector | None = declare(
         Nested(LabelSelector), "Selects by label. With neither this nor name: all.", None
@@ -37,7 +29,7 @@ class Resource(Model):
 
 @dataclass(frozen=True, kw_only=True)
 class ClusterResource(Resource):
-    namespace: str = declare(_namespace(), "Selects in this namespace only.", "")
+    namespace: str = declare(namespace_name(), "Selects in this namespace only.", "")
     namespace_selector: LabelSelector | None = declare(
         Nested(LabelSelector), "Selects in namespaces with these labels. With neither: all.", None
     )
@@ -49,7 +41,7 @@ class ClusterResource(Resource):
 class Target(Model):
     api_version: str = declare(fields.String(), "Only sources of this apiVersion.", "")
     kind: str = declare(fields.String(), "Only sources of this kind.", "")
-    namespace: str = declare(_namespace(), "Only sources in this namespace.", "")
+    namespace: str = declare(namespace_name(), "Only sources in this namespace.", "")
     name: str = declare(fields.String(), "Only sources of this name.", "")
 
     def matches(self, obj: Object) -> bool:

@@ -16,6 +16,11 @@ class Record:
     #: Of the object that came back. Empty once anything else has been seen there.
     fingerprint: str = ""
 
+    @property
+    def basis(self) -> tuple[str, str] | None:
+        """What was applied and what came of it, while the record vouches for the copy."""
+        return (self.digest, self.resource_version) if self.fingerprint else None
+
 
 class State(StrEnum):
     SYNCED = "synced"
@@ -33,3 +38,4 @@ class Outcome:
 
 
 SYNCED = Outcome(State.SYNCED)
+NOT_RECORDED = Outcome(State.PENDING, "Progressing", "the policy is being read")

@@ -7,7 +7,7 @@ from marshmallow import fields
 
 from kubeferry.api import marks
 from kubeferry.api.keys import DNS_LABEL, DNS_NAME, HUB, SECRETS, SYSTEM_NAMESPACE, Key, Object
-from kubeferry.api.kinds import Kind, Spec, Status
+from kubeferry.api.kinds import Kind, Spec, Status, ready_condition
 from kubeferry.api.model import ListOf, Model, Nested, declare, integer, one_of, text
 from kubeferry.api.peering import Directions, PeeringStatus
 from kubeferry.api.settings import Settings
@@ -72,6 +72,15 @@ REMOTE_CLUSTER = Kind(
 
 
 @dataclass(frozen=True)
+class Endpoint:
+    """How the hub reaches a cluster's API server."""
+
+    server: str
+    #: In base64. Empty if the system's authorities vouch for it.
+    authority: str
+
+
+@dataclass(frozen=True)
 class Cluster:
     obj: Object = field(repr=False)
 
@@ -103,6 +112,11 @@ class Cluster:
     def id(self) -> str:
         """Empty until the cluster has been reached and found to be registered only once."""
         return str(self.obj.get("status", {}).get("clusterID", ""))
+
+    @property
+    def is_ready(self) -> bool:
+        """As its last ping found, whatever has been edited since."""
+        return ready_condition(self.obj).get("status") == "True"
 
     @property
     def leaving(self) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kubeferry.api.keys import CONFIGMAPS, DNS_LABEL, DNS_NAME, GVR
+from kubeferry.api.keys import DNS_LABEL, DNS_NAME, GVR
 from kubeferry.api.kinds import Kind, Spec
 from kubeferry.api.marks import DOMAIN
 from kubeferry.api.model import ListOf, Model, Nested, declare, one_of, text
@@ -43,13 +43,3 @@ REPLICATION = Kind(
     PolicyStatus,
     columns=POLICY_COLUMNS,
 )
-
-
-def may_cross_to_peer(gvr: GVR) -> bool:
-    """Custom resources and ConfigMaps.
-
-    The right to write a Pod, a role or a policy would be a way to Secrets and to other namespaces.
-    """
-    group = f".{gvr.group}"
-    is_custom = "." in gvr.group and not group.endswith((".k8s.io", f".{DOMAIN}", ".kubefed.io"))
-    return is_custom or gvr.type == CONFIGMAPS.type

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from marshmallow import fields
 
 from kubeferry.api import marks
-from kubeferry.api.keys import DNS_NAME, GVR, Key, Object
+from kubeferry.api.keys import DNS_LABEL, DNS_NAME, GVR, Key, Object
 from kubeferry.api.model import ListOf, Model, Needs, Nested, declare, one_of, text
 
 LABEL_WORD = r"[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?"
@@ -18,6 +18,18 @@ def _label_key() -> fields.String:
 
 def _label_value() -> fields.String:
     return text(f"({LABEL_WORD})?", "a label value", longest=63)
+
+
+def namespace_name() -> fields.String:
+    return text(DNS_LABEL, "a namespace name", longest=63)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TypeName(Model):
+    api_version: str = declare(
+        text(f"({DNS_NAME}/)?{DNS_LABEL}", "a version such as v1 or apps/v1"), "Such as apps/v1."
+    )
+    kind: str = declare(text("[A-Za-z][-A-Za-z0-9]*", "a kind"), "Such as Deployment.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +70,8 @@ class Scope:
     namespace: str = ""
     name: str = ""
     selector: LabelSelector | None = None
+    #: A field selector. Only the server can apply it, so it spares work and decides nothing.
+    fields: str = ""
 
     def covers(self, key: Key) -> bool:
         """Whether the object could be in scope, given the right labels."""

@@ -14,8 +14,9 @@ from kubeferry.cli.options import PLAN_SETTINGS, current_settings, setting_optio
 from kubeferry.clusters.hub import connect_hub
 from kubeferry.engine.changes import Action, Change
 from kubeferry.engine.drift import content
+from kubeferry.engine.kinds import kind_of
 from kubeferry.engine.preview import Preview, Previewer
-from kubeferry.engine.view import View, kind_of
+from kubeferry.engine.view import View
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import KubeError, NamespaceNotFound
 
@@ -29,7 +30,8 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 def command(files: tuple[str, ...], namespace: str | None) -> None:
     """Show what would change on each member, by server dry run.
 
-    Exits 0 if nothing would, 1 if something would, and 2 on an error.
+    Exits 0 if nothing would, 1 if something would, and 2 on an error. A suspended cluster counts
+    as resumed.
     """
     settings = current_settings()
     hub = connect_hub(settings)
@@ -37,7 +39,7 @@ def command(files: tuple[str, ...], namespace: str | None) -> None:
     pretended = dict(
         _as_applied(hub, obj, namespace or hub.kubeconfig.namespace) for obj in objects
     )
-    view = View.load(hub, settings).pretending(pretended)
+    view = View.load(hub, settings).pretending(pretended).resumed()
     previewer = Previewer(view)
     faults = [
         f"{ref}: {problem.message}"

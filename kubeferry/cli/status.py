@@ -12,7 +12,7 @@ from kubeferry.api.settings import Settings
 from kubeferry.cli.options import HUB_SETTINGS, current_settings, setting_options
 from kubeferry.cli.output import output_option, print_document, print_table, timeout_option, wait
 from kubeferry.clusters.hub import connect_hub
-from kubeferry.engine.view import read_kinds
+from kubeferry.engine.kinds import kind_scopes, read_kinds
 from kubeferry.kube.client import Client
 from kubeferry.queue.store import Store
 from kubeferry.queue.workqueue import WorkQueue
@@ -49,7 +49,7 @@ def not_ready(hub: Client) -> str:
 
 
 def _read(hub: Client) -> Object:
-    clusters, policies = read_kinds(hub)
+    clusters, policies = read_kinds(hub, kind_scopes(hub))
     return {
         "clusters": [_cluster(cluster) for _, cluster in sorted(clusters.items())],
         "policies": [_policy(policy) for _, policy in sorted(policies.items())],

@@ -1,7 +1,7 @@
 import click
 
 from kubeferry.api.errors import BadInput
-from kubeferry.api.keys import HUB, Key
+from kubeferry.api.keys import HUB, PODS, Key
 from kubeferry.cli.options import PLAN_SETTINGS, current_settings, setting_options
 from kubeferry.cli.output import output_option, print_document, print_table
 from kubeferry.clusters.hub import connect_hub
@@ -12,18 +12,22 @@ from kubeferry.engine.view import View
 @click.command("trace")
 @click.argument("source", metavar="KIND/NAME")
 @click.option("-n", "--namespace", help="The source's namespace. Unset: the context's.")
+@click.option("--from", "origin", default=HUB, metavar="CLUSTER", help="The tenant it is in.")
 @output_option
 @setting_options(PLAN_SETTINGS)
-def command(source: str, namespace: str | None, output: str | None) -> None:
+def command(source: str, namespace: str | None, origin: str, output: str | None) -> None:
     """Say why a source is, or is not, on each cluster, and how it stands there."""
     kind, _, name = source.partition("/")
     if not kind or not name or "/" in name:
         raise BadInput(f"{source!r} does not name an object; write it as deployment/web")
     settings = current_settings()
     hub = connect_hub(settings)
-    view, served = View.load(hub, settings), hub.discovery.by_name(kind)
-    path = f"{namespace or hub.kubeconfig.namespace}/{name}" if served.namespaced else name
-    story = explain(view, Key.parse(HUB, served.gvr, path))
+    view = View.load(hub, settings)
+    client = view.client_for(origin)
+    served = client.discovery.by_name(kind)
+    path = f"{namespace or client.kubeconfig.namespace}/{name}" if served.namespaced else name
+    key = Key.parse(origin, served.gvr, path)
+    story = explain(view, key)
     if output:
         print_document(story, output)
         return
@@ -37,3 +41,16 @@ def command(source: str, namespace: str | None, output: str | None) -> None:
         columns = ("name", "state", "policy", "message")
         rows = ([cluster[column] for column in columns] for cluster in story["clusters"])
         print_table(["CLUSTER", "STATE", "POLICY", "WHY"], rows)
+    for cluster in story["clusters"]:
+        if cluster["copy"] and cluster["state"] == "Synced":
+            _say_where(key, Key.from_id(cluster["copy"], key.gvr.version))
+
+
+def _say_where(source: Key, copy: Key) -> None:
+    if copy.path != source.path:
+        click.echo(f"\nOn {copy.cluster}, it is {copy.gvr.type} {copy.path}.")
+    if copy.gvr.type == PODS.type:
+        context = "" if copy.cluster == HUB else f"--context {copy.cluster} "
+        click.echo(
+            f"For logs and exec, go there: kubectl {context}-n {copy.namespace} logs {copy.name}"
+        )

@@ -2,13 +2,14 @@
 
 import re
 import time
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
 
 from kubeferry.api.crds import KINDS, crd
 from kubeferry.api.errors import BadInput, KubeferryError
-from kubeferry.api.keys import CONFIGMAPS, CRDS, HUB, NAMESPACES, SYSTEM_NAMESPACE, Key, Object
+from kubeferry.api.keys import CONFIGMAPS, CRDS, GVR, HUB, NAMESPACES, SYSTEM_NAMESPACE, Key, Object
 from kubeferry.api.selectors import LABEL_WORD, Scope
 from kubeferry.api.settings import Settings
 from kubeferry.kube.client import Client
@@ -16,6 +17,8 @@ from kubeferry.kube.errors import Conflict, NotServed, Unavailable
 from kubeferry.kube.kubeconfig import Kubeconfig
 
 HUB_CONFIG = Key(HUB, CONFIGMAPS, SYSTEM_NAMESPACE, "kubeferry-hub")
+#: Switches on kinds of other projects: each key is a kind, and its value the namespace that counts.
+FOREIGN_KINDS = Key(HUB, CONFIGMAPS, SYSTEM_NAMESPACE, "kubeferry-kinds")
 
 _SERVED_SECONDS = 60
 
@@ -93,19 +96,27 @@ def install(client: Client, hub_id: str = "") -> str:
     present = ensure_hub_id(client, hub_id)
     for kind in KINDS:
         client.apply(Key(HUB, CRDS, "", kind.gvr.type), crd(kind))
-    deadline = time.monotonic() + _SERVED_SECONDS
-    while not is_served(client):
-        if time.monotonic() > deadline:
-            raise KubeferryError("the hub does not serve the CRDs; see `kubectl describe crd`")
-        time.sleep(0.1)
+    await_served(client, [kind.gvr for kind in KINDS])
     return present
 
 
-def is_served(client: Client) -> bool:
+def await_served(client: Client, gvrs: list[GVR]) -> None:
+    deadline = time.monotonic() + _SERVED_SECONDS
+    while not is_served(client, gvrs):
+        if time.monotonic() > deadline:
+            raise KubeferryError("the hub does not serve the CRDs; see `kubectl describe crd`")
+        time.sleep(0.1)
+
+
+def foreign_kinds(client: Client) -> Mapping[str, str]:
+    return (client.get(FOREIGN_KINDS) or {}).get("data") or {}
+
+
+def is_served(client: Client, gvrs: Iterable[GVR]) -> bool:
     try:
-        for kind in KINDS:
-            client.discovery.by_gvr(kind.gvr)
-            next(client.pages(Scope(HUB, kind.gvr)))
+        for gvr in gvrs:
+            client.discovery.by_gvr(gvr)
+            next(client.pages(Scope(HUB, gvr)))
     except (NotServed, Unavailable):
         return False
     return True
@@ -116,7 +127,7 @@ def read_hub(client: Client) -> Hub:
     try:
         return Hub.read(client)
     except NotInstalled:
-        if not is_served(client):
+        if not is_served(client, (kind.gvr for kind in KINDS)):
             raise
     ensure_hub_id(client)
     return Hub.read(client)

@@ -5,14 +5,14 @@ from contextlib import suppress
 from functools import partial
 
 from kubeferry.api import fieldsets, marks
-from kubeferry.api.errors import KubeferryError
+from kubeferry.api.errors import Awaited, KubeferryError
 from kubeferry.api.keys import NAMESPACES, Key, Object
 from kubeferry.api.records import Record
 from kubeferry.clusters.hub import new_object
 from kubeferry.engine import drift, immutable, rewrite
 from kubeferry.engine.changes import Action, Change, Mode
 from kubeferry.engine.ignored import with_live_values
-from kubeferry.engine.ownership import Claim, claim
+from kubeferry.engine.ownership import AlreadyExists, Claim, OffLimits, claim
 from kubeferry.engine.plan import Plan, Wanted
 from kubeferry.engine.proof import prove_recreation
 from kubeferry.kube.client import CREATE_ONLY, conditional, unchanged
@@ -22,9 +22,10 @@ from kubeferry.kube.errors import (
     Immutable,
     Invalid,
     NamespaceNotFound,
+    NamespaceTerminating,
     NotFound,
 )
-from kubeferry.syncers.base import Copy
+from kubeferry.syncers.wishes import Copy
 
 # A controller on the member may write between our read and our write, but seldom each time.
 _ATTEMPTS = 4
@@ -46,6 +47,14 @@ class Applier:
         self._member = plan.view.client_for(copy.address.cluster)
         #: The object as last read, whose values must not show in an error either.
         self.live: Object | None = None
+        self.seen = False
+
+    @property
+    def sources_copy(self) -> Object | None:
+        """What was last read, if it is the copy of this very source."""
+        live = self.live
+        is_ours = live and marks.is_copy_of(live, self._hub_id, self._plan.key.id)
+        return live if live and is_ours and not self._is_stale(live) else None
 
     def run(self) -> Change:
         if self._record.fingerprint and not (self._copy.ignored or self._copy.involves_status):
@@ -54,7 +63,7 @@ class Applier:
                 known = {"uid": self._record.uid, "resourceVersion": self._record.resource_version}
                 return Change(Action.UPDATE, None, self._apply(self._body(None), known))
         for _ in range(_ATTEMPTS):
-            self.live = self._member.get(self._address)
+            self.live, self.seen = self._member.get(self._address), True
             with suppress(Conflict, NotFound):
                 return self._update(self.live) if self.live else self._create(Action.CREATE)
         raise Conflict("something else keeps changing the object")
@@ -62,16 +71,23 @@ class Applier:
     def _body(self, live: Object | None) -> Object:
         body = self._copy.body
         if live:
-            body = with_live_values(body, live, self._copy.ignored)
+            carried = with_live_values(body, live, self._copy.ignored)
+            body = with_live_values(carried, body, self._copy.mutable)
         return marks.stamped(body, self._hub_id, self._plan.key.id, self._wanted.policy.ref)
 
     def _create(self, action: Action) -> Change:
+        if not self._copy.create:
+            return Change(Action.NONE)
         body = self._body(None)
         try:
             return Change(action, self.live, self._create_object(body))
-        except NamespaceNotFound:
-            if self._mode.dry_run:
+        except (NamespaceNotFound, NamespaceTerminating) as error:
+            if self._mode.dry_run and isinstance(error, NamespaceNotFound):
                 return Change(action, None, body)
+            if not self._copy.makes_namespace:
+                raise Awaited(f"namespace {self._address.namespace} is not ready for it") from None
+            if isinstance(error, NamespaceTerminating):
+                raise
         self._create_namespace()
         return Change(action, self.live, self._create_object(body))
 
@@ -91,9 +107,16 @@ class Applier:
             self._member.apply(key, conditional(namespace, CREATE_ONLY))
 
     def _update(self, live: Object) -> Change:
-        standing = claim(live, self._hub_id, self._plan.key.id, self._record.uid, self._copy.adopt)
-        if marks.is_terminating(live):
+        standing = self._claim(live)
+        if standing is None:
+            return Change(Action.NONE, live)
+        if standing is Claim.OURS and self._is_stale(live):
+            return self._replace_stale(live)
+        untouched = (self._wanted.digest, live["metadata"]["resourceVersion"])
+        if marks.is_terminating(live) and self._copy.create:
             raise Terminating("the copy is being deleted; it will be made again once it is gone")
+        if marks.is_terminating(live) or untouched == self._record.basis:
+            return Change(Action.NONE, live, live)
         body = self._body(live)
         try:
             after = self._bring_in_step(live, body, standing)
@@ -109,9 +132,40 @@ class Applier:
         changed = drift.content(after) != drift.content(live)
         return Change(Action.UPDATE if changed else Action.NONE, live, after)
 
+    def _claim(self, live: Object) -> Claim | None:
+        """None if the object is someone else's, and will do."""
+        copy, syncer = self._copy, self._plan.view.syncers[self._wanted.policy.ref]
+        if problem := syncer.off_limits(live):
+            raise OffLimits(problem)
+        marked_as = (self._hub_id, self._plan.key.id)
+        try:
+            return claim(live, *marked_as, self._record.uid, copy.adopt, syncer.conflict_advice)
+        except AlreadyExists:
+            if copy.optional:
+                return None
+            raise
+
+    def _is_stale(self, live: Object) -> bool:
+        return self._copy.pinned and marks.source_uid(live) not in (
+            "",
+            marks.source_uid(self._copy.body),
+        )
+
+    def _replace_stale(self, live: Object) -> Change:
+        if self._mode.dry_run:
+            return Change(Action.RECREATE, live, self._body(None))
+        if not marks.is_terminating(live):
+            prove_recreation(self._plan, self._wanted)
+            self._mode.guard()
+            self._member.delete(self._address, unchanged(live))
+        if self._member.get(self._address):
+            raise Awaited("the copy of an earlier object of this name is still being deleted")
+        return self._create(Action.RECREATE)
+
     def _bring_in_step(self, live: Object, body: Object, standing: Claim) -> Object:
         if standing is not Claim.OURS:
-            return self._rewrite(rewrite.taking_over(live, rewrite.is_author), body)
+            taken = rewrite.taking_over(live, rewrite.is_author, self._copy.successor_to)
+            return self._rewrite(taken, body)
         if self._copy.exact:
             claimed = rewrite.taking_over(live, fieldsets.is_users)
             if not drift.is_in_step(body, live, fieldsets.ours(claimed)):

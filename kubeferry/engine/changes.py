@@ -23,8 +23,8 @@ class Change:
     action: Action
     before: Object | None = field(default=None, repr=False)
     after: Object | None = field(default=None, repr=False)
-    #: The copy's status was written to the source.
-    reported: bool = False
+    #: Seconds until there is more to do.
+    due_in: float | None = None
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from kubeferry.api import marks
 from kubeferry.api.keys import GVR, Key
-from kubeferry.api.peering import Admission
-from kubeferry.api.replication import may_cross_to_peer
+from kubeferry.api.peering import Admission, may_cross_to_peer
 from kubeferry.api.selectors import LabelSelector, Scope
 from kubeferry.engine.view import View
 from kubeferry.engine.withdraw import source_of
@@ -14,7 +13,7 @@ from kubeferry.kube.errors import NotServed
 
 def copies_scope(view: View, cluster: str, gvr: GVR, namespace: str = "") -> Scope:
     ours = LabelSelector(match_labels={marks.HUB_LABEL: view.hub.id})
-    confined_to = view.clusters[cluster].peering.remote_namespace
+    confined_to = view.destinations[cluster].peering.remote_namespace
     return Scope(cluster, gvr, confined_to or namespace, selector=ours)
 
 
@@ -24,7 +23,7 @@ def recorded_scopes(view: View) -> set[tuple[str, GVR]]:
         (cluster, gvr.type): gvr
         for _, policy in sorted(view.policies.items())
         for cluster in policy.footprint.clusters
-        for gvr in policy.footprint.gvrs
+        for gvr in policy.footprint.on(cluster)
         if _may_hold(view, cluster, gvr)
     }
     return {(cluster, gvr) for (cluster, _), gvr in versions.items()}
@@ -40,18 +39,18 @@ def list_copies(
     except NotServed:
         return
     scope = copies_scope(view, cluster, served.gvr, namespace)
-    is_peer = view.clusters[cluster].is_peer
+    is_peer = view.destinations[cluster].is_peer
     if (scope.namespace and not served.namespaced) or (is_peer and not may_cross_to_peer(gvr)):
         return
     for obj in member.list(scope):
         address = Key.of(cluster, served.gvr, obj)
-        if source_id := source_of(view, address, obj):
+        if not marks.is_terminating(obj) and (source_id := source_of(view, address, obj)):
             policy = marks.annotations(obj).get(marks.POLICY, "")
             yield address, Key.from_id(source_id, gvr.version), policy
 
 
 def _may_hold(view: View, name: str, gvr: GVR) -> bool:
-    cluster = view.clusters.get(name)
+    cluster = view.destinations.get(name)
     if cluster is None or not cluster.id:
         return False
     is_open = cluster.peering.remote_incoming != Admission.CLOSED

@@ -5,31 +5,42 @@ from dataclasses import dataclass, field, replace
 
 from kubeferry.api import marks
 from kubeferry.api.digests import fingerprint
-from kubeferry.api.errors import KubeferryError
+from kubeferry.api.errors import Awaited, KubeferryError
 from kubeferry.api.keys import Key, Object
 from kubeferry.api.policy import Policy
-from kubeferry.api.records import SYNCED, Outcome, Record, State
+from kubeferry.api.records import NOT_RECORDED, SYNCED, Outcome, Record, State
 from kubeferry.engine.apply import Applier
 from kubeferry.engine.changes import Action, Change, Mode
 from kubeferry.engine.plan import Plan, Wanted
 from kubeferry.engine.proof import Kept, Left
-from kubeferry.engine.statuses import carry_status
+from kubeferry.engine.statuses import push_status
 from kubeferry.engine.withdraw import find_copy, hand_over, withdraw
-from kubeferry.syncers.base import Copy, Refusal
+from kubeferry.syncers.replies import Fate
+from kubeferry.syncers.wishes import Copy, Refusal
 
 _LONGEST_MESSAGE = 1000
-_NOT_RECORDED = Outcome(State.PENDING, "Progressing", "the policy is being read")
 
 
 @dataclass(frozen=True)
 class Result:
     address: Key
+    #: The policy that wants the copy or, if none does, that lets it go.
+    policy: str
     #: What to remember of the copy; None if there is none.
     record: Record | None
     #: What each policy concerned has to report, the winner first.
     outcomes: Mapping[str, Outcome] = field(default_factory=dict)
     change: Change = Change(Action.NONE)  # noqa: RUF009
     error: KubeferryError | None = None
+    #: These three are as in `Fate`.
+    seen: bool = False
+    copy: Object | None = field(default=None, repr=False)
+    occupied: bool = False
+
+    @property
+    def fate(self) -> Fate:
+        outcome = self.outcomes.get(self.policy)
+        return Fate(self.address, outcome, self.seen, self.copy, self.occupied)
 
 
 class Destination:
@@ -40,8 +51,13 @@ class Destination:
         self._wanted = [
             each for each in plan.wanted.values() if each.wish.address.cluster == cluster
         ]
+        unwanted = {key.id: (key, record) for key, record in records.items()}
+        for address_id, (policy, removal) in plan.removals.items():
+            unwanted[address_id] = removal.address, Record(policy.ref)
         self._unwanted = [
-            key for key in records if key.cluster == cluster and key.id not in plan.wanted
+            (key, record)
+            for key, record in unwanted.values()
+            if key.cluster == cluster and key.id not in plan.wanted
         ]
 
     @property
@@ -51,16 +67,17 @@ class Destination:
     def run(self, mode: Mode) -> list[Result]:
         return [
             *(self._with_losers(each, self._bring_about(each, mode)) for each in self._wanted),
-            *(self._let_go(address, mode) for address in self._unwanted),
+            *(self._let_go(address, record, mode) for address, record in self._unwanted),
         ]
 
     def held(self, why: Outcome) -> list[Result]:
         """How things stand if the cluster is left alone."""
-        records = ((address, self._records[address.id]) for address in self._unwanted)
-        results = [Result(address, record, {record.policy: why}) for address, record in records]
+        results = [
+            Result(address, record.policy, self._records.get(address.id), {record.policy: why})
+            for address, record in self._unwanted
+        ]
         for wanted in self._wanted:
-            outcome = self._foregone(wanted) or why
-            result = Result(wanted.wish.address, self._record(wanted), {wanted.policy.ref: outcome})
+            result = self._untouched(wanted, self._record(wanted), why)
             results.append(self._with_losers(wanted, result))
         return results
 
@@ -78,41 +95,50 @@ class Destination:
             return Outcome(State.PENDING, "Suspended", f"{wanted.policy.ref} is suspended")
         return None
 
+    def _to_examine(self, wanted: Wanted) -> Copy | None:
+        wish = wanted.wish
+        if isinstance(wish, Refusal) or wanted.policy.suspended:
+            return None
+        return wish if wish.reports_back or not self._foregone(wanted) else None
+
     def _needs_requests(self, wanted: Wanted) -> bool:
         if not wanted.policy.has_recorded(wanted.wish.address):
             return False
         record = self._record(wanted)
         contenders = (policy.ref for policy in (wanted.policy, *wanted.losers))
-        return not self._foregone(wanted) or (
-            record is not None and record.policy not in contenders
-        )
+        return bool(self._to_examine(wanted) or (record and record.policy not in contenders))
+
+    def _untouched(self, wanted: Wanted, record: Record | None, otherwise: Outcome) -> Result:
+        ref = wanted.policy.ref
+        return Result(wanted.wish.address, ref, record, {ref: self._foregone(wanted) or otherwise})
 
     def _bring_about(self, wanted: Wanted, mode: Mode) -> Result:
         address, ref, record = wanted.wish.address, wanted.policy.ref, self._record(wanted)
-        foregone = self._foregone(wanted)
         if not (mode.dry_run or self._needs_requests(wanted)):
-            return Result(address, record, {ref: foregone or _NOT_RECORDED})
+            return self._untouched(wanted, record, NOT_RECORDED)
         applier = None
         try:
-            if foregone or not isinstance(wanted.wish, Copy):
-                record = self._hand_over(wanted, mode)
-                return Result(address, record, {ref: foregone or _NOT_RECORDED})
-            applier = Applier(self._plan, wanted, wanted.wish, record or Record(), mode)
-            change = carry_status(self._plan, wanted, wanted.wish, applier.run(), mode)
+            if (copy := self._to_examine(wanted)) is None:
+                return self._untouched(wanted, self._hand_over(wanted, mode), NOT_RECORDED)
+            applier = Applier(self._plan, wanted, copy, record or Record(), mode)
+            member = self._plan.view.client_for(self._cluster)
+            change = push_status(member, copy, applier.run(), mode)
             record = self._record_of(wanted, change.after) if not mode.dry_run else None
-            return Result(address, record, {ref: SYNCED}, change)
+            return Result(address, ref, record, {ref: SYNCED}, change, seen=True, copy=change.after)
         except KubeferryError as error:
-            live = applier.live if applier else None
-            if live and marks.is_copy_of(live, self._plan.view.hub.id, self._plan.key.id):
+            if applier is None:
+                return self._failed(Result(address, ref, record), error, None)
+            if ours := applier.sources_copy:
                 record = self._hand_over_after(wanted, record, mode)
-            return self._failed(address, ref, record, error, live)
+            occupied = bool(applier.live if applier.seen else record)
+            found = Result(address, ref, record, seen=applier.seen, copy=ours, occupied=occupied)
+            return self._failed(found, error, applier.live)
 
     def _hand_over(self, wanted: Wanted, mode: Mode) -> Record | None:
         found = find_copy(self._plan, wanted.wish.address)
-        if found is None:
+        if found is None or marks.is_terminating(found[1]):
             return None
-        live = hand_over(self._plan, wanted, *found, mode)
-        return Record(marks.annotations(live).get(marks.POLICY, ""), uid=live["metadata"]["uid"])
+        return _sighted(hand_over(self._plan, wanted, *found, mode))
 
     def _hand_over_after(self, wanted: Wanted, record: Record | None, mode: Mode) -> Record | None:
         """A copy that could not be written may still be in an earlier policy's name."""
@@ -123,27 +149,35 @@ class Destination:
         except KubeferryError:
             return record
 
-    def _let_go(self, address: Key, mode: Mode) -> Result:
-        record, live = self._records[address.id], None
+    def _let_go(self, address: Key, record: Record, mode: Mode) -> Result:
+        result, live = Result(address, record.policy, record), None
+        gone = replace(result, record=None, seen=True)
         try:
             found = find_copy(self._plan, address)
             if found is None:
-                return Result(address, None)
+                return gone
             address, live = found
-            record = Record(
-                marks.annotations(live).get(marks.POLICY, ""), uid=live["metadata"]["uid"]
-            )
-            return Result(address, None, change=withdraw(self._plan, address, live, mode))
+            record = _sighted(live)
+            result = Result(address, record.policy, record, seen=True, copy=live, occupied=True)
+            change = withdraw(self._plan, address, live, mode)
+            if change.action is Action.NONE:
+                return replace(result, change=change)
+            # A finalizer or a grace period may keep it, and its source waits for that to end.
+            is_awaited = address.id in self._plan.removals and not mode.dry_run
+            if is_awaited and (left := find_copy(self._plan, address)):
+                return replace(result, change=change, copy=left[1])
+            return replace(gone, change=change)
         except Left:
-            return Result(address, None)
+            return gone
         except Kept as why:
             kept = Outcome(State.PENDING, why.reason, f"the copy is not wanted, but {why}")
-            return Result(address, record, {record.policy: kept})
+            return replace(result, outcomes={result.policy: kept})
         except KubeferryError as error:
-            return self._failed(address, record.policy, record, error, live)
+            return self._failed(result, error, live)
 
-    def _record_of(self, wanted: Wanted, obj: Object | None) -> Record:
-        assert obj is not None
+    def _record_of(self, wanted: Wanted, obj: Object | None) -> Record | None:
+        if obj is None:
+            return None
         address, metadata = wanted.wish.address, obj["metadata"]
         view = self._plan.view
         served = view.client_for(self._cluster).discovery.by_gvr(address.gvr)
@@ -151,31 +185,37 @@ class Destination:
         versions = (metadata["uid"], metadata["resourceVersion"], echo)
         return Record(wanted.policy.ref, wanted.digest, *versions)
 
-    def _failed(
-        self,
-        address: Key,
-        ref: str,
-        record: Record | None,
-        error: KubeferryError,
-        live: Object | None,
-    ) -> Result:
-        message = " ".join(self._plan.mask(str(error), live).split())[:_LONGEST_MESSAGE]
-        error.args = (message,)
+    def _failed(self, result: Result, error: KubeferryError, live: Object | None) -> Result:
+        outcome = outcome_of(self._plan, error, live)
         # The write may have happened after all, so the record no longer vouches for the copy.
-        record = replace(record, fingerprint="") if record else None
-        outcome = Outcome(State.FAILED, error.reason, message)
-        return Result(address, record, {ref: outcome}, error=error)
+        record = replace(result.record, fingerprint="") if result.record else None
+        return replace(result, record=record, outcomes={result.policy: outcome}, error=error)
 
     def _with_losers(self, wanted: Wanted, result: Result) -> Result:
-        lost = Outcome(State.FAILED, "PolicyConflict", f"{wanted.policy.ref} places this copy")
-        losers = {policy.ref: lost for policy in wanted.losers}
+        outcome = Outcome(State.FAILED, "PolicyConflict", f"{wanted.policy.ref} places this copy")
+        if isinstance(wanted.wish, Copy) and wanted.wish.shared:
+            outcome = result.outcomes[result.policy]
+        losers = {policy.ref: outcome for policy in wanted.losers}
         return replace(result, outcomes={**result.outcomes, **losers})
+
+
+def outcome_of(plan: Plan, error: KubeferryError, live: Object | None = None) -> Outcome:
+    """The error's own text is masked too."""
+    message = " ".join(plan.mask(str(error), live).split())[:_LONGEST_MESSAGE]
+    error.args = (message,)
+    state = State.PENDING if isinstance(error, Awaited) else State.FAILED
+    return Outcome(state, error.reason, message)
 
 
 def by_policy(
     results: Iterable[Result], policies: Mapping[str, Policy]
 ) -> Iterator[tuple[Policy, Outcome]]:
-    for result in results:
-        for ref, outcome in result.outcomes.items():
-            if ref in policies:
-                yield policies[ref], outcome
+    """Where a policy has several copies of one source on a cluster, the worst comes last."""
+    outcomes = [pair for result in results for pair in result.outcomes.items()]
+    for ref, outcome in sorted(outcomes, key=lambda pair: list(State).index(pair[1].state)):
+        if ref in policies:
+            yield policies[ref], outcome
+
+
+def _sighted(live: Object) -> Record:
+    return Record(marks.annotations(live).get(marks.POLICY, ""), uid=live["metadata"]["uid"])

@@ -16,7 +16,9 @@ def explain(view: View, key: Key) -> Object:
     preview = Previewer(view).preview(key)
     stories = [story for result in preview.results for story in _copy(result)]
     told = {story["name"] for story in stories}
-    stories += [_absence(preview.plan, name) for name in view.clusters.keys() - told]
+    stories += [
+        _absence(preview.plan, name) for name in view.clusters.keys() - told - {key.cluster}
+    ]
     return {
         "key": key.id,
         "exists": view.read(key) is not None,
@@ -27,7 +29,7 @@ def explain(view: View, key: Key) -> Object:
 
 def _policies(plan: Plan) -> Iterator[Object]:
     passed_over = {policy.ref: skip for policy, skip in plan.skips if not skip.cluster}
-    for syncer in plan.view.covering(plan.key):
+    for syncer in plan.syncers:
         skip = passed_over.get(syncer.policy.ref)
         problems = (f"but {problem.message}" for problem in syncer.problems)
         yield {
@@ -54,6 +56,7 @@ def _copy(result: Result) -> Iterator[Object]:
     details = [message, _conditions(status), *(f"it wins over {loser}" for loser in losers)]
     yield {
         "name": result.address.cluster,
+        "copy": result.address.id,
         "state": state,
         "policy": policy,
         "reason": reason,
@@ -67,6 +70,7 @@ def _absence(plan: Plan, cluster: str) -> Object:
     skips = skips or [(policy, skip) for policy, skip in plan.skips if not skip.cluster]
     return {
         "name": cluster,
+        "copy": "",
         "state": "NotWanted",
         "policy": ", ".join(policy.ref for policy, _ in skips),
         "reason": skips[0][1].reason if skips else "NotSelected",

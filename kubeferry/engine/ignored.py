@@ -35,6 +35,9 @@ def with_live_values(body: Object, live: Object, pointers: Sequence[str]) -> Obj
 def _carry(wanted: Any, live: Any, path: list[str]) -> None:
     step: Any = path[0]
     if isinstance(wanted, list):
+        if step == "*":
+            for position in range(len(wanted)):
+                _carry(wanted, live, [str(position), *path[1:]])
         if not step.isdigit() or int(step) >= len(wanted):
             return
         step = int(step)

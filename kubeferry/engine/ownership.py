@@ -5,10 +5,19 @@ from enum import Enum, auto
 from kubeferry.api import marks
 from kubeferry.api.errors import KubeferryError
 from kubeferry.api.keys import Object
+from kubeferry.syncers.base import Problem
 
 
 class AlreadyExists(KubeferryError):
     reason = "AlreadyExists"
+
+
+class OffLimits(KubeferryError):
+    retryable = False
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.message)
+        self.reason = problem.reason
 
 
 class Claim(Enum):
@@ -18,7 +27,9 @@ class Claim(Enum):
     ADOPTING = auto()
 
 
-def claim(live: Object, hub_id: str, source_id: str, recorded_uid: str, adopt: bool) -> Claim:
+def claim(
+    live: Object, hub_id: str, source_id: str, recorded_uid: str, adopt: bool, advice: str
+) -> Claim:
     hub = marks.labels(live).get(marks.HUB_LABEL)
     source = marks.annotations(live).get(marks.SOURCE)
     if marks.is_copy_of(live, hub_id, source_id):
@@ -33,7 +44,4 @@ def claim(live: Object, hub_id: str, source_id: str, recorded_uid: str, adopt: b
         return Claim.OURS
     if adopt:
         return Claim.ADOPTING
-    raise AlreadyExists(
-        "an object of this name exists that kubeferry did not make; "
-        "remove it, or set conflictPolicy: Adopt"
-    )
+    raise AlreadyExists(f"an object of this name exists that kubeferry did not make; {advice}")

@@ -10,8 +10,10 @@ from kubeferry.api.keys import Key, Object
 from kubeferry.api.masking import mask, secret_values
 from kubeferry.api.policy import Policy
 from kubeferry.engine.ignored import without
+from kubeferry.engine.reader import Reader
 from kubeferry.engine.view import View
-from kubeferry.syncers.base import Copy, Refusal, Skip, Syncer
+from kubeferry.syncers.base import Syncer
+from kubeferry.syncers.wishes import Copy, Finalizer, Later, Refusal, Removal, Skip, Wish
 
 
 @dataclass
@@ -26,75 +28,81 @@ class Wanted:
 
 
 class Plan:
-    def __init__(self, view: View, key: Key) -> None:
+    def __init__(self, view: View, key: Key, read: Reader | None = None) -> None:
         self.view = view
         self.key = key
+        self.read = read or Reader(view)
+        self.syncers = view.covering(key)
+        #: These two go by the ID of the address, and have none in common.
         self.wanted: dict[str, Wanted] = {}
+        self.removals: dict[str, tuple[Policy, Removal]] = {}
         self.skips: list[tuple[Policy, Skip]] = []
-        self._reads: dict[Key, Object | None] = {}
+        self.finalizers: list[str] = []
+        self.due_in: float | None = None
         for syncer in view.incomplete:
-            in_reach = syncer.policy.key.namespace in ("", key.namespace)
-            if in_reach and key.gvr.group in syncer.unresolved:
+            if syncer.policy.reach in ("", key.namespace) and key.gvr.group in syncer.unresolved:
                 raise KubeferryError(f"cannot tell yet what {syncer.policy.ref} selects")
-        for syncer in view.covering(key):
+        for syncer in self.syncers:
             for wish in self._wishes(syncer):
                 self._merge(syncer.policy, wish)
+        for address_id in self.removals.keys() & self.wanted.keys():
+            del self.removals[address_id]
 
     @property
     def missing_source(self) -> Key | None:
         """The source, in the version that was read, if it was found not to exist."""
-        reads = self._reads.items()
+        reads = self.read.objects.items()
         return next((key for key, obj in reads if obj is None and key.id == self.key.id), None)
 
     @property
     def source(self) -> tuple[Key, Object] | None:
-        reads = self._reads.items()
+        reads = self.read.objects.copy().items()
         return next(((key, obj) for key, obj in reads if obj and key.id == self.key.id), None)
 
     @property
-    def reporter(self) -> Wanted | None:
-        """The one copy that reports back. Two would take turns at the source for ever."""
-        reporting = (
-            each
-            for each in self.wanted.values()
-            if isinstance(each.wish, Copy) and each.wish.reports_back
-        )
-        return next(reporting, None)
+    def clusters(self) -> set[str]:
+        wanted = {each.wish.address.cluster for each in self.wanted.values()}
+        return wanted | {removal.address.cluster for _, removal in self.removals.values()}
+
+    def doubt(self, address: Key) -> Skip | None:
+        """Why the lack of a wish for this copy is no reason to delete it."""
+        doubts = (skip for _, skip in self.skips if not skip.is_proof)
+        return next((skip for skip in doubts if skip.cluster in ("", address.cluster)), None)
 
     def mask(self, text: str, *more: Object | None) -> str:
         wishes = (wanted.wish for wanted in self.wanted.values())
         bodies = (wish.body for wish in wishes if isinstance(wish, Copy))
-        return mask(text, secret_values(*self._reads.values(), *bodies, *more))
+        return mask(text, secret_values(*self.read.objects.copy().values(), *bodies, *more))
 
-    def _wishes(self, syncer: Syncer) -> Iterable[Copy | Refusal | Skip]:
+    def _wishes(self, syncer: Syncer) -> Iterable[Wish]:
         if syncer.policy.terminating:
             return [Skip("PolicyDeleted", "the policy is being deleted")]
-        wishes = list(syncer.down(self.key, self._read))
+        wishes = list(syncer.down(self.key, self.read))
         if self.source and marks.is_copy(self.source[1], self.view.hub.id):
             return [Skip("IsACopy", "it is a copy made by this hub, so it is not a source")]
         return wishes
 
-    def _merge(self, policy: Policy, wish: Copy | Refusal | Skip) -> None:
-        if isinstance(wish, Skip):
-            self.skips.append((policy, wish))
-        elif self.view.is_same_object(self.key, wish.address):
-            message = "it is the source's own cluster, so the copy would be the source"
-            self.skips.append((policy, Skip("OwnSource", message, wish.address.cluster)))
-        elif winner := self.wanted.get(wish.address.id):
-            winner.losers.append(policy)
-        else:
-            self.wanted[wish.address.id] = Wanted(policy, wish, self._digest(policy, wish))
+    def _merge(self, policy: Policy, wish: Wish) -> None:
+        match wish:
+            case Skip():
+                self.skips.append((policy, wish))
+            case Later(seconds):
+                self.due_in = min(seconds, self.due_in or seconds)
+            case Finalizer(name):
+                self.finalizers += [] if policy.suspended else [name]
+            case _ if self.view.is_same_object(self.key, wish.address):
+                message = "it is the source's own cluster, so the copy would be the source"
+                self.skips.append((policy, Skip("OwnSource", message, wish.address.cluster)))
+            case Removal(address):
+                self.removals.setdefault(address.id, (policy, wish))
+            case _ if winner := self.wanted.get(wish.address.id):
+                winner.losers.append(policy)
+            case _:
+                self.wanted[wish.address.id] = Wanted(policy, wish, self._digest(policy, wish))
 
     def _digest(self, policy: Policy, wish: Copy | Refusal) -> str:
         if isinstance(wish, Refusal):
             return ""
         hub = self.view.hub
-        content = [hub.id, policy.ref, wish.ignored, without(wish.body, wish.ignored)]
-        # What is reported back depends on the source as it is, not only on what goes down.
-        source = self.source[1]["metadata"] if wish.reports_back and self.source else {}
-        return digest([content, wish.status, source.get("resourceVersion")], hub.hash_key)
-
-    def _read(self, key: Key) -> Object | None:
-        if key not in self._reads:
-            self._reads[key] = self.view.read(key)
-        return self._reads[key]
+        body = wish.body if wish.mutable else without(wish.body, wish.ignored)
+        return digest([hub.id, policy.ref, wish.ignored, body, wish.status], hub.hash_key)

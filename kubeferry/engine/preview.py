@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from kubeferry.api.errors import KubeferryError
 from kubeferry.api.keys import Key, Object
 from kubeferry.api.records import Outcome, Record, State
+from kubeferry.api.selectors import Scope
 from kubeferry.engine.changes import DRY_RUN
 from kubeferry.engine.copies import list_copies, recorded_scopes
 from kubeferry.engine.destination import Destination, Result
@@ -46,20 +47,18 @@ class Previewer:
     def preview(self, key: Key) -> Preview:
         plan = Plan(self._view, key)
         records = dict.fromkeys(self._possible_copies(key), Record())
-        clusters = {each.wish.address.cluster for each in plan.wanted.values()}
-        clusters |= {address.cluster for address in records}
+        clusters = plan.clusters | {address.cluster for address in records}
         with ThreadPoolExecutor() as pool:
             parts = pool.map(lambda name: self._run(plan, name, records), sorted(clusters))
             return Preview(plan, [result for part in parts for result in part])
 
     def all_keys(self) -> list[Key]:
         """Every source that a policy selects, and every source that a copy names."""
-        view, keys = self._view, {}
+        view = self._view
+        keys: dict[str, Key] = {}
         for syncer in view.syncers.values():
             for scope in syncer.sources:
-                for obj in view.client_for(scope.cluster).list(scope):
-                    key = Key.of(scope.cluster, scope.gvr, obj)
-                    keys[key.id] = key
+                keys |= {key.id: key for key in self._listed(scope) if syncer.covers(key)}
         for cluster, gvr in sorted(recorded_scopes(view)):
             try:
                 if cluster not in self.unreachable and not view.hold(cluster):
@@ -70,13 +69,20 @@ class Previewer:
                     self.unreachable[cluster] = error
         return list(keys.values())
 
+    def _listed(self, scope: Scope) -> list[Key]:
+        try:
+            if scope.cluster not in self.unreachable:
+                found = self._view.client_for(scope.cluster).list(scope)
+                return [Key.of(scope.cluster, scope.gvr, obj) for obj in found]
+        except Unreachable as error:
+            self.unreachable[scope.cluster] = error
+        return []
+
     def _possible_copies(self, key: Key) -> Iterator[Key]:
         for syncer in self._view.syncers.values():
             footprint = syncer.policy.footprint
-            for cluster in self._view.clusters.keys() & footprint.clusters:
-                address = syncer.address(key, cluster)
-                if address and footprint.has_type(address.gvr):
-                    yield address
+            for cluster in self._view.destinations.keys() & footprint.clusters:
+                yield from filter(footprint.includes, syncer.addresses(key, cluster))
 
     def _run(self, plan: Plan, cluster: str, records: dict[Key, Record]) -> list[Result]:
         destination = Destination(plan, cluster, records)

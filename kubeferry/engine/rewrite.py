@@ -31,14 +31,19 @@ def is_author(entry: Object) -> bool:
     return fieldsets.is_ours(entry) or (fieldsets.is_users(entry) and bool(written))
 
 
-def taking_over(obj: Object, whose: Callable[[Object], bool]) -> Object:
-    """The object, with these managers' fields listed as applied by us."""
+def taking_over(obj: Object, whose: Callable[[Object], bool], heir_label: str = "") -> Object:
+    """The object, with these managers' fields listed as applied by us.
+
+    With `heir_label`, annotations are taken only from the manager who wrote that label.
+    """
     others, taken = [], []
     for entry in fieldsets.entries(obj):
         if not whose(entry):
             others.append(entry)
             continue
-        content, left = _split(entry)
+        labels = entry.get("fieldsV1", {}).get("f:metadata", {}).get("f:labels", {})
+        is_spared = heir_label and f"f:{heir_label}" not in labels and not fieldsets.is_ours(entry)
+        content, left = _split(entry, ("f:annotations",) if is_spared else ())
         taken.append(content)
         if left:
             others.append(entry | {"fieldsV1": left})
@@ -52,12 +57,14 @@ def taking_over(obj: Object, whose: Callable[[Object], bool]) -> Object:
     return obj | {"metadata": obj["metadata"] | {"managedFields": [ours, *others]}}
 
 
-def _split(entry: Object) -> tuple[FieldSet, FieldSet]:
+def _split(entry: Object, spared: tuple[str, ...] = ()) -> tuple[FieldSet, FieldSet]:
     """A manager's share of the content, and the rest: finalizers, owners and status."""
     content = dict(entry.get("fieldsV1", {}))
     metadata = content["f:metadata"] = dict(content.get("f:metadata", {}))
     rest = {
-        "f:metadata": {name: metadata.pop(name) for name in _NEVER_TAKEN if name in metadata},
+        "f:metadata": {
+            name: metadata.pop(name) for name in (*_NEVER_TAKEN, *spared) if name in metadata
+        },
         "f:status": content.pop("f:status", {}),
     }
     if not metadata:

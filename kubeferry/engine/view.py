@@ -1,12 +1,11 @@
 """The policies and clusters as they stood at one moment."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
-from kubeferry.api.crds import KINDS
 from kubeferry.api.digests import digest
 from kubeferry.api.errors import BadInput, KubeferryError
 from kubeferry.api.keys import GVR, HUB, SECRETS, SYSTEM_NAMESPACE, Key, Object, ResourceType
@@ -17,19 +16,15 @@ from kubeferry.api.remotecluster import REMOTE_CLUSTER, Cluster
 from kubeferry.api.selectors import Scope
 from kubeferry.api.settings import Settings
 from kubeferry.clusters.connections import Connections, first_registration
-from kubeferry.clusters.hub import Hub, NotInstalled, read_hub
+from kubeferry.clusters.hub import Hub, read_hub
+from kubeferry.engine.kinds import kind_of, kind_scopes, read_kinds
+from kubeferry.engine.sharing import SharedReads
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import Forbidden, NotServed
 from kubeferry.syncers.base import Syncer
 from kubeferry.syncers.registry import SYNCERS
 
 CREDENTIALS = Scope(HUB, SECRETS, SYSTEM_NAMESPACE)
-
-
-def kind_of(key: Key) -> Kind | None:
-    """The kind, if the key is that of a policy or a RemoteCluster."""
-    kinds = (kind for kind in KINDS if kind.gvr.type == key.gvr.type and key.cluster == HUB)
-    return next(kinds, None)
 
 
 @dataclass(frozen=True)
@@ -41,27 +36,37 @@ class View:
     clusters: Mapping[str, Cluster]
     policies: Mapping[str, Policy]
     secret_versions: Mapping[str, str]
+    #: Where the objects of each kind are.
+    kinds: Mapping[Kind, Scope]
     #: Objects to take as if they had been applied, by ID, for a preview.
     pretended: Mapping[str, Object] = field(default_factory=dict, repr=False)
+    shared: SharedReads = field(default_factory=SharedReads)
 
     @classmethod
     def load(
         cls, client: Client, settings: Settings, connections: Connections | None = None
     ) -> Self:
         hub = read_hub(client)
-        clusters, policies = read_kinds(client)
+        kinds = kind_scopes(client)
+        clusters, policies = read_kinds(client, kinds)
         versions = {
             secret["metadata"]["name"]: secret["metadata"]["resourceVersion"]
             for secret in client.list(CREDENTIALS)
         }
         connections = connections or Connections(client, settings)
         connections.keep_only(clusters)
-        return cls(client, settings, connections, hub, clusters, policies, versions)
+        return cls(client, settings, connections, hub, clusters, policies, versions, kinds)
 
-    def reread(self, key: Key) -> Self:
+    def reread(self, key: Key) -> "View":
         """The clusters, and the policies that could want this key, read live."""
-        clusters, policies = read_kinds(self.client, key.namespace)
-        return replace(self, clusters=clusters, policies=policies)
+
+        def read() -> "View":
+            clusters, policies = read_kinds(self.client, self.kinds, key.namespace)
+            view = replace(self, clusters=clusters, policies=policies)
+            _ = view.syncers
+            return view
+
+        return self.shared.get(key.namespace, read)
 
     def pretending(self, objects: Mapping[Key, Object]) -> Self:
         clusters, policies = dict(self.clusters), dict(self.policies)
@@ -73,6 +78,28 @@ class View:
                 policies[policy.ref] = policy
         pretended = {key.id: obj for key, obj in objects.items()}
         return replace(self, clusters=clusters, policies=policies, pretended=pretended)
+
+    def resumed(self) -> Self:
+        """As if no cluster were suspended."""
+        clusters = {
+            name: Cluster(each.obj | {"spec": each.obj["spec"] | {"suspend": False}})
+            for name, each in self.clusters.items()
+        }
+        return replace(self, clusters=clusters)
+
+    @cached_property
+    def destinations(self) -> Mapping[str, Cluster]:
+        """The registered clusters, and the hub under its reserved name."""
+        hub = {
+            "apiVersion": REMOTE_CLUSTER.gvr.api_version,
+            "metadata": {"name": HUB},
+            "spec": {"secretRef": {"name": HUB}},
+            "status": {
+                "clusterID": self.hub.cluster_id,
+                "conditions": [{"type": "Ready", "status": "True"}],
+            },
+        }
+        return {**self.clusters, HUB: Cluster(hub)}
 
     @cached_property
     def syncers(self) -> Mapping[str, Syncer]:
@@ -98,19 +125,20 @@ class View:
             for namespace in {key.namespace, ""}
             for name in (key.name, "")
             for syncer in self._by_scope.get((key.cluster, key.gvr.type, namespace, name), ())
+            if syncer.covers(key)
         }
         return sorted(found, key=lambda syncer: syncer.precedence)
 
     def revision(self, syncer: Syncer) -> str:
         """Changes whenever the policy's sources have to be planned again."""
         policy = syncer.policy
-        wanted = [self.clusters[name] for name in syncer.footprint.clusters]
+        wanted = [self.destinations[name] for name in syncer.footprint.clusters]
         used = {*syncer.footprint.clusters, *policy.footprint.clusters} & self.clusters.keys()
         return digest(
             [
                 [policy.obj["metadata"].get(name) for name in ("uid", "generation")],
                 policy.terminating,
-                [str(scope.gvr) for scope in syncer.sources],
+                [[str(scope.gvr), self.is_readable(scope.cluster)] for scope in syncer.sources],
                 [problem.reason for problem in syncer.problems],
                 [each.traits for each in wanted],
                 syncer.premises,
@@ -121,7 +149,11 @@ class View:
 
     def hold(self, name: str) -> Outcome | None:
         """Why nothing may be written to this cluster, or deleted from it."""
-        return self._holds[name]
+        return self._holds.get(name)
+
+    def is_readable(self, name: str) -> bool:
+        """Whether to list the sources that are on this cluster."""
+        return self.destinations[name].is_ready and not self.hold(name)
 
     def client_for(self, name: str) -> Client:
         if name == HUB:
@@ -159,9 +191,7 @@ class View:
 
     def is_same_object(self, first: Key, second: Key) -> bool:
         def identity(key: Key) -> tuple[str, str, str]:
-            is_hub = key.cluster == HUB
-            cluster_id = self.hub.cluster_id if is_hub else self.clusters[key.cluster].id
-            return cluster_id, key.gvr.type, key.path
+            return self.destinations[key.cluster].id or key.cluster, key.gvr.type, key.path
 
         return identity(first) == identity(second)
 
@@ -192,19 +222,3 @@ class View:
 def not_ready(cluster: Cluster) -> Outcome:
     message = f"{cluster.name} is not ready; see `kubectl describe remotecluster {cluster.name}`"
     return Outcome(State.PENDING, "ClusterNotReady", message)
-
-
-def read_kinds(client: Client, namespace: str = "") -> tuple[dict[str, Cluster], dict[str, Policy]]:
-    def objects(kind: Kind) -> Iterator[Object]:
-        scope = Scope(HUB, kind.gvr, namespace if kind.namespaced else "")
-        return client.list(scope, metadata_only=False)
-
-    try:
-        clusters = [Cluster(obj) for obj in objects(REMOTE_CLUSTER)]
-        policies = [Policy(kind, obj) for kind in SYNCERS for obj in objects(kind)]
-    except NotServed:
-        raise NotInstalled from None
-    return (
-        {cluster.name: cluster for cluster in clusters if not cluster.abandoned},
-        {policy.ref: policy for policy in policies},
-    )

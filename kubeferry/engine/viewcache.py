@@ -46,6 +46,10 @@ class ViewCache:
                 threading.Thread(target=self._reinterpret, args=(view,), daemon=True).start()
             return view
 
+    def latest(self) -> View:
+        """Without asking the queue whether there is a newer one."""
+        return self._view or self.get("")
+
     def _reinterpret(self, view: View) -> None:
         """Aside, since the API that a policy waits for may hang."""
         again = replace(view)

@@ -1,6 +1,6 @@
 """Lets go of a copy: by deleting it, by orphaning it, or by leaving it to another policy."""
 
-from kubeferry.api import marks
+from kubeferry.api import marks, times
 from kubeferry.api.keys import Key, Object
 from kubeferry.engine.changes import Action, Change, Mode
 from kubeferry.engine.plan import Plan, Wanted
@@ -8,6 +8,7 @@ from kubeferry.engine.proof import owner_of, prove_unwanted
 from kubeferry.engine.view import View
 from kubeferry.kube.client import unchanged
 from kubeferry.kube.errors import Forbidden, NotServed
+from kubeferry.syncers.base import Syncer
 from kubeferry.syncers.patches import merge_patch
 
 
@@ -28,30 +29,37 @@ def find_copy(plan: Plan, address: Key) -> tuple[Key, Object] | None:
 
 
 def source_of(view: View, address: Key, live: Object) -> str | None:
-    """The ID of the source that a living copy's marks name, unless they cannot be true."""
-    if not marks.is_copy(live, view.hub.id) or marks.is_terminating(live):
-        return None
+    """The ID of the source that a copy's marks name, unless they cannot be true."""
     source = marks.source_key(live, address.gvr.version)
+    if source is None or not marks.is_copy(live, view.hub.id):
+        return None
     syncer = view.syncers.get(marks.annotations(live).get(marks.POLICY, ""))
-    if source and syncer:
-        # Controllers pass marks on to objects of their own, and people can forge them.
-        expected = syncer.address(source, address.cluster)
-        return source.id if expected and expected.id == address.id else None
-    return source.id if source else None
+    if syncer is None:
+        return source.id
+    # Controllers pass marks on to objects of their own, and people can forge them.
+    within_reach = address.cluster in syncer.policy.footprint.clusters
+    return source.id if within_reach and syncer.may_be_copy(source, address) else None
 
 
 def withdraw(plan: Plan, address: Key, live: Object, mode: Mode) -> Change:
-    view = plan.view
-    syncer = owner_of(view, live, address)
+    view, member = plan.view, plan.view.client_for(address.cluster)
+    _, removal = plan.removals.get(address.id, (None, None))
+    grace = removal.grace_seconds if removal else None
+    if _is_going(live, grace):
+        return Change(Action.NONE, live, live)
+    syncer = owner_of(plan, live, address)
+    if waiting := _linger(view, syncer, address, live, mode):
+        return waiting
     if not mode.dry_run:
-        syncer = prove_unwanted(plan, address, live)
-    if syncer.orphans(address):
-        traded = {marks.SOURCE: None, marks.POLICY: None, marks.ORPHANED_FROM: view.hub.id}
-        change = {"labels": {marks.HUB_LABEL: None}, "annotations": traded}
+        plan, syncer = prove_unwanted(plan, address, live)
+    if syncer.orphans(plan.key, address, plan.read):
+        labels = dict.fromkeys((*marks.ALL, *syncer.own_labels))
+        annotations = dict.fromkeys(marks.ALL) | {marks.ORPHANED_FROM: view.hub.id}
+        change = {"labels": labels, "annotations": annotations}
         return Change(Action.ORPHAN, live, _remark(view, address, live, change, mode))
     if not mode.dry_run:
         mode.guard()
-        view.client_for(address.cluster).delete(address, unchanged(live))
+        member.delete(address, unchanged(live), grace)
     return Change(Action.DELETE, live)
 
 
@@ -67,6 +75,23 @@ def hand_over(plan: Plan, wanted: Wanted, address: Key, live: Object, mode: Mode
         return live
     change = {"annotations": {marks.POLICY: wanted.policy.ref}}
     return _remark(plan.view, address, live, change, mode)
+
+
+def _is_going(live: Object, grace: int | None) -> bool:
+    granted = live["metadata"].get("deletionGracePeriodSeconds", 0)
+    return marks.is_terminating(live) and (grace is None or granted <= grace)
+
+
+def _linger(view: View, syncer: Syncer, address: Key, live: Object, mode: Mode) -> Change | None:
+    """The time is kept on the copy, so that it outlasts Redis. Applying it again removes it."""
+    seconds = 0 if syncer.policy.terminating else syncer.lingers(address)
+    if not seconds:
+        return None
+    passed = times.seconds_since(marks.annotations(live).get(marks.UNWANTED_SINCE, ""))
+    if passed is None or passed < 0:
+        change = {"annotations": {marks.UNWANTED_SINCE: times.now()}}
+        return Change(Action.NONE, live, _remark(view, address, live, change, mode), seconds)
+    return Change(Action.NONE, live, live, seconds - passed) if passed < seconds else None
 
 
 def _remark(view: View, address: Key, live: Object, metadata: Object, mode: Mode) -> Object:

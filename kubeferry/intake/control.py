@@ -31,7 +31,7 @@ class KindIntake(_ControlIntake):
 
 
 class CredentialsIntake(_ControlIntake):
-    """The Secrets that hold kubeconfigs, and the ConfigMap that holds the hub's ID."""
+    """The Secrets that hold kubeconfigs, and the ConfigMaps that say how the hub is set up."""
 
     def take(self, sightings: Sequence[Sighting], lane: Lane) -> None:
         if not sightings:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from kubeferry.api import marks
 from kubeferry.api.keys import Key
-from kubeferry.engine.view import kind_of
+from kubeferry.engine.kinds import kind_of
 from kubeferry.intake.base import Intake, Sighting
 from kubeferry.queue.index import UNKNOWN, SeenCopy
 from kubeferry.queue.lease import Lane
@@ -28,8 +28,7 @@ class CopyIntake(Intake):
             self.services.ledger.list_again(
                 policy.key
                 for policy in self.services.view().policies.values()
-                if self.scope.cluster in policy.footprint.clusters
-                and policy.footprint.has_type(self.scope.gvr)
+                if policy.footprint.has(self.scope.cluster, self.scope.gvr)
             )
 
 

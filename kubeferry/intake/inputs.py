@@ -12,7 +12,8 @@ from kubeferry.syncers.base import Syncer
 
 
 def input_scopes(view: View) -> set[Scope]:
-    return {scope for syncer in view.syncers.values() for scope in syncer.inputs}
+    scopes = (scope for syncer in view.syncers.values() for scope in syncer.inputs)
+    return {scope for scope in scopes if view.destinations[scope.cluster].id}
 
 
 class InputIntake(Intake):
@@ -29,9 +30,10 @@ class InputIntake(Intake):
             return
         view = self.services.view()
         for syncer in self._dependants(view):
-            for key in {sighting.key for sighting in sightings}:
-                for scope in syncer.affected(key):
-                    mark_selected(self.services, view, syncer.policy.key, scope)
+            changed = {sighting.key for sighting in sightings}
+            scopes = {repr(scope): scope for key in changed for scope in syncer.affected(key)}
+            for scope in scopes.values():
+                mark_selected(self.services, view, syncer, scope)
 
     def _dependants(self, view: View) -> Iterator[Syncer]:
         return (syncer for syncer in view.syncers.values() if self.scope in syncer.inputs)

@@ -1,5 +1,6 @@
 """Sources: a change makes the object's own key dirty, if any policy has to do with it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from kubeferry.api.digests import fingerprint
@@ -10,28 +11,38 @@ from kubeferry.intake.base import Intake, Sighting
 from kubeferry.intake.services import Services
 from kubeferry.queue.index import SeenSource
 from kubeferry.queue.lease import Lane
+from kubeferry.syncers.base import Syncer
 
 
 def source_scopes(view: View) -> set[Scope]:
-    """One scope for each type, however many policies select from it."""
-    versions = {
-        (scope.cluster, scope.gvr.type): scope.gvr
-        for _, syncer in sorted(view.syncers.items())
-        for scope in syncer.sources
+    """One scope for each type, however many policies select from it.
+
+    Only where all of them name fields does each set of fields get its own, as a hub may have many
+    Pods and few that matter.
+    """
+    by_type = defaultdict(list)
+    for _, syncer in sorted(view.syncers.items()):
+        for scope in syncer.sources:
+            if view.destinations[scope.cluster].id:
+                by_type[scope.cluster, scope.gvr.type].append(scope)
+    return {
+        Scope(scope.cluster, scopes[-1].gvr, fields=scope.fields if narrow else "")
+        for scopes in by_type.values()
+        for narrow in [all(scope.fields for scope in scopes)]
+        for scope in scopes
     }
-    return {Scope(cluster, gvr) for (cluster, _), gvr in versions.items()}
 
 
-def mark_selected(services: Services, view: View, policy: Key, scope: Scope) -> set[str]:
+def mark_selected(services: Services, view: View, syncer: Syncer, scope: Scope) -> set[str]:
     """List one of a policy's scopes, and hold the policy back until those keys are done."""
-    client, marked = view.client_for(scope.cluster), set()
+    client, policy, marked = view.client_for(scope.cluster), syncer.policy.key, set()
     served = client.discovery.by_gvr(scope.gvr)
     for page in client.pages(scope):
         objects = {Key.of(scope.cluster, scope.gvr, obj): obj for obj in page.items}
         seen = [
             SeenSource(key, fingerprint(obj, served, view.follows_status(scope.gvr)), [policy])
             for key, obj in objects.items()
-            if scope.selects(key, obj)
+            if scope.selects(key, obj) and syncer.covers(key)
         ]
         services.index.observe_sources(seen, Lane.BULK, force=True, awaited=True)
         marked |= {each.key.id for each in seen}
@@ -64,7 +75,8 @@ class SourceIntake(Intake):
         self.services.ledger.list_again(
             syncer.policy.key
             for syncer in self.services.view().syncers.values()
-            if any(scope.gvr.type == self.scope.gvr.type for scope in syncer.sources)
+            for scope in syncer.sources
+            if (scope.cluster, scope.gvr.type) == (self.scope.cluster, self.scope.gvr.type)
         )
 
     def _choose(self, view: View, sightings: Sequence[Sighting]) -> list[SeenSource]:

@@ -84,7 +84,7 @@ class Client:
         return (item for page in self.pages(scope, metadata_only) for item in page.items)
 
     def present_version(self, scope: Scope) -> str:
-        return next(self.pages(replace(scope, name="", selector=None))).version
+        return next(self.pages(replace(scope, name="", selector=None, fields=""))).version
 
     def watch(self, scope: Scope, version: str, seconds: int) -> Watch:
         query = _filters(scope) | {
@@ -112,8 +112,8 @@ class Client:
     def update(self, key: Key, body: Object, dry_run: bool = False) -> Object:
         return self._write("PUT", key, body, dry_run)
 
-    def update_status(self, key: Key, body: Object) -> Object:
-        return self._write("PUT", key, body, subresource="/status")
+    def update_status(self, key: Key, body: Object, dry_run: bool = False) -> Object:
+        return self._write("PUT", key, body, dry_run, subresource="/status")
 
     def patch(self, key: Key, merge_patch: Object) -> Object:
         return self._write("PATCH", key, merge_patch, media="merge-patch+json")
@@ -123,13 +123,23 @@ class Client:
             "PATCH", key, merge_patch, media="merge-patch+json", subresource="/status"
         )
 
-    def request_token(self, service_account: Key, seconds: int) -> Object:
-        request = {"spec": {"expirationSeconds": seconds}}
+    def request_token(
+        self, service_account: Key, seconds: int, spec: Object | None = None
+    ) -> Object:
+        request = {"spec": {**(spec or {}), "expirationSeconds": seconds}}
         return dict(self._write("POST", service_account, request, subresource="/token")["status"])
 
-    def delete(self, key: Key, precondition: Mapping[str, str]) -> None:
+    def bind(self, pod: Key, precondition: Mapping[str, str], node: str) -> None:
+        binding = {"metadata": {"name": pod.name, **precondition}, "target": {"name": node}}
+        self._write("POST", pod, binding, subresource="/binding")
+
+    def delete(
+        self, key: Key, precondition: Mapping[str, str], grace_seconds: int | None = None
+    ) -> None:
         # The default for some kinds, such as Jobs, is to orphan their Pods.
-        options = {"preconditions": precondition, "propagationPolicy": "Background"}
+        options: Object = {"preconditions": precondition, "propagationPolicy": "Background"}
+        if grace_seconds is not None:
+            options["gracePeriodSeconds"] = grace_seconds
         with suppress(errors.NotFound):
             self._call("DELETE", _path(key), key, body=options)
 
@@ -198,5 +208,5 @@ def _filters(scope: Scope) -> Object:
     name = scope.name.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
     return {
         "labelSelector": ",".join(f"{label}={value}" for label, value in labels.items()),
-        "fieldSelector": name and f"metadata.name={name}",
+        "fieldSelector": ",".join(filter(None, (name and f"metadata.name={name}", scope.fields))),
     }

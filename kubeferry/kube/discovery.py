@@ -67,11 +67,11 @@ class Discovery:
                     return found
         raise BadInput(f"{self._cluster} has no type {name!r}; see `kubectl api-resources`")
 
-    def everything(self) -> list[ResourceType]:
-        """Each type in its preferred version. An aggregated API that is down is left out."""
+    def everything(self, complete: bool = False) -> list[ResourceType]:
+        """Each type in its preferred version. Unless `complete`, an API that is down is omitted."""
         found: dict[str, ResourceType] = {}
         for api_version in self._versions(None):
-            with suppress(Unavailable):
+            with suppress(*(() if complete else (Unavailable,))):
                 for served in self._read(api_version):
                     found.setdefault(served.gvr.type, served)
         return list(found.values())

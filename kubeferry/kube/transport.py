@@ -2,9 +2,6 @@
 
 import math
 import re
-import ssl
-import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,13 +13,13 @@ import urllib3
 from kubernetes.client.configuration import Configuration
 from kubernetes.client.rest import RESTClientObject
 from kubernetes.config.config_exception import ConfigException
-from kubernetes.config.kube_config import KubeConfigLoader
 from urllib3.exceptions import HTTPError, NewConnectionError, SSLError, TimeoutError
 
 from kubeferry.api import liveness, metrics
 from kubeferry.api.errors import BadInput
 from kubeferry.api.keys import HUB
 from kubeferry.api.masking import mask
+from kubeferry.kube import tls
 from kubeferry.kube.errors import Unreachable
 from kubeferry.kube.kubeconfig import Kubeconfig
 
@@ -31,9 +28,6 @@ _SPECIAL_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 _TOKEN_SECONDS = 30
 _NO_TOKEN: tuple[str | None, float] = None, -math.inf
-
-# The loader shares its temporary files through a global.
-_loading = threading.Lock()
 
 
 def encode(body: object) -> bytes:
@@ -131,34 +125,15 @@ class Transport:
     def _connect(self) -> tuple[Configuration, urllib3.PoolManager]:
         configuration = Configuration()
         configuration.connection_pool_maxsize = self._connections
-        # Keys pass through this folder into memory, and leave the disk before any request.
-        with _loading, tempfile.TemporaryDirectory() as folder:
-            try:
-                loader: Any = KubeConfigLoader
-                loader(self._kubeconfig.document(), temp_file_path=folder).load_and_set(
-                    configuration
-                )
-                context = _tls_context(configuration)
-            except (ConfigException, OSError, ValueError, TypeError) as error:
-                cause = self.mask(str(error))
-                raise BadInput(f"the kubeconfig of {self._name} is unusable: {cause}") from None
+        try:
+            context = tls.load(self._kubeconfig, configuration)
+        except (ConfigException, OSError, ValueError, TypeError) as error:
+            cause = self.mask(str(error))
+            raise BadInput(f"the kubeconfig of {self._name} is unusable: {cause}") from None
         pool: urllib3.PoolManager = RESTClientObject(configuration).pool_manager
         pool.connection_pool_kw |= {"ca_certs": None, "cert_file": None, "key_file": None}
         pool.connection_pool_kw["ssl_context"] = context
         return configuration, pool
-
-
-def _tls_context(configuration: Configuration) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if not configuration.verify_ssl:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    elif configuration.ssl_ca_cert:
-        context.load_verify_locations(configuration.ssl_ca_cert)
-    else:
-        context.load_default_certs()
-    if configuration.cert_file:
-        context.load_cert_chain(configuration.cert_file, configuration.key_file)
-    return context
 
 
 def _cause(error: Exception) -> str:

@@ -33,8 +33,10 @@ class SeenCopy:
 
 
 class Index:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, patrol: str | None = None) -> None:
+        """Keys that this makes dirty are noted as found by the patrol of that policy."""
         self._store = store
+        self._patrol = patrol
 
     def observe_sources(
         self,
@@ -56,7 +58,9 @@ class Index:
         )
         for batch in batches(entries):
             options = {"lane": lane, "view": view_version, "force": force, "awaited": awaited}
-            if newer := self._store.run("observe_sources", sources=batch, **options):
+            if newer := self._store.run(
+                "observe_sources", sources=batch, patrol=self._patrol, **options
+            ):
                 return str(newer)
         return None
 
@@ -71,7 +75,7 @@ class Index:
             for each in seen
         )
         for batch in batches(entries):
-            self._store.run("observe_copies", copies=batch, lane=lane)
+            self._store.run("observe_copies", copies=batch, lane=lane, patrol=self._patrol)
 
     def sources(self, scope: Scope) -> Iterator[Key]:
         return self._keys("sources", scope)

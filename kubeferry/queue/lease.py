@@ -56,7 +56,9 @@ class Report:
     @property
     def is_failure(self) -> bool:
         outcomes = (self.outcomes or {}).values()
-        return self.failed or any(outcome.state is State.FAILED for outcome in outcomes)
+        states = {outcome.state for outcome in outcomes}
+        # One that only waits is retried as a failure is, and is not shown as one.
+        return State.FAILED in states or (self.failed and State.PENDING not in states)
 
 
 class Lease:
@@ -68,6 +70,8 @@ class Lease:
         self.marked_at: float = asked_at - grant["waited"] / 1000
         self.taken_at = asked_at
         self.lane = Lane(grant["lane"])
+        #: The policy whose patrol found this key out of step, if one did.
+        self.patrol: str = grant["patrol"] or ""
         self.view_version: str = grant["view"]
         self.sick = frozenset(grant["sick"])
         self.backing_off = frozenset(grant["backing_off"])
@@ -110,6 +114,14 @@ class Lease:
         pairs = (subject.split(" ", 1) for subject in self._of("outcome"))
         reported = {policy for each, policy in pairs if dest in (None, each)}
         return reported if dest else reported | set(self._of("awaits"))
+
+    def trouble(self, dest: str) -> Outcome | None:
+        """What was last reported for this destination, if it was not in step."""
+        for subject, text in self._of("outcome").items():
+            state, _, details = text.partition(" ")
+            if subject.partition(" ")[0] == dest and details:
+                return Outcome(State(state), *orjson.loads(details)[2:])
+        return None
 
     def is_news(self, report: Report) -> bool:
         """Whether it says anything that the last report for its destination did not."""

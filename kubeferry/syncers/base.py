@@ -4,21 +4,38 @@ A syncer never writes, and reads only through what it is handed: objects in, a p
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
-from kubeferry.api.errors import KubeferryError
+from kubeferry.api import marks
+from kubeferry.api.errors import BadInput, KubeferryError
+from kubeferry.api.footprint import Footprint
 from kubeferry.api.keys import GVR, Key, Object, ResourceType
-from kubeferry.api.marks import DOMAIN
 from kubeferry.api.placement import Placement
-from kubeferry.api.policy import Footprint, Policy
-from kubeferry.api.remotecluster import Cluster
+from kubeferry.api.policy import Policy, SpecModel
+from kubeferry.api.remotecluster import Cluster, Endpoint
 from kubeferry.api.selectors import Scope
 from kubeferry.api.settings import Settings
+from kubeferry.syncers.replies import Fate, Reply
+from kubeferry.syncers.wishes import Wish
 
-#: Reads an object afresh. None means that the server says it does not exist; all else raises.
-Read = Callable[[Key], Object | None]
+
+class Read(Protocol):
+    """Live reads, each made once for a plan. Whatever goes wrong raises."""
+
+    def __call__(self, key: Key) -> Object | None:
+        """None means that the server says it does not exist."""
+
+    def list(self, scope: Scope, metadata_only: bool = True) -> Sequence[Object]: ...
+
+    def contents(self, cluster: str, namespace: str) -> Iterator[tuple[Key, Object]]:
+        """The metadata of all that is in a namespace."""
+
+    def token(self, account: Key, request: Object) -> Object:
+        """The status of a TokenRequest, which stores nothing."""
+
+    def endpoint(self, cluster: str) -> Endpoint: ...
 
 
 class Surroundings(Protocol):
@@ -29,53 +46,16 @@ class Surroundings(Protocol):
     def clusters(self) -> Mapping[str, Cluster]: ...
 
     @property
+    def policies(self) -> Mapping[str, Policy]: ...
+
+    @property
     def hub_id(self) -> str: ...
+
+    def is_same_object(self, first: Key, second: Key) -> bool: ...
 
     def find_type(
         self, api_version: str, test: Callable[[ResourceType], bool]
     ) -> ResourceType | None: ...
-
-
-@dataclass(frozen=True)
-class Copy:
-    address: Key
-    body: Object = field(repr=False)
-    #: JSON pointers to fields that are set at creation, and are the member's own afterwards.
-    ignored: tuple[str, ...] = ()
-    adopt: bool = False
-    recreate: bool = False
-    #: What people or their tools add to it is removed, but for finalizers, owners and status.
-    exact: bool = False
-    #: The status to give it. None leaves that to the member.
-    status: Object | None = field(default=None, repr=False)
-    #: Whether `up` is asked about it.
-    reports_back: bool = False
-
-    @property
-    def involves_status(self) -> bool:
-        return self.reports_back or self.status is not None
-
-
-@dataclass(frozen=True)
-class Refusal:
-    """A copy that is wanted but cannot be made. Whatever is at its address stays."""
-
-    address: Key
-    reason: str
-    message: str
-
-
-@dataclass(frozen=True)
-class Skip:
-    """Why no copy is wanted on a cluster, or on any if `cluster` is empty."""
-
-    reason: str
-    message: str
-    cluster: str = ""
-    #: The source asked for a copy, so it gets an Event that says why it has none.
-    announce: bool = False
-    #: False if the syncer cannot tell yet. Existing copies then stay.
-    is_proof: bool = True
 
 
 @dataclass(frozen=True)
@@ -88,8 +68,23 @@ class Problem:
     passing: bool = False
 
 
+@dataclass(frozen=True)
+class Patrol:
+    """Every so often, the sources on one cluster are compared with their copies."""
+
+    seconds: float
+    cluster: str
+    #: Labels by which the policy's copies can be listed apart from all others.
+    labels: Mapping[str, str]
+
+
 class Syncer(ABC):
     """One policy, interpreted. The constructor fills in the attributes."""
+
+    #: What a user can do about an object that is in a copy's way.
+    conflict_advice = "remove it"
+    #: Labels that a copy loses along with the marks, when it is orphaned.
+    own_labels: tuple[str, ...] = ()
 
     def __init__(self, policy: Policy, surroundings: Surroundings) -> None:
         self.policy = policy
@@ -102,44 +97,81 @@ class Syncer(ABC):
         self.status_types: set[str] = set()
         #: The types and clusters that copies are asked for.
         self.footprint = Footprint()
-        #: Anything else about the clusters that `down` depends on. A change plans all again.
+        #: What else of the clusters or policies `down` depends on. A change plans all again.
         self.premises: object = None
         #: The one namespace that all copies are in, if there is such.
         self.copy_namespace = ""
+        self.patrol: Patrol | None = None
         #: API groups that could not be looked up, in which it may select more than it says.
         self.unresolved: set[str] = set()
         self.problems: list[Problem] = []
         self.warnings: list[str] = []
 
     @abstractmethod
-    def down(self, key: Key, read: Read) -> Iterable[Copy | Refusal | Skip]:
+    def down(self, key: Key, read: Read) -> Iterable[Wish]:
         """What should exist for a key that one of `sources` covers."""
 
     @abstractmethod
-    def address(self, key: Key, cluster: str) -> Key | None:
-        """Where a copy of this key would be, wanted or not. Marks that disagree are forged."""
+    def addresses(self, key: Key, cluster: str) -> Iterable[Key]:
+        """Where copies of this key would be on a cluster, wanted or not."""
 
-    def up(self, source: Object, copy: Object) -> Object:
-        """The status that the source should have, given a copy that reports back."""
-        return source.get("status") or {}
+    def up(self, key: Key, read: Read, fates: Sequence[Fate]) -> Iterable[Reply]:
+        """What to do to the source. It is asked also while the policy is being deleted."""
+        return ()
+
+    def covers(self, key: Key) -> bool:
+        """Narrows `sources` by what the key alone tells."""
+        return True
 
     def affected(self, changed: Key) -> Iterable[Scope]:
         """The sources to plan again when an input changes."""
         return ()
 
-    def orphans(self, address: Key) -> bool:
+    def may_be_copy(self, key: Key, address: Key) -> bool:
+        """Marks that say otherwise are forged, or were passed on by a controller."""
+        return any(each.id == address.id for each in self.addresses(key, address.cluster))
+
+    def off_limits(self, live: Object) -> Problem | None:
+        """Why this object is neither written nor deleted, even if it is a copy."""
+        return None
+
+    def orphans(self, key: Key, address: Key, read: Read) -> bool:
         """Whether this copy stays, unmarked, once it is no longer wanted."""
         return False
+
+    def lingers(self, address: Key) -> float:
+        """For how many seconds this copy outlives being wanted."""
+        return 0
 
     def leaves(self, gvr: GVR) -> bool:
         """Whether the policy is done with this type, and leaves its copies just as they are."""
         return False
 
+    def describe(self, read: Read) -> Object:
+        """Fields that the policy's status has beside the usual ones."""
+        return {}
+
     @property
     def precedence(self) -> tuple[object, ...]:
         """Of two policies that want one copy, the lesser wins."""
-        key = self.policy.key
-        return (bool(key.namespace), self.policy.obj["metadata"]["creationTimestamp"], key.name)
+        return self.policy.precedence
+
+    @property
+    def replies(self) -> bool:
+        return type(self).up is not Syncer.up
+
+    def source_of(self, address: Key, live: Object) -> Key | None:
+        """The source that an object's marks name, if this policy could have copied it there."""
+        source = marks.source_key(live, address.gvr.version)
+        is_labelled = marks.is_copy(live, self.surroundings.hub_id)
+        return source if source and is_labelled and self.may_be_copy(source, address) else None
+
+    def read_spec(self, model: type[SpecModel]) -> SpecModel | None:
+        try:
+            return self.policy.spec(model)
+        except BadInput as error:
+            self.problems.append(Problem("InvalidSpec", str(error)))
+            return None
 
     def look_up(
         self, field: str, api_version: str, kind: str = "", resource: str = ""
@@ -158,7 +190,7 @@ class Syncer(ABC):
             named = f"kind {kind}" if kind else f"resource {resource}"
             message = f"{field}: the hub has no {named} in {api_version}"
             self.problems.append(Problem("UnknownKind", message, passing=True))
-        elif not found.watchable or found.gvr.group == DOMAIN:
+        elif not found.watchable or found.gvr.group == marks.DOMAIN:
             self.problems.append(
                 Problem("KindNotAllowed", f"{field}: {found.kind} cannot be copied")
             )
@@ -171,3 +203,16 @@ class Syncer(ABC):
             if name not in self.surroundings.clusters:
                 message = f"{field}.clusters: there is no RemoteCluster {name!r}"
                 self.problems.append(Problem("UnknownCluster", message))
+
+    def find_cluster(self, field: str, name: str, role: str) -> Cluster | None:
+        """A cluster that the policy names. If it will not do, that becomes a problem."""
+        cluster = self.surroundings.clusters.get(name)
+        if cluster is None:
+            message = f"{field}: there is no RemoteCluster {name!r}"
+            self.problems.append(Problem("UnknownCluster", message))
+        elif cluster.spec.role != role:
+            message = f"{field}: {name} is a {cluster.spec.role}, not a {role}"
+            self.problems.append(Problem(f"NotA{role}", message))
+        else:
+            return cluster
+        return None

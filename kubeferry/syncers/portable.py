@@ -9,7 +9,7 @@ from typing import Any
 from kubeferry.api import fieldsets, marks
 from kubeferry.api.fieldsets import FieldSet
 from kubeferry.api.keys import SYSTEM_NAMESPACE, Key, Object
-from kubeferry.syncers.base import Skip
+from kubeferry.syncers.wishes import Skip
 
 Path = tuple[str, ...]
 

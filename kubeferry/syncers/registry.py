@@ -2,13 +2,16 @@
 
 from kubeferry.api.kinds import Kind
 from kubeferry.api.propagation import CLUSTER_PROPAGATION, PROPAGATION
+from kubeferry.api.reflection import REFLECTION
 from kubeferry.api.replication import REPLICATION
 from kubeferry.syncers.base import Syncer
 from kubeferry.syncers.propagation.syncer import PropagationSyncer
+from kubeferry.syncers.reflection.syncer import ReflectionSyncer
 from kubeferry.syncers.replication import ReplicationSyncer
 
 SYNCERS: dict[Kind, type[Syncer]] = {
     PROPAGATION: PropagationSyncer,
     CLUSTER_PROPAGATION: PropagationSyncer,
     REPLICATION: ReplicationSyncer,
+    REFLECTION: ReflectionSyncer,
 }

@@ -1,18 +1,21 @@
 """Replication: a labelled object goes to the one member or peer that its label names."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kubeferry.api import marks
-from kubeferry.api.errors import BadInput
+from kubeferry.api.footprint import Footprint
 from kubeferry.api.keys import GVR, HUB, Key, Object
-from kubeferry.api.peering import Admission, is_peer_namespace, peer_namespace
-from kubeferry.api.policy import Footprint, Policy
+from kubeferry.api.peering import Admission, is_peer_namespace, may_cross_to_peer, peer_namespace
+from kubeferry.api.policy import Policy
+from kubeferry.api.records import SYNCED
 from kubeferry.api.remotecluster import Cluster
-from kubeferry.api.replication import ReplicatedType, ReplicationSpec, may_cross_to_peer
+from kubeferry.api.replication import ReplicatedType, ReplicationSpec
 from kubeferry.api.selectors import LabelSelector, Scope
-from kubeferry.syncers.base import Copy, Problem, Read, Refusal, Skip, Surroundings, Syncer
+from kubeferry.syncers.base import Problem, Read, Surroundings, Syncer
 from kubeferry.syncers.portable import STAYS_HOME, portable, rules_for
+from kubeferry.syncers.replies import Fate, Reply, SetStatus
+from kubeferry.syncers.wishes import NOT_FOUND, Copy, Refusal, Skip
 
 _UNREADABLE = ReplicationSpec(resources=(), clusters=())
 
@@ -20,11 +23,7 @@ _UNREADABLE = ReplicationSpec(resources=(), clusters=())
 class ReplicationSyncer(Syncer):
     def __init__(self, policy: Policy, surroundings: Surroundings) -> None:
         super().__init__(policy, surroundings)
-        try:
-            self._spec = policy.spec(ReplicationSpec)
-        except BadInput as error:
-            self.problems.append(Problem("InvalidSpec", str(error)))
-            self._spec = _UNREADABLE
+        self._spec = self.read_spec(ReplicationSpec) or _UNREADABLE
         self._types: dict[str, ReplicatedType] = {}
         self.check_names("spec", self._spec)
         self._partners = [
@@ -48,7 +47,7 @@ class ReplicationSyncer(Syncer):
         key = key.served_as(entry.gvr)
         source = read(key)
         if source is None:
-            yield Skip("SourceNotFound", "the source does not exist")
+            yield NOT_FOUND
             return
         cluster = self._destination(key, source)
         if isinstance(cluster, Skip):
@@ -58,10 +57,16 @@ class ReplicationSyncer(Syncer):
         for name in self.surroundings.clusters.keys() - {cluster.name}:
             yield Skip("NotAddressed", f"its remoteID names {cluster.name}", name)
 
-    def up(self, source: Object, copy: Object) -> Object:
-        return copy.get("status") or {}
+    def up(self, key: Key, read: Read, fates: Sequence[Fate]) -> Iterator[Reply]:
+        for fate in fates if self._types[key.gvr.type].status == "Pull" else ():
+            if fate.copy and fate.outcome == SYNCED:
+                yield SetStatus(fate.copy.get("status") or {})
 
-    def address(self, key: Key, cluster: str) -> Key | None:
+    def addresses(self, key: Key, cluster: str) -> Iterator[Key]:
+        if address := self._address(key, cluster):
+            yield address
+
+    def _address(self, key: Key, cluster: str) -> Key | None:
         destination = self.surroundings.clusters.get(cluster)
         if key.cluster != HUB or destination is None:
             return None
@@ -71,7 +76,7 @@ class ReplicationSyncer(Syncer):
         is_for_peer = remote and key.namespace == peer_namespace(cluster)
         return replace(key, cluster=cluster, namespace=remote) if is_for_peer else None
 
-    def orphans(self, address: Key) -> bool:
+    def orphans(self, key: Key, address: Key, read: Read) -> bool:
         return self._spec is _UNREADABLE or rules_for(address).precious
 
     def leaves(self, gvr: GVR) -> bool:
@@ -153,7 +158,7 @@ class ReplicationSyncer(Syncer):
     def _wish(
         self, key: Key, source: Object, cluster: Cluster, entry: ReplicatedType
     ) -> Copy | Refusal | Skip:
-        address = self.address(key, cluster.name)
+        address = self._address(key, cluster.name)
         if address is None:
             message = f"{cluster.name} has not been reached yet"
             return Skip("ClusterNotReady", message, is_proof=False)

@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubeferry.api.keys import DNS_LABEL, DNS_NAME, GVR
-from kubeferry.api.peering import is_peer_namespace, peer_namespace
-from kubeferry.api.replication import may_cross_to_peer
+from kubeferry.api.peering import is_peer_namespace, may_cross_to_peer, peer_namespace
 
 
 @given(st.from_regex(DNS_NAME, fullmatch=True))

@@ -1,7 +1,7 @@
 """One sandbox and one installation serve all end-to-end tests.
 
-`hub` and `eu` run the controller manager. `us` is reached through a proxy that can hang. `spare`
-is not joined.
+`hub` and `eu` run the controller manager, and `hub` the scheduler. `us` is reached through a proxy
+that can hang. `spare` is not joined.
 """
 
 import itertools
@@ -22,7 +22,7 @@ AUDIT_POLICY = {
     "omitStages": ["RequestReceived"],
     "rules": [{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}],
 }
-POLICY_KINDS = ("Propagation", "ClusterPropagation", "Replication")
+POLICY_KINDS = ("Propagation", "ClusterPropagation", "Replication", "Reflection")
 
 _numbers = itertools.count()
 
@@ -35,6 +35,7 @@ def sandbox(tmp_path_factory):
         ClusterPlan(
             name,
             controller_manager=name in ("hub", "eu"),
+            scheduler=name == "hub",
             api_server_flags=(f"--audit-policy-file={policy}", f"--audit-log-path={name}.audit"),
         )
         for name in ("hub", "eu", "us", "spare")

@@ -200,7 +200,9 @@ class Installation:
     def _make_account(self):
         self.hub.create(objects.manifest("v1", "ServiceAccount", "kubeferry-system", "kubeferry"))
         suffixed = ("rbac.authorization", "apiextensions", "apiregistration", "networking")
-        groups = ["", "apps", "batch", "kubeferry.dev", *(f"{each}.k8s.io" for each in suffixed)]
+        suffixed += ("discovery", "coordination", "storage", "scheduling")
+        groups = ["", "apps", "batch", "kubeferry.dev", "core.kubefed.io", "types.kubefed.io"]
+        groups += [f"{each}.k8s.io" for each in suffixed]
         self.grant("kubeferry", groups)
         key = Key("", GVR("", "v1", "serviceaccounts"), "kubeferry-system", "kubeferry")
         token = self.hub.client.request_token(key, 86400)["token"]

@@ -3,6 +3,7 @@
 import json
 from urllib.parse import quote
 
+from kubeferry.api.keys import Key
 from kubeferry.kube.client import Client
 from kubeferry.kube.discovery import version_path
 from kubeferry.kube.transport import Transport
@@ -21,6 +22,7 @@ class Kube:
         self.client = Client(kubeconfig, name) if kubeconfig else sandbox.client(name)
         self._transport = Transport(self.client.kubeconfig, name, 16)
         self._audit = sandbox.folder / f"{name}.audit"
+        self._audit_read, self._requests = 0, []
 
     def get(self, obj):
         status, reply = self._send("GET", self._path(obj))
@@ -47,8 +49,15 @@ class Kube:
     def label(self, obj, **labels):
         return self.patch(obj, {"metadata": {"labels": labels}})
 
-    def delete(self, obj):
-        status, reply = self._send("DELETE", self._path(obj), {"propagationPolicy": "Background"})
+    def set_status(self, obj, **status):
+        return self.patch(obj, {"status": status}, "/status")
+
+    def annotate(self, obj, annotations):
+        return self.patch(obj, {"metadata": {"annotations": annotations}})
+
+    def delete(self, obj, grace=None):
+        options = {"propagationPolicy": "Background", "gracePeriodSeconds": grace}
+        status, reply = self._send("DELETE", self._path(obj), options)
         if status not in (200, 202, 404):
             raise Refused(reply.get("message", status))
 
@@ -75,16 +84,27 @@ class Kube:
                 lambda v=api_version: self.client.discovery.by_kind(v, spec["names"]["kind"])
             )
 
+    def key(self, obj):
+        served = self.client.discovery.by_kind(obj["apiVersion"], obj["kind"])
+        return Key.of(self.name, served.gvr, obj)
+
     def requests(self):
         """All that kubeferry has asked of this cluster, from the audit log."""
-        lines = self._audit.read_text().split("\n")[:-1]
-        return [json.loads(line) for line in lines]
+        with self._audit.open("rb") as log:
+            log.seek(self._audit_read)
+            whole_lines = log.read().split(b"\n")[:-1]
+        self._audit_read += sum(len(line) + 1 for line in whole_lines)
+        self._requests += map(json.loads, whole_lines)
+        return list(self._requests)
 
     def writes(self):
+        """But for dry runs and heartbeats."""
         return [
             (entry["verb"], entry["requestURI"])
             for entry in self.requests()
-            if entry["verb"] not in ("get", "list", "watch") and "dryRun" not in entry["requestURI"]
+            if entry["verb"] not in ("get", "list", "watch")
+            and "dryRun" not in entry["requestURI"]
+            and "/kube-node-lease/" not in entry["requestURI"]
         ]
 
     def _path(self, obj, collection=False):

@@ -111,3 +111,37 @@ def addressed(to, domain="kubeferry.dev"):
 def offer(group, namespace, to, name="offer", kind="Offer", **spec):
     spec = spec or {"cpu": 1}
     return manifest(f"{group}/v1", kind, namespace, name, labels=addressed(to), spec=spec)
+
+
+def reflection(name, *namespaces, cluster="eu", **spec):
+    spec = {"cluster": cluster, "remoteNamespace": "${namespace}-home", **spec}
+    spec |= {"namespaces": list(namespaces)} if namespaces else {}
+    return manifest(API, "Reflection", "", name, spec=spec)
+
+
+def pod(namespace, name="web", labels=None, metadata=None, **spec):
+    spec = {"containers": [container()], **spec}
+    return manifest("v1", "Pod", namespace, name, metadata, labels, spec=spec)
+
+
+def node(name, **more):
+    return manifest("v1", "Node", "", name, **more)
+
+
+def ingress(namespace, name="web", **spec):
+    backend = {"service": {"name": "web", "port": {"number": 80}}}
+    spec = {"defaultBackend": backend, **spec}
+    return manifest("networking.k8s.io/v1", "Ingress", namespace, name, spec=spec)
+
+
+def event(subject, reason, message="something happened"):
+    metadata = subject["metadata"]
+    involved = type_of(subject) | {name: metadata[name] for name in ("namespace", "name", "uid")}
+    name = f"{metadata['name']}.{reason.lower()}"
+    content = {"involvedObject": involved, "reason": reason, "message": message, "type": "Normal"}
+    return manifest("v1", "Event", metadata["namespace"], name, **content)
+
+
+def moved(obj, namespace):
+    """The address of its copy."""
+    return type_of(obj) | {"metadata": {"name": obj["metadata"]["name"], "namespace": namespace}}

@@ -8,9 +8,9 @@ from functools import partial
 from kubeferry.api import marks
 from kubeferry.api.errors import BadInput, KubeferryError
 from kubeferry.api.keys import CONFIGMAPS, CRDS, GVR, HUB, NAMESPACES, SERVICE_ACCOUNTS, Key, Object
-from kubeferry.api.peering import peer_namespace
+from kubeferry.api.peering import may_cross_to_peer, peer_namespace
 from kubeferry.api.policy import Policy
-from kubeferry.api.replication import REPLICATION, ReplicationSpec, may_cross_to_peer
+from kubeferry.api.replication import REPLICATION, ReplicationSpec
 from kubeferry.api.selectors import Scope
 from kubeferry.clusters.identity import RBAC
 from kubeferry.clusters.peers import levels

@@ -9,6 +9,7 @@ end
 
 local lane = on('HGET', id, 'dirty')
 local marked_at = lane and call('ZSCORE', 'dirty:' .. lane, id)
+local patrol = on('HGET', id, 'patrol')
 if not holder then
   if lane then
     dequeue(id, lane)
@@ -24,7 +25,7 @@ if not holder then
     for _, dest in ipairs(fields(id, 'failures')) do call('ZREM', 'timers', dest .. ' ' .. id) end
   end
   call('ZREM', 'timers', '* ' .. id)
-  on('HDEL', id, 'dirty')
+  on('HDEL', id, 'dirty', 'patrol')
   on('HSET', id, 'holder *', args.token)
   call('ZADD', 'leases', now + args.lease, '* ' .. id)
 end
@@ -36,6 +37,7 @@ end
 return reply({
   lane = lane or 'live',
   waited = marked_at and now - tonumber(marked_at) or 0,
+  patrol = patrol,
   state = on('HGETALL', id),
   backing_off = backing_off,
   sick = call('SMEMBERS', 'sick'),

@@ -4,6 +4,7 @@ key:ID               hash   all that is known of one key; gone when there is not
   gvr                         the version to name in its task
   dirty                       its lane, from being marked until a reconcile starts
   fresh                       it was marked by a change, so no backoff applies
+  patrol                      the policy whose patrol made it dirty
   holder DEST                 the lease's token. DEST is * for the key itself, or the cluster of a
                               slow write that has let go of the key
   again DEST                  a reconcile found that cluster still being written to
@@ -35,6 +36,7 @@ troubles:POLICY      zset   outcomes other than synced, failures first
 keys:POLICY          hash   key to its number of outcome and awaits fields for that policy
 unsettled:POLICY     set    keys with an awaits field for that policy
 listing:POLICY       hash   the revision whose sources were listed, and what is left to withdraw
+patrolled:POLICY     string there until that policy's next patrol is due
 producers            zset   watch processes by expiry
 epoch                string changes when Redis loses its data
 receipt:TASK         string how an admin task ended; it expires
@@ -73,7 +75,7 @@ local function cluster_of(id)
 end
 
 local function is_control(id)
-  return id:find('^hub:%a+%.kubeferry%.dev:') ~= nil
+  return (id:find('^hub:%a+%.kubeferry%.dev:') or id:find('^hub:%a+%.core%.kubefed%.io:')) ~= nil
 end
 
 -- Turns go round the hub's namespaces, the other clusters, and each of kubeferry's own kinds.
@@ -104,6 +106,7 @@ local function mark(id, lane, fresh)
   if not known then return end
   if fresh then on('HSET', id, 'fresh', 1) end
   if dirty == 'live' or dirty == lane then return end
+  if args.patrol and not leased then on('HSET', id, 'patrol', args.patrol) end
   -- A key whose task is in Celery already stays in its lane.
   if dirty and not leased and not dequeue(id, dirty) then return end
   on('HSET', id, 'dirty', lane)

@@ -42,7 +42,10 @@ local function commit_outcome(dest, policy, outcome)
 end
 
 local function probe(cluster)
-  schedule('hub:remoteclusters.kubeferry.dev:' .. cluster, '*', PROBE_DELAY)
+  local registration = 'hub:remoteclusters.kubeferry.dev:' .. cluster
+  -- The hub has none, and its waiting keys have to be let go all the same.
+  on('HSETNX', registration, 'gvr', 'kubeferry.dev/v1alpha1/remoteclusters')
+  schedule(registration, '*', PROBE_DELAY)
 end
 
 local function commit(report)

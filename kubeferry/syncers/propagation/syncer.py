@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from kubeferry.api import marks
 from kubeferry.api.errors import BadInput
+from kubeferry.api.footprint import Footprint
 from kubeferry.api.keys import HUB, NAMESPACES, Key, Object, ResourceType
 from kubeferry.api.peering import is_peer_namespace
 from kubeferry.api.placement import Placement
-from kubeferry.api.policy import Footprint, Policy
+from kubeferry.api.policy import Policy
 from kubeferry.api.propagation import (
     ClusterPropagationSpec,
     ClusterResource,
@@ -17,9 +18,10 @@ from kubeferry.api.propagation import (
 )
 from kubeferry.api.remotecluster import Cluster
 from kubeferry.api.selectors import LabelSelector, Scope
-from kubeferry.syncers.base import Copy, Problem, Read, Refusal, Skip, Surroundings, Syncer
+from kubeferry.syncers.base import Problem, Read, Surroundings, Syncer
 from kubeferry.syncers.portable import STAYS_HOME, portable, rules_for
 from kubeferry.syncers.propagation import overrides
+from kubeferry.syncers.wishes import NOT_FOUND, Copy, Refusal, Skip
 
 _RBAC = "rbac.authorization.k8s.io"
 _UNREADABLE = PropagationSpec(
@@ -28,10 +30,13 @@ _UNREADABLE = PropagationSpec(
 
 
 class PropagationSyncer(Syncer):
+    conflict_advice = "remove it, or set conflictPolicy: Adopt"
+
     def __init__(self, policy: Policy, surroundings: Surroundings) -> None:
         super().__init__(policy, surroundings)
         self._namespace = self.copy_namespace = policy.key.namespace
-        self._spec = self._read_spec()
+        model = PropagationSpec if self._namespace else ClusterPropagationSpec
+        self._spec = self.read_spec(model) or _UNREADABLE
         self._selections: list[tuple[Scope, LabelSelector | None]] = []
         self._placed: list[Cluster] = []
         self._passed_over: list[Skip] = []
@@ -73,19 +78,19 @@ class PropagationSyncer(Syncer):
             except BadInput as error:
                 yield Refusal(address, "OverrideFailed", str(error))
             else:
-                yield Copy(address, patched, ignored, self._adopt, recreate)
+                yield Copy(address, patched, ignored, adopt=self._adopt, recreate=recreate)
         yield from self._passed_over
 
-    def address(self, key: Key, cluster: str) -> Key | None:
-        within_reach = key.cluster == HUB and self._namespace in ("", key.namespace)
-        return key.on(cluster) if within_reach else None
+    def addresses(self, key: Key, cluster: str) -> Iterator[Key]:
+        if key.cluster == HUB and self._namespace in ("", key.namespace):
+            yield key.on(cluster)
 
     def affected(self, changed: Key) -> Iterator[Scope]:
         for scope, namespace_selector in self._selections:
             if namespace_selector:
                 yield replace(scope, namespace=changed.name)
 
-    def orphans(self, address: Key) -> bool:
+    def orphans(self, key: Key, address: Key, read: Read) -> bool:
         if self._spec.deletion_policy is None:
             return rules_for(address).precious
         return self._spec.deletion_policy == "Orphan"
@@ -98,7 +103,7 @@ class PropagationSyncer(Syncer):
             key = key.served_as(scope.gvr)
             source = read(key)
             if source is None:
-                return Skip("SourceNotFound", "the source does not exist")
+                return NOT_FOUND
             if not scope.selects(key, source):
                 continue
             if namespace_selector is None:
@@ -108,13 +113,6 @@ class PropagationSyncer(Syncer):
                 return key, source
             why_not = Skip("NotSelected", "its namespace does not match the namespaceSelector")
         return why_not
-
-    def _read_spec(self) -> PropagationSpec:
-        try:
-            return self.policy.spec(PropagationSpec if self._namespace else ClusterPropagationSpec)
-        except BadInput as error:
-            self.problems.append(Problem("InvalidSpec", str(error)))
-            return _UNREADABLE
 
     def _select(self, field: str, resource: Resource) -> None:
         found = self.look_up(field, resource.api_version, kind=resource.kind)

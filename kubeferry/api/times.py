@@ -1,0 +1,15 @@
+"""Times as Kubernetes writes them."""
+
+from datetime import UTC, datetime, timedelta
+
+
+def now(plus_seconds: float = 0) -> str:
+    return (datetime.now(UTC) + timedelta(seconds=plus_seconds)).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def seconds_since(text: str) -> float | None:
+    """Negative for a time to come. None if it is not a time."""
+    try:
+        return (datetime.now(UTC) - datetime.fromisoformat(text)).total_seconds()
+    except (ValueError, TypeError):
+        return None

@@ -1,0 +1,59 @@
+"""All that a syncer gets to read with."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from datetime import UTC, datetime, timedelta
+
+from kubeferry.api.keys import Key, Object
+from kubeferry.api.remotecluster import Endpoint
+from kubeferry.api.selectors import Scope
+from kubeferry.engine.view import View
+
+#: Entered for each request to a cluster. It may refuse by raising.
+Gate = Callable[[str], AbstractContextManager[object]]
+
+
+class Reader:
+    def __init__(self, view: View, gate: Gate = nullcontext, issues_tokens: bool = False) -> None:
+        self._view = view
+        self._gate = gate
+        self._issues_tokens = issues_tokens
+        self._lists: dict[str, Sequence[Object]] = {}
+        self.objects: dict[Key, Object | None] = {}
+
+    def __call__(self, key: Key) -> Object | None:
+        if key not in self.objects:
+            with self._gate(key.cluster):
+                self.objects[key] = self._view.read(key)
+        return self.objects[key]
+
+    def list(self, scope: Scope, metadata_only: bool = True) -> Sequence[Object]:
+        asked = repr((scope, metadata_only))
+        if asked not in self._lists:
+            with self._gate(scope.cluster):
+                found = self._view.client_for(scope.cluster).list(scope, metadata_only)
+                self._lists[asked] = [
+                    obj
+                    for obj in found
+                    if scope.selects(Key.of(scope.cluster, scope.gvr, obj), obj)
+                ]
+        return self._lists[asked]
+
+    def contents(self, cluster: str, namespace: str) -> Iterator[tuple[Key, Object]]:
+        for served in self._view.client_for(cluster).discovery.everything(complete=True):
+            if served.namespaced and served.watchable:
+                for obj in self.list(Scope(cluster, served.gvr, namespace)):
+                    yield Key.of(cluster, served.gvr, obj), obj
+
+    def token(self, account: Key, request: Object) -> Object:
+        if not self._issues_tokens:
+            expiry = datetime.now(UTC) + timedelta(seconds=request["expirationSeconds"])
+            return {"token": "a new token", "expirationTimestamp": expiry.isoformat()}
+        with self._gate(account.cluster):
+            client = self._view.client_for(account.cluster)
+            return client.request_token(account, request["expirationSeconds"], request)
+
+    def endpoint(self, cluster: str) -> Endpoint:
+        with self._gate(cluster):
+            stored = self._view.client_for(cluster).kubeconfig
+        return Endpoint(stored.server, stored.cluster.get("certificate-authority-data", ""))

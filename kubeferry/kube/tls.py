@@ -1,0 +1,57 @@
+"""Loads a kubeconfig's credentials so that not even a killed process leaves a key on disk."""
+
+import base64
+import ssl
+import tempfile
+import threading
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any
+
+from kubernetes.client.configuration import Configuration
+from kubernetes.config.kube_config import KubeConfigLoader
+
+from kubeferry.api.keys import Object
+from kubeferry.kube.kubeconfig import Kubeconfig
+
+_AUTHORITY = "certificate-authority-data"
+_IDENTITY = ("client-certificate-data", "client-key-data")
+
+# The loader shares its temporary files through a global.
+_loading = threading.Lock()
+
+
+def load(kubeconfig: Kubeconfig, configuration: Configuration) -> ssl.SSLContext:
+    """Fills in `configuration`, and returns the context to connect with."""
+    # The loader would write these to files.
+    bare = replace(kubeconfig, cluster=_bare(kubeconfig.cluster), user=_bare(kubeconfig.user))
+    # It also does so with a certificate that a command returns, which cannot be helped.
+    scratch = tempfile.TemporaryDirectory() if "exec" in kubeconfig.user else nullcontext()
+    with _loading, scratch as folder:
+        loader: Any = KubeConfigLoader
+        loader(bare.document(), temp_file_path=folder).load_and_set(configuration)
+        context = _context(kubeconfig, configuration.verify_ssl)
+        if configuration.cert_file:
+            context.load_cert_chain(configuration.cert_file, configuration.key_file)
+    return context
+
+
+def _bare(section: Object) -> Object:
+    return {name: section[name] for name in section if name not in (_AUTHORITY, *_IDENTITY)}
+
+
+def _context(kubeconfig: Kubeconfig, verify: bool) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if not verify:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    elif authority := kubeconfig.cluster.get(_AUTHORITY):
+        context.load_verify_locations(cadata=base64.b64decode(authority).decode("ascii", "ignore"))
+    else:
+        context.load_default_certs()
+    if parts := [kubeconfig.user[name] for name in _IDENTITY if kubeconfig.user.get(name)]:
+        # OpenSSL reads a key only from a path, so it gets one to a file that has no name.
+        with tempfile.TemporaryFile() as nameless:
+            nameless.write(b"\n".join(map(base64.b64decode, parts)))
+            nameless.seek(0)
+            context.load_cert_chain(f"/dev/fd/{nameless.fileno()}")
+    return context

@@ -1,0 +1,1 @@
+"""Reflection: a namespace of the hub extends into one member."""

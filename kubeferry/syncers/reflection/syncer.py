@@ -1,0 +1,268 @@
+"""Decides, for each key, whether a Reflection covers it, and hands it to its reflector."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from kubeferry.api import marks
+from kubeferry.api.errors import Awaited, BadInput
+from kubeferry.api.footprint import Footprint
+from kubeferry.api.keys import (
+    DNS_LABEL,
+    ENDPOINT_SLICES,
+    EVENTS,
+    GVR,
+    HUB,
+    NAMESPACES,
+    NODES,
+    PODS,
+    SERVICE_ACCOUNTS,
+    SERVICES,
+    Key,
+    Object,
+)
+from kubeferry.api.policy import Policy
+from kubeferry.api.reflection import REFLECTION, ReflectedType, ReflectionSpec
+from kubeferry.api.selectors import LabelSelector, Scope
+from kubeferry.syncers.base import Problem, Read, Surroundings, Syncer
+from kubeferry.syncers.portable import STAYS_HOME, rules_for
+from kubeferry.syncers.reflection import pods
+from kubeferry.syncers.reflection.namespaces import Namespaces, holds_others_objects
+from kubeferry.syncers.reflection.node import node_address, node_copy, node_name, node_source
+from kubeferry.syncers.reflection.reflectors import reflected
+from kubeferry.syncers.replies import Fate, Reply, Revisit
+from kubeferry.syncers.wishes import NOT_FOUND, Copy, Refusal, Skip, Wish
+from kubeferry.syncers.workloads import events
+from kubeferry.syncers.workloads.endpoints import SERVICE_NAME
+
+SKIP = f"{marks.DOMAIN}/skip-reflection"
+ALLOW = f"{marks.DOMAIN}/allow-reflection"
+
+_UNREADABLE = ReflectionSpec(cluster="", namespaces=(), resources=())
+_NOT_SELECTED = Skip("NotSelected", "its namespace is not reflected")
+
+
+class ReflectionSyncer(Syncer):
+    conflict_advice = f"remove it, or annotate the source with {SKIP}"
+
+    def __init__(self, policy: Policy, surroundings: Surroundings) -> None:
+        super().__init__(policy, surroundings)
+        self._spec = spec = self.read_spec(ReflectionSpec) or _UNREADABLE
+        self._namespaces = Namespaces(spec, surroundings.hub_id)
+        self._kinds: dict[str, GVR] = {"Pod": PODS}
+        self._types: dict[str, tuple[GVR, str]] = {}
+        self._others = self._find_others()
+        self.premises = [(other.ref, each.spec) for other, each in self._others]
+        self._cluster = self.find_cluster("spec.cluster", spec.cluster, "Member")
+        self._is_on = bool(self._cluster and not self._cluster.leaving and not policy.terminating)
+        if self._namespaces.are_all_one:
+            message = "spec.remoteNamespace: without ${namespace}, two namespaces would map to one"
+            self.problems.append(Problem("NamespaceConflict", message))
+        for number, entry in enumerate(spec.resources):
+            self._select(f"spec.resources[{number}]", entry)
+        if self._cluster:
+            self._declare()
+
+    def down(self, key: Key, read: Read) -> Iterator[Wish]:
+        if not self._is_on or self._cluster is None:
+            yield Skip("ClusterLeaving", f"{self._spec.cluster} is being unjoined")
+        elif key.id == node_source(self._spec.cluster).id:
+            yield node_copy(self._cluster, read)
+        elif key.cluster != HUB:
+            wish = events.event_copy(self, key, read, self._kinds)
+            is_stopped = isinstance(wish, Copy) and not self._runs(wish.address.namespace, read)
+            yield _NOT_SELECTED if is_stopped else wish
+        else:
+            yield self._reflect(key, read)
+
+    def up(self, key: Key, read: Read, fates: Sequence[Fate]) -> Iterator[Reply]:
+        if key.cluster != HUB:
+            return
+        yield from events.warnings(fates)
+        if key.namespace and any(f.outcome and f.outcome.reason == Awaited.reason for f in fates):
+            # A remote namespace that was somebody else's is not watched, and may have gone.
+            yield Revisit(Key(HUB, NAMESPACES, "", key.namespace))
+        if key.gvr.type != PODS.type or not (source := self._pod(key, read)):
+            return
+        runner = self._runner(source, read)
+        if runner is self.policy:
+            yield from (reply for fate in fates for reply in pods.up(source, fate))
+        elif runner is None and (self.policy.terminating or not self.problems):
+            yield from pods.fall_back(source)
+
+    def addresses(self, key: Key, cluster: str) -> Iterator[Key]:
+        member, remote = self._spec.cluster, self._namespaces.remote
+        if key.cluster == HUB and cluster == member and key.namespace:
+            yield replace(key, cluster=cluster, namespace=remote(key.namespace))
+        elif key.cluster == HUB and cluster == member and key.gvr.type == NAMESPACES.type:
+            yield Key(cluster, NAMESPACES, "", remote(key.name))
+        elif key.id == node_source(member).id and cluster == HUB:
+            yield node_address(member)
+
+    def may_be_copy(self, key: Key, address: Key) -> bool:
+        if (key.cluster, key.gvr.type) != (self._spec.cluster, EVENTS.type):
+            return super().may_be_copy(key, address)
+        remote = self._namespaces.remote(address.namespace)
+        return (
+            address.cluster == HUB
+            and key.id == replace(address.on(key.cluster), namespace=remote).id
+        )
+
+    def covers(self, key: Key) -> bool:
+        is_event = key.cluster != HUB and key.gvr.type == EVENTS.type
+        return not is_event or bool(self._namespaces.homes(key.namespace))
+
+    def affected(self, changed: Key) -> Iterator[Scope]:
+        if changed.cluster != HUB:
+            yield Scope(changed.cluster, NAMESPACES, name=node_source(changed.cluster).name)
+        elif changed.gvr.type == SERVICES.type:
+            if self._spec.namespaces is None or changed.namespace in self._spec.namespaces:
+                selector = LabelSelector(match_labels={SERVICE_NAME: changed.name})
+                yield Scope(HUB, ENDPOINT_SLICES, changed.namespace, selector=selector)
+        else:
+            taken = [each.remote(changed.name) for _, each in self._others]
+            for name in {changed.name, *(h for r in taken for h in self._namespaces.homes(r))}:
+                yield from self._scopes_in(name)
+
+    def orphans(self, key: Key, address: Key, read: Read) -> bool:
+        if address.gvr.type == NAMESPACES.type:
+            return holds_others_objects(self, address, read)
+        return False
+
+    def describe(self, read: Read) -> Object:
+        names = sorted(each["metadata"]["name"] for each in read.list(Scope(HUB, NAMESPACES)))
+        running = (name for name in names if self._runs(name, read) and not self._clash(name, read))
+        return {"namespaces": [{"name": n, "remote": self._namespaces.remote(n)} for n in running]}
+
+    def _find_others(self) -> list[tuple[Policy, Namespaces]]:
+        """The other Reflections into the same member."""
+        others = []
+        for other in sorted(self.surroundings.policies.values(), key=lambda each: each.precedence):
+            if other.kind is REFLECTION and other.ref != self.policy.ref and not other.terminating:
+                with suppress(BadInput):
+                    if (spec := other.spec(ReflectionSpec)).cluster == self._spec.cluster:
+                        others.append((other, Namespaces(spec, self.surroundings.hub_id)))
+        return others
+
+    def _select(self, field: str, entry: ReflectedType) -> None:
+        found = self.look_up(field, entry.api_version, kind=entry.kind)
+        if found is None:
+            return
+        if not found.namespaced or found.gvr.resource in (PODS.resource, EVENTS.resource):
+            why = "is reflected by `pods: true`" if found.kind == "Pod" else "cannot be reflected"
+            self.problems.append(Problem("KindNotAllowed", f"{field}: {found.kind} {why}"))
+            return
+        self._kinds[found.kind] = found.gvr
+        self._types[found.gvr.type] = found.gvr, entry.mode or self._spec.mode
+
+    def _declare(self) -> None:
+        spec, member = self._spec, self._spec.cluster
+        there, here = [NAMESPACES, *(gvr for gvr, _ in self._types.values())], [EVENTS]
+        if spec.namespaces is None:
+            self.sources.append(Scope(HUB, NAMESPACES, selector=spec.namespace_selector))
+        for name in ("",) if spec.namespaces is None else spec.namespaces:
+            self.sources += [Scope(HUB, NAMESPACES, name=name)] if name else []
+            self.sources += [Scope(HUB, gvr, name) for gvr, _ in self._types.values()]
+            self.sources.append(Scope(member, EVENTS, name and self._namespaces.remote(name)))
+        if any(each.namespaces is None for each in (spec, *(n.spec for _, n in self._others))):
+            self.inputs.append(Scope(HUB, NAMESPACES))
+        if ENDPOINT_SLICES.type in self._types:
+            self.inputs.append(Scope(HUB, SERVICES))
+        # Once `pods` is unset, the fallback still has those that were running to see to.
+        if spec.pods or self.policy.footprint.has(member, PODS):
+            self.sources.append(Scope(HUB, PODS, fields=f"spec.nodeName={node_name(member)}"))
+            self.status_types = {PODS.type, NODES.type}
+        if spec.pods and self._cluster:
+            name = node_source(member).name
+            self.sources.append(
+                Scope(member, NAMESPACES, name=name, fields=f"metadata.name={name}")
+            )
+            self.inputs.append(Scope(member, NODES))
+            there, here = [*there, PODS], [*here, NODES]
+        if self._is_on:
+            self.footprint = Footprint.by_cluster({member: there, HUB: here})
+
+    def _scopes_in(self, namespace: str) -> Iterator[Scope]:
+        yield Scope(HUB, NAMESPACES, name=namespace)
+        for scope in self.sources:
+            is_namespaced = scope.cluster == HUB and scope.gvr != NAMESPACES
+            if is_namespaced and scope.namespace in ("", namespace):
+                yield replace(scope, namespace=namespace)
+
+    def _runs(self, namespace: str, read: Read) -> bool:
+        return self._is_on and self._namespaces.selects(namespace, read)
+
+    def _clash(self, namespace: str, read: Read) -> str:
+        """Why this namespace cannot have its remote name. The older Reflection keeps it."""
+        remote = self._namespaces.remote(namespace)
+        if self._namespaces.are_all_one:
+            return f"every namespace of {self.policy.ref} would map to {remote}"
+        if len(remote) > 63 or not re.fullmatch(DNS_LABEL, remote):
+            return f"{remote} cannot be the name of a namespace"
+        for other, theirs in self._others:
+            for home in theirs.homes(remote) if other.precedence < self.precedence else ():
+                if home != namespace and theirs.selects(home, read):
+                    return f"{other.ref} maps namespace {home} to {remote} already"
+        return ""
+
+    def _reflect(self, key: Key, read: Read) -> Wish:
+        namespace = key.namespace or key.name
+        if not self._runs(namespace, read):
+            return _NOT_SELECTED
+        gvr, mode = self._types.get(key.gvr.type) or (PODS if key.namespace else NAMESPACES, "")
+        key = key.served_as(gvr)
+        source = read(key)
+        if source is None:
+            return NOT_FOUND
+        if skip := self._passed_over(key, source, mode, read):
+            return skip
+        (address,) = self.addresses(key, self._spec.cluster)
+        if clash := self._clash(namespace, read):
+            return Refusal(address, "NamespaceConflict", clash)
+        if gvr == PODS:
+            return pods.down(address, source, self._namespaces)
+        if gvr == NAMESPACES:
+            # Its labels stay at home: they set policy for a cluster that has its own.
+            body = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": address.name}}
+            return Copy(address, body, optional=True, shared=True)
+        # A member's controller makes this account too, and Pods need one or the other.
+        is_standard = (gvr, key.name) == (SERVICE_ACCOUNTS, "default")
+        body, ignored = reflected(address, source, self._spec), rules_for(key).members_own
+        return Copy(address, body, ignored, optional=is_standard, makes_namespace=False)
+
+    def _passed_over(self, key: Key, source: Object, mode: str, read: Read) -> Skip | None:
+        if key.gvr == PODS:
+            if not self._pod(key, read):
+                return Skip("NotSelected", f"it is not bound to {node_name(self._spec.cluster)}")
+            if self._runner(source, read) is not self.policy:
+                return Skip("NotOffloaded", "it is a DaemonSet's, or not this Reflection's to run")
+        if rules_for(key).stays_home(key, source):
+            return STAYS_HOME
+        annotations = marks.annotations(source)
+        if key.gvr.type == ENDPOINT_SLICES.type and (
+            name := marks.labels(source).get(SERVICE_NAME)
+        ):
+            # Nobody can annotate the slices that a controller makes, so they follow their Service.
+            service = read(Key(HUB, SERVICES, key.namespace, name))
+            annotations = (marks.annotations(service) if service else {}) | annotations
+            mode = self._types.get(SERVICES.type, (SERVICES, mode))[1] if service else mode
+        if mode == "DenyList" and annotations.get(SKIP, "false") != "false":
+            return Skip("Skipped", f"it has the annotation {SKIP}")
+        if mode == "AllowList" and annotations.get(ALLOW, "false") == "false":
+            return Skip("NotAllowed", f"it lacks the annotation {ALLOW}")
+        return None
+
+    def _pod(self, key: Key, read: Read) -> Object | None:
+        pod = read(key.served_as(PODS))
+        return pod if pod and pod["spec"].get("nodeName") == node_name(self._spec.cluster) else None
+
+    def _runner(self, pod: Object, read: Read) -> Policy | None:
+        """The one Reflection that runs this Pod. Two would each make a copy of it."""
+        mine = [(self.policy, self._namespaces)] if self._is_on else []
+        if pods.is_daemon(pod) or not self._cluster or self._cluster.leaving:
+            return None
+        for policy, each in sorted(self._others + mine, key=lambda pair: pair[0].precedence):
+            if each.spec.pods and each.selects(pod["metadata"]["namespace"], read):
+                return policy
+        return None

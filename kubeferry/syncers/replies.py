@@ -1,0 +1,76 @@
+"""What a syncer is told, and may ask for, on the way up."""
+
+from dataclasses import dataclass, field
+
+from kubeferry.api.keys import Key, Object
+from kubeferry.api.records import Outcome, State
+from kubeferry.syncers.wishes import Later
+
+
+@dataclass(frozen=True)
+class Fate:
+    """What became of one copy."""
+
+    address: Key
+    #: None if no copy is wanted, and nothing stands in the way of that.
+    outcome: Outcome | None
+    #: This reconcile looked at the address. Otherwise what follows says nothing.
+    seen: bool = False
+    #: The copy, if there is one and it is this very source's.
+    copy: Object | None = field(default=None, repr=False)
+    #: Something was at the address before this reconcile, whoever's it is.
+    occupied: bool = False
+
+    @property
+    def is_gone(self) -> bool:
+        return self.seen and self.copy is None
+
+    @property
+    def failure(self) -> Outcome | None:
+        return self.outcome if self.outcome and self.outcome.state is State.FAILED else None
+
+
+@dataclass(frozen=True)
+class SetStatus:
+    status: Object = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A merge patch."""
+
+    change: Object = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Bind:
+    node: str
+
+
+@dataclass(frozen=True)
+class Delete:
+    grace_seconds: int
+
+
+@dataclass(frozen=True)
+class DropFinalizer:
+    name: str
+
+
+@dataclass(frozen=True)
+class Warn:
+    """An Event, said once."""
+
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Revisit:
+    """Another key that depends on this one."""
+
+    key: Key
+
+
+#: Each is done to the source, in order.
+Reply = SetStatus | Patch | Bind | Delete | DropFinalizer | Warn | Revisit | Later

@@ -1,0 +1,1 @@
+"""What Reflection and Tenants share: Pods that run elsewhere, virtual Nodes, and Events."""
