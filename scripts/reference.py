@@ -18,8 +18,12 @@ PAGE = Path(__file__).parents[1] / "docs/reference.md"
 
 _MARKS = {
     f"Label `{marks.HUB_LABEL}`": "The hub's ID",
+    f"Label `{marks.TENANT_LABEL}`": "The Tenant's name, on its copies and host namespaces",
+    f"Label `{marks.VIRTUAL_NODE}`": "`true`, on a Node that no kubelet stands behind",
     f"Annotation `{marks.SOURCE}`": "The key without its version: `hub:deployments.apps:shop/web`",
     f"Annotation `{marks.POLICY}`": "Its policy: `Propagation/shop/web`",
+    f"Annotation `{marks.SOURCE_UID}`": "Its source's UID, in Reflection and Tenants",
+    f"Annotation `{marks.UNWANTED_SINCE}`": "On a tenant's virtual Node: when its last Pod left",
     f"Annotation `{marks.ORPHANED_FROM}`": "The hub's ID, in place of the other marks, on an "
     "orphaned copy or a namespace that kubeferry created",
 }

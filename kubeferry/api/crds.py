@@ -1,10 +1,11 @@
 """Generates the CustomResourceDefinitions from the schemas."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from marshmallow import fields, validate
 
-from kubeferry.api.keys import CRDS, Object
+from kubeferry.api.keys import CRDS, Object, ResourceType
 from kubeferry.api.kinds import Kind
 from kubeferry.api.model import Model, Nested, schema_of
 from kubeferry.api.propagation import CLUSTER_PROPAGATION, PROPAGATION
@@ -19,40 +20,46 @@ _SCALARS = {fields.String: "string", fields.Integer: "integer", fields.Boolean: 
 
 
 def crd(kind: Kind) -> Object:
+    texts = (("Ready", f"{_READY}.status"), ("Reason", f"{_READY}.reason"), *kind.columns)
+    more: list[Object] = [
+        {"name": "Suspended", "type": "boolean", "jsonPath": ".spec.suspend"},
+        {"name": "Message", "type": "string", "jsonPath": f"{_READY}.message", "priority": 1},
+    ]
+    made = definition(ResourceType(kind.gvr, kind.name, kind.namespaced), _root(kind), texts, more)
+    made["spec"]["names"]["categories"] = ["kubeferry"]
+    return made
+
+
+def definition(
+    served: ResourceType,
+    schema: Object,
+    text_columns: Iterable[tuple[str, str]],
+    other_columns: Iterable[Object] = (),
+) -> Object:
     version = {
-        "name": kind.gvr.version,
+        "name": served.gvr.version,
         "served": True,
         "storage": True,
         "subresources": {"status": {}},
-        "additionalPrinterColumns": _columns(kind),
-        "schema": {"openAPIV3Schema": _root(kind)},
+        "additionalPrinterColumns": [
+            *({"name": name, "type": "string", "jsonPath": path} for name, path in text_columns),
+            *other_columns,
+            {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+        ],
+        "schema": {"openAPIV3Schema": schema},
     }
+    names = {"kind": served.kind, "plural": served.gvr.resource, "singular": served.kind.lower()}
     return {
         "apiVersion": CRDS.api_version,
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": kind.gvr.type},
+        "metadata": {"name": served.gvr.type},
         "spec": {
-            "group": kind.gvr.group,
-            "scope": "Namespaced" if kind.namespaced else "Cluster",
-            "names": {
-                "kind": kind.name,
-                "plural": kind.gvr.resource,
-                "singular": kind.name.lower(),
-                "categories": ["kubeferry"],
-            },
+            "group": served.gvr.group,
+            "scope": "Namespaced" if served.namespaced else "Cluster",
+            "names": names | ({"shortNames": list(served.aliases)} if served.aliases else {}),
             "versions": [version],
         },
     }
-
-
-def _columns(kind: Kind) -> list[Object]:
-    texts = (("Ready", f"{_READY}.status"), ("Reason", f"{_READY}.reason"), *kind.columns)
-    return [
-        *({"name": name, "type": "string", "jsonPath": path} for name, path in texts),
-        {"name": "Suspended", "type": "boolean", "jsonPath": ".spec.suspend"},
-        {"name": "Message", "type": "string", "jsonPath": f"{_READY}.message", "priority": 1},
-        {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
-    ]
 
 
 def _root(kind: Kind) -> Object:
@@ -61,8 +68,8 @@ def _root(kind: Kind) -> Object:
         "description": kind.doc,
         "required": ["spec"],
         "properties": {
-            "spec": _object(kind.spec) | {"description": "What is asked for."},
-            "status": _object(kind.status) | {"description": "What kubeferry last saw."},
+            "spec": object_schema(kind.spec) | {"description": "What is asked for."},
+            "status": object_schema(kind.status) | {"description": "What kubeferry last saw."},
         },
     }
     if name := kind.reserved_name:
@@ -72,7 +79,7 @@ def _root(kind: Kind) -> Object:
     return root
 
 
-def _object(model: type[Model]) -> Object:
+def object_schema(model: type[Model]) -> Object:
     declared = {field.data_key: field for field in schema_of(model).fields.values()}
     schema: Object = {
         "type": "object",
@@ -98,7 +105,7 @@ def _type(field: fields.Field[Any]) -> Object:
     schema: Object
     match field:
         case Nested():
-            schema = _object(field.model)
+            schema = object_schema(field.model)
         case fields.List():
             schema = {"type": "array", "items": _type(field.inner)}
         case fields.Dict(value_field=fields.Field() as values):

@@ -25,6 +25,8 @@ class Foreign:
     own_status: Callable[[Object], Object]
     #: Left by the project's own controller, and removed along with ours.
     finalizer: str
+    #: The field of its spec that is Disabled where ours would have `suspend`.
+    switch: str
 
 
 @dataclass(frozen=True)

@@ -92,6 +92,8 @@ class Policy:
 
     @property
     def suspended(self) -> bool:
+        if foreign := self.kind.foreign:
+            return self.obj["spec"].get(foreign.switch) == "Disabled" and not self.terminating
         return bool(self.obj["spec"].get("suspend"))
 
     @property

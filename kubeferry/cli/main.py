@@ -26,6 +26,9 @@ VERBS = {
     "trace": "Say why a source is, or is not, on each cluster.",
     "diff": "Show what would change on each member.",
     "resync": "List everything again, and plan it again.",
+    "suspend": "Stop writing for a policy, or to a cluster.",
+    "resume": "Let a suspended policy or cluster go on.",
+    "kubefed": "Enable a federated type, or import KubeFed's clusters.",
 }
 
 

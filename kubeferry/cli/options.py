@@ -11,7 +11,13 @@ from kubeferry.api.settings import Settings
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 HUB_SETTINGS = ("kubeconfig", "context")
-PLAN_SETTINGS = (*HUB_SETTINGS, "auto_peering", "allow_namespaced_adopt", "allow_namespaced_rbac")
+PLAN_SETTINGS = (
+    *HUB_SETTINGS,
+    "auto_peering",
+    "kubefed_keep_existing",
+    "allow_namespaced_adopt",
+    "allow_namespaced_rbac",
+)
 ALL_SETTINGS = tuple(schema_of(Settings).fields)
 
 

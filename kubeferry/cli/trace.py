@@ -1,7 +1,7 @@
 import click
 
-from kubeferry.api.errors import BadInput
 from kubeferry.api.keys import HUB, PODS, Key
+from kubeferry.cli.names import kind_and_name
 from kubeferry.cli.options import PLAN_SETTINGS, current_settings, setting_options
 from kubeferry.cli.output import output_option, print_document, print_table
 from kubeferry.clusters.hub import connect_hub
@@ -17,9 +17,7 @@ from kubeferry.engine.view import View
 @setting_options(PLAN_SETTINGS)
 def command(source: str, namespace: str | None, origin: str, output: str | None) -> None:
     """Say why a source is, or is not, on each cluster, and how it stands there."""
-    kind, _, name = source.partition("/")
-    if not kind or not name or "/" in name:
-        raise BadInput(f"{source!r} does not name an object; write it as deployment/web")
+    kind, name = kind_and_name(source, example="deployment/web")
     settings = current_settings()
     hub = connect_hub(settings)
     view = View.load(hub, settings)

@@ -24,6 +24,7 @@ from kubeferry.kube.errors import (
     NamespaceNotFound,
     NamespaceTerminating,
     NotFound,
+    UnknownFields,
 )
 from kubeferry.syncers.wishes import Copy
 
@@ -45,6 +46,7 @@ class Applier:
         self._address = copy.address
         self._hub_id = plan.view.hub.id
         self._member = plan.view.client_for(copy.address.cluster)
+        self._not_for_apply = (DuplicateItems, UnknownFields) if copy.lenient else (DuplicateItems,)
         #: The object as last read, whose values must not show in an error either.
         self.live: Object | None = None
         self.seen = False
@@ -94,7 +96,7 @@ class Applier:
     def _create_object(self, body: Object) -> Object:
         try:
             return self._apply(body, CREATE_ONLY)
-        except DuplicateItems:
+        except self._not_for_apply:
             return self._as_applied(self._member.create(self._address, body, self._mode.dry_run))
 
     def _create_namespace(self) -> None:
@@ -200,7 +202,7 @@ class Applier:
         except Immutable:
             raise
         except Invalid as refusal:
-            if not (refusal.fields or isinstance(refusal, DuplicateItems)):
+            if not (refusal.fields or isinstance(refusal, self._not_for_apply)):
                 raise
             return self._rewrite(live, body, dry_run)
 

@@ -80,6 +80,10 @@ class DuplicateItems(Invalid):
     """A list repeats a key, which a create or an update accepts and an apply does not."""
 
 
+class UnknownFields(Invalid):
+    """A create or an update would drop them, and an apply refuses them."""
+
+
 # The API has no code for immutability, only these wordings.
 _IMMUTABLE = re.compile(
     r"immutable|may not change|cannot change|may not be changed|updates to .* are forbidden",
@@ -121,6 +125,8 @@ def from_status(status: Object, name: str, resource: str) -> KubeError:
     if any(cause.get("reason") == "NamespaceTerminating" for cause in causes):
         return NamespaceTerminating(message)
     if "failed to create typed patch object" in message:
+        if "field not declared in schema" in message:
+            return UnknownFields(message)
         return (DuplicateItems if "duplicate entries" in message else Invalid)(message)
     return _BY_CODE.get(code, Unavailable)(message)
 

@@ -1,6 +1,7 @@
 """Applies patches to a copy. Errors name the path and never a value, which may be secret."""
 
 import base64
+from collections.abc import Set
 from typing import Any
 
 import jsonpatch
@@ -61,9 +62,9 @@ def identity(body: Object) -> Object:
     return fixed
 
 
-def check_identity(before: Object, body: Object) -> None:
+def check_identity(before: Object, body: Object, except_for: Set[str] = frozenset()) -> None:
     after = identity(body)
-    for name in sorted(before.keys() | after.keys()):
+    for name in sorted((before.keys() | after.keys()) - except_for):
         if before.get(name) != after.get(name):
             raise BadInput(f"{name} cannot be overridden")
 

@@ -1,10 +1,12 @@
 """Which syncer serves which kind of policy."""
 
 from kubeferry.api.kinds import Kind
+from kubeferry.api.kubefed import TYPE_CONFIG
 from kubeferry.api.propagation import CLUSTER_PROPAGATION, PROPAGATION
 from kubeferry.api.reflection import REFLECTION
 from kubeferry.api.replication import REPLICATION
 from kubeferry.syncers.base import Syncer
+from kubeferry.syncers.federated.syncer import FederatedSyncer
 from kubeferry.syncers.propagation.syncer import PropagationSyncer
 from kubeferry.syncers.reflection.syncer import ReflectionSyncer
 from kubeferry.syncers.replication import ReplicationSyncer
@@ -14,4 +16,5 @@ SYNCERS: dict[Kind, type[Syncer]] = {
     CLUSTER_PROPAGATION: PropagationSyncer,
     REPLICATION: ReplicationSyncer,
     REFLECTION: ReflectionSyncer,
+    TYPE_CONFIG: FederatedSyncer,
 }

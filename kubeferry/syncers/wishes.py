@@ -15,6 +15,8 @@ class Copy:
     mutable: tuple[str, ...] = ()
     #: What people or their tools add to it is removed, but for finalizers, owners and status.
     exact: bool = False
+    #: Fields that the member does not know are dropped, as a plain create drops them.
+    lenient: bool = False
 
     #: An object that is there already is taken over.
     adopt: bool = False

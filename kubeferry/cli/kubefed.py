@@ -1,0 +1,37 @@
+import click
+
+from kubeferry.api.kubefed import DEFAULT_NAMESPACE, TYPE_CONFIG, TYPES_GROUP
+from kubeferry.cli.options import HUB_SETTINGS, current_settings, setting_options
+from kubeferry.clusters.hub import connect_hub, foreign_kinds, read_hub
+from kubeferry.clusters.kubefed import importing, types
+
+
+@click.group("kubefed")
+@setting_options(())
+def command() -> None:
+    """Work with KubeFed's kinds."""
+
+
+@command.command("import-clusters")
+@click.option("--kubefed-namespace", default="", help=f"Unset: {DEFAULT_NAMESPACE}.")
+@setting_options(HUB_SETTINGS)
+def import_clusters(kubefed_namespace: str) -> None:
+    """Turn KubeFedClusters into RemoteClusters, which start suspended. It can be repeated."""
+    hub = connect_hub(current_settings())
+    read_hub(hub)
+    namespace = kubefed_namespace or foreign_kinds(hub).get(TYPE_CONFIG.name, DEFAULT_NAMESPACE)
+    for remark in importing.import_clusters(hub, namespace):
+        click.echo(
+            f"{'kubeferry: ' if remark.is_warning else ''}{remark.text}", err=remark.is_warning
+        )
+    click.echo("Stop KubeFed, read `kubeferry diff`, then `kubeferry resume remotecluster/NAME`.")
+
+
+@command.command()
+@click.argument("name", metavar="TYPE")
+@click.option("--federated-group", default=TYPES_GROUP, show_default=True, help="For the new kind.")
+@setting_options(HUB_SETTINGS)
+def enable(name: str, federated_group: str) -> None:
+    """Add a federated kind for a type of the hub's: a kind, a plural or plural.group."""
+    kind = types.enable(connect_hub(current_settings()), name, federated_group)
+    click.echo(f"{kind} is enabled.")

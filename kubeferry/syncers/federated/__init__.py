@@ -1,0 +1,1 @@
+"""Federated types: KubeFed's objects, each with its own template, placement and overrides."""

@@ -1,0 +1,63 @@
+"""A federated object's status, in KubeFed's shape and with its codes."""
+
+from kubeferry.api import times
+from kubeferry.api.keys import Object
+from kubeferry.api.records import State
+from kubeferry.syncers.replies import Fate
+
+NOT_READY = "ClusterNotReady"
+
+_CODES = ("AlreadyExists", "ManagedLabelFalse", "ApplyOverridesFailed", "NamespaceNotAllowed")
+_TIMED_OUT = {
+    "CreationFailed": "CreationTimedOut",
+    "UpdateFailed": "UpdateTimedOut",
+    "DeletionFailed": "DeletionTimedOut",
+}
+
+
+def listed(source: Object) -> dict[str, Object]:
+    """The entry of each cluster in its present status."""
+    return {each["name"]: each for each in (source.get("status") or {}).get("clusters") or ()}
+
+
+def code(fate: Fate, is_placed: bool, earlier: Object) -> str:
+    """Empty if the copy is in step."""
+    outcome = fate.outcome
+    if outcome and outcome.reason in (NOT_READY, "ClusterSuspended"):
+        return NOT_READY
+    if outcome is None or outcome.state is not State.FAILED:
+        return "" if is_placed else "WaitingForRemoval"
+    if outcome.reason in _CODES:
+        return outcome.reason
+    if not (fate.seen or fate.occupied):
+        return str(earlier.get("status") or "RetrievalFailed")
+    failed = "UpdateFailed" if fate.occupied else "CreationFailed"
+    failed = failed if is_placed else "DeletionFailed"
+    return _TIMED_OUT[failed] if outcome.reason == "Unreachable" else failed
+
+
+def entry(name: str, status: str, remote_status: Object | None) -> Object:
+    fields = {"name": name, "status": status, "remoteStatus": remote_status}
+    return {field: value for field, value in fields.items() if value}
+
+
+def federated_status(source: Object, clusters: list[Object], reason: str) -> Object:
+    """Its times move only when something else does."""
+    earlier = source.get("status") or {}
+    conditions = earlier.get("conditions") or ()
+    before: Object = next((each for each in conditions if each["type"] == "Propagation"), {})
+    reason = reason or ("CheckClusters" if any("status" in each for each in clusters) else "")
+    condition = {"type": "Propagation", "status": str(not reason)}
+    condition |= {"reason": reason} if reason else {}
+    status: Object = {"observedGeneration": source["metadata"]["generation"]}
+    status |= {"clusters": clusters} if clusters else {}
+    same_verdict = (before.get("status"), before.get("reason", "")) == (condition["status"], reason)
+    same_rest = all(
+        earlier.get(name) == status.get(name) for name in ("observedGeneration", "clusters")
+    )
+    for field, stands in (
+        ("lastTransitionTime", same_verdict),
+        ("lastUpdateTime", same_verdict and same_rest),
+    ):
+        condition[field] = before[field] if stands and field in before else times.now()
+    return status | {"conditions": [condition]}

@@ -1,0 +1,257 @@
+"""One FederatedTypeConfig: its sources are the federated objects of one type."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from kubeferry.api import marks
+from kubeferry.api.errors import BadInput
+from kubeferry.api.footprint import Footprint
+from kubeferry.api.keys import CRDS, GVR, HUB, NAMESPACES, Key, Object
+from kubeferry.api.kubefed import (
+    FINALIZER,
+    MANAGED,
+    TYPE_CONFIG,
+    TYPES_GROUP,
+    VERSION,
+    ClusterOverride,
+    FederatedSpec,
+    TypeConfigSpec,
+)
+from kubeferry.api.policy import Policy
+from kubeferry.api.records import NOT_RECORDED
+from kubeferry.api.selectors import Scope
+from kubeferry.syncers.base import Problem, Read, Surroundings, Syncer
+from kubeferry.syncers.federated import overrides, status, template
+from kubeferry.syncers.federated.placement import Unplaceable, allowed_by, is_orphaning, placed
+from kubeferry.syncers.patches import merge_patch
+from kubeferry.syncers.portable import portable, rules_for
+from kubeferry.syncers.replies import DropFinalizer, Fate, Reply, SetStatus, Warn
+from kubeferry.syncers.wishes import NOT_FOUND, Copy, Finalizer, Refusal, Removal, Skip, Wish
+
+_FEDERATED_NAMESPACES = GVR(TYPES_GROUP, VERSION, "federatednamespaces")
+
+
+class FederatedSyncer(Syncer):
+    conflict_advice = "remove it, or unset KUBEFERRY_KUBEFED_KEEP_EXISTING"
+    own_labels = (MANAGED,)
+
+    def __init__(self, policy: Policy, surroundings: Surroundings) -> None:
+        super().__init__(policy, surroundings)
+        self._config = self.read_spec(TypeConfigSpec)
+        self._members = {
+            name: cluster
+            for name, cluster in sorted(surroundings.clusters.items())
+            if cluster.spec.role == "Member"
+        }
+        self._namespaces = _FEDERATED_NAMESPACES
+        if self._config:
+            self._declare(self._config)
+
+    def down(self, key: Key, read: Read) -> Iterator[Wish]:
+        source = read(key.served_as(self._spec.federated_type.gvr))
+        if source is None:
+            yield NOT_FOUND
+        elif self._is_being_uninstalled(source, read):
+            yield Skip("CRDDeleted", "the federated type is being removed", is_proof=False)
+        elif marks.is_terminating(source):
+            yield from self._removals(key, self._may_have_copies(key, source, read))
+        elif isinstance(clusters := self._placement(key, source, read), Unplaceable):
+            yield Skip(clusters.reason, clusters.message, is_proof=False)
+        else:
+            yield Finalizer(FINALIZER)
+            yield from self._wishes(key, source, clusters, read)
+
+    def up(self, key: Key, read: Read, fates: Sequence[Fate]) -> Iterator[Reply]:
+        # While all members are suspended, KubeFed may still be in charge.
+        stands_by = self._members and all(each.spec.suspend for each in self._members.values())
+        unrecorded = any(fate.outcome is NOT_RECORDED for fate in fates)
+        if stands_by or unrecorded or self.policy.terminating:
+            return
+        source = read(key.served_as(self._spec.federated_type.gvr))
+        if source is None:
+            return
+        is_over = marks.is_terminating(source) and all(fate.is_gone for fate in fates)
+        if is_over or self._is_being_uninstalled(source, read):
+            yield DropFinalizer(FINALIZER)
+            return
+        clusters = set() if marks.is_terminating(source) else self._placement(key, source, read)
+        if isinstance(clusters, Unplaceable):
+            yield SetStatus(status.federated_status(source, [], clusters.reason))
+            yield Warn(clusters.reason, clusters.message)
+            return
+        entries = {each["name"]: each for each in self._entries(source, clusters, fates)}
+        yield SetStatus(status.federated_status(source, list(entries.values()), ""))
+        for fate in fates:
+            if fate.failure and (entry := entries.get(name := fate.address.cluster)):
+                yield Warn(entry["status"], f"on {name}: {fate.failure.message}")
+
+    def addresses(self, key: Key, cluster: str) -> Iterator[Key]:
+        config = self._config
+        if config and (key.cluster, key.gvr.type) == (HUB, config.federated_type.gvr.type):
+            target = config.target_type
+            if not self._is_for_namespaces or key.name == key.namespace:
+                yield Key(cluster, target.gvr, key.namespace if target.namespaced else "", key.name)
+
+    def affected(self, changed: Key) -> Iterator[Scope]:
+        if changed.namespace in ("", changed.name):
+            yield from (replace(scope, namespace=changed.name) for scope in self.sources)
+
+    def off_limits(self, live: Object) -> Problem | None:
+        if marks.labels(live).get(MANAGED) == "false":
+            return Problem("ManagedLabelFalse", f"the object there has the label {MANAGED}=false")
+        return None
+
+    def orphans(self, key: Key, address: Key, read: Read) -> bool:
+        source = read(key.served_as(self._spec.federated_type.gvr))
+        # Gone in spite of its finalizer, it may have asked for either.
+        return is_orphaning(source) if source else rules_for(address).precious
+
+    def leaves(self, gvr: GVR) -> bool:
+        """Uninstalling KubeFed deletes every FederatedTypeConfig, and must cost no copy."""
+        config = self._config
+        return self.policy.terminating or bool(config and config.target_type.gvr.type != gvr.type)
+
+    @property
+    def _spec(self) -> TypeConfigSpec:
+        assert self._config is not None, "without a spec there are no sources"
+        return self._config
+
+    @property
+    def _is_for_namespaces(self) -> bool:
+        return self._spec.target_type.gvr.type == NAMESPACES.type
+
+    def _declare(self, spec: TypeConfigSpec) -> None:
+        federated, target = spec.federated_type, spec.target_type
+        for other, theirs in self._others():
+            if theirs.target_type.gvr.type == NAMESPACES.type:
+                self._namespaces = theirs.federated_type.gvr
+            is_first = other.precedence < self.precedence
+            if is_first and theirs.federated_type.gvr.type == federated.gvr.type:
+                message = f"spec.federatedType: {other.ref} has {federated.kind} already"
+                self.problems.append(Problem("PolicyConflict", message))
+        found = self.look_up("spec.federatedType", federated.gvr.api_version, federated.kind)
+        if found and found.namespaced != (target.namespaced or self._is_for_namespaces):
+            message = f"spec.federatedType: {found.kind} and {target.kind} differ in scope"
+            self.problems.append(Problem("KindNotAllowed", message))
+        members = self._members.items()
+        self.premises = [
+            {name: [each.is_ready, each.spec.allowed_namespaces] for name, each in members},
+            [str(self._namespaces), self.surroundings.settings.kubefed_keep_existing],
+        ]
+        if self.problems or found is None:
+            return
+        self.sources = [Scope(HUB, federated.gvr)]
+        if found.namespaced:
+            self.inputs = [Scope(HUB, NAMESPACES if self._is_for_namespaces else self._namespaces)]
+        if spec.status_collection == "Enabled":
+            self.status_types = {target.gvr.type}
+        self.footprint = Footprint.of([target.gvr], (name for name, m in members if not m.leaving))
+
+    def _others(self) -> Iterator[tuple[Policy, TypeConfigSpec]]:
+        for other in self.surroundings.policies.values():
+            if other.kind is TYPE_CONFIG and other.ref != self.policy.ref and not other.terminating:
+                with suppress(BadInput):
+                    yield other, other.spec(TypeConfigSpec)
+
+    def _is_being_uninstalled(self, source: Object, read: Read) -> bool:
+        if not marks.is_terminating(source):
+            return False
+        crd = read(Key(HUB, CRDS, "", self._spec.federated_type.gvr.type))
+        return crd is not None and marks.is_terminating(crd)
+
+    def _placement(self, key: Key, source: Object, read: Read) -> set[str] | Unplaceable:
+        members = {name: self._members[name] for name in self.footprint.clusters}
+        if self._is_for_namespaces and key.name != key.namespace:
+            message = f"a {source['kind']} must have the name of its namespace, {key.namespace}"
+            return Unplaceable("ComputePlacementFailed", message)
+        own = placed(source, members)
+        if isinstance(own, Unplaceable) or self._is_for_namespaces or not key.namespace:
+            return own
+        namespace = read(Key(HUB, self._namespaces, key.namespace, key.namespace))
+        allowed = allowed_by(namespace, key.namespace, members)
+        return allowed if isinstance(allowed, Unplaceable) else own & allowed
+
+    def _may_have_copies(self, key: Key, source: Object, read: Read) -> set[str]:
+        """A member that is down holds a deletion up only if it has had to do with the object."""
+        members = self._members.items()
+        answering = {name for name, each in members if each.is_ready and not each.spec.suspend}
+        clusters = self._placement(key, source, read)
+        return (
+            answering
+            | set(status.listed(source))
+            | (clusters if isinstance(clusters, set) else set())
+        )
+
+    def _removals(self, key: Key, clusters: set[str]) -> Iterator[Removal]:
+        for name in sorted(clusters.intersection(self.policy.footprint.clusters, self._members)):
+            yield from map(Removal, self.addresses(key, name))
+
+    def _wishes(self, key: Key, source: Object, clusters: set[str], read: Read) -> Iterator[Wish]:
+        addresses = [address for name in sorted(clusters) for address in self.addresses(key, name)]
+        try:
+            spec = FederatedSpec.load(source.get("spec") or {}, "spec")
+            patches = overrides.by_cluster(spec.overrides)
+        except BadInput as error:
+            yield from (Refusal(each, "ApplyOverridesFailed", str(error)) for each in addresses)
+            yield Skip("ApplyOverridesFailed", str(error), is_proof=False)
+            return
+        for address in addresses:
+            name = address.cluster
+            if self._is_for_namespaces and self.surroundings.is_same_object(
+                address, address.on(HUB)
+            ):
+                yield Skip("OwnSource", "it is the hub, whose own namespace is the source", name)
+            elif key.namespace and not self._members[name].allows(key.namespace):
+                message = f"the allowedNamespaces of {name} do not include {key.namespace}"
+                yield Refusal(address, "NamespaceNotAllowed", message)
+            else:
+                yield self._copy(address, spec, patches.get(name, ()), read)
+        for name in self._members.keys() - clusters:
+            yield Skip("NotPlaced", "it is not in the placement, or not in its namespace's", name)
+        yield from self._removals(key, status.listed(source).keys() - clusters)
+
+    def _copy(
+        self, address: Key, spec: FederatedSpec, patch: Sequence[ClusterOverride], read: Read
+    ) -> Copy | Refusal:
+        given = spec.template or {}
+        if self._is_for_namespaces and (namespace := read(address.on(HUB))):
+            given = merge_patch(portable(address, namespace), given)
+        elif spec.template is None:
+            return Refusal(address, "InvalidTemplate", "spec.template is missing")
+        try:
+            body = template.from_template(address, self._spec.target_type.kind, given)
+        except BadInput as error:
+            return Refusal(address, "InvalidTemplate", f"spec.template: {error}")
+        try:
+            body = template.managed(overrides.overridden(body, patch))
+            address = template.in_its_version(address, body)
+        except BadInput as error:
+            return Refusal(address, "ApplyOverridesFailed", str(error))
+        return Copy(
+            address,
+            body,
+            template.retained(address, body, bool(spec.retain_replicas)),
+            lenient=True,
+            adopt=not self.surroundings.settings.kubefed_keep_existing,
+            successor_to=MANAGED,
+            reports_back=bool(self.status_types),
+        )
+
+    def _entries(
+        self, source: Object, clusters: set[str], fates: Sequence[Fate]
+    ) -> Iterator[Object]:
+        earlier, by_cluster = status.listed(source), {each.address.cluster: each for each in fates}
+        for name in sorted((clusters | by_cluster.keys()) & self._members.keys()):
+            fate, before = by_cluster.get(name), earlier.get(name, {})
+            if fate and fate.is_gone and name not in clusters:
+                continue
+            code = status.code(fate, name in clusters, before) if fate else ""
+            if not self._members[name].is_ready and not (fate and fate.failure):
+                code = status.NOT_READY
+            remote = (
+                (fate.copy or {}).get("status")
+                if fate and fate.seen
+                else before.get("remoteStatus")
+            )
+            yield status.entry(name, code, remote if self.status_types else None)
