@@ -112,5 +112,6 @@ def _types(api_version: str, resources: list[Object]) -> Iterator[ResourceType]:
                 resource["namespaced"],
                 has_status=f"{name}/status" in names,
                 aliases=(name, kind.lower(), *resource.get("shortNames", ())),
-                watchable={"list", "watch", "patch"} <= set(resource.get("verbs") or ()),
+                # Not patch, which is no longer listed once the type's CRD is being deleted.
+                watchable={"list", "watch", "delete"} <= set(resource.get("verbs") or ()),
             )
