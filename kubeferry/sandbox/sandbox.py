@@ -2,9 +2,10 @@
 
 import base64
 import secrets
+import signal
 import tempfile
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -58,6 +59,20 @@ class Sandbox:
 
     def client(self, cluster: str) -> Client:
         return Client(Kubeconfig.find(str(self.kubeconfig), cluster), cluster)
+
+    @contextmanager
+    def extra_cluster(self, name: str) -> Iterator[None]:
+        """One more API server, with no controllers, for as long as the block lasts."""
+        cluster = ClusterPlan(name)
+        self._ports[name], self._tokens[name] = free_port(), secrets.token_hex(16)
+        self._write_kubeconfig(self.kubeconfig, [*self._clusters, cluster])
+        self._start_api_server(len(self._ports) - 1, cluster)
+        try:
+            self._wait_for(cluster)
+            yield
+        finally:
+            self.processes.stop(f"{name}-apiserver", how=signal.SIGKILL)
+            self._write_kubeconfig(self.kubeconfig, self._clusters)
 
     def start_redis(self) -> None:
         settings = self.folder / "redis.conf"

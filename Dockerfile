@@ -1,0 +1,20 @@
+FROM python:3.11-slim AS build
+WORKDIR /source
+COPY requirements.lock .
+RUN pip install --no-cache-dir --constraint requirements.lock uv
+COPY . .
+# rattler only fetches the sandbox's programs, which an image has no use for.
+RUN uv venv /opt/kubeferry \
+ && uv pip install --python /opt/kubeferry --no-cache --compile-bytecode \
+      --constraints requirements.lock --build-constraints requirements.lock . \
+ && uv pip uninstall --python /opt/kubeferry py-rattler
+
+FROM python:3.11-slim
+RUN groupadd --gid 65532 kubeferry \
+ && useradd --uid 65532 --gid 65532 --no-create-home --home-dir /tmp kubeferry
+COPY --from=build /opt/kubeferry /opt/kubeferry
+ENV PATH=/opt/kubeferry/bin:$PATH PYTHONUNBUFFERED=1
+# A number, so that Kubernetes can tell that it is not root.
+USER 65532:65532
+ENTRYPOINT ["kubeferry"]
+CMD ["--help"]

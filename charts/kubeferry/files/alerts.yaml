@@ -1,0 +1,56 @@
+groups:
+  - name: kubeferry
+    rules:
+      - alert: KubeferryNotWatching
+        expr: absent(kubeferry_redis_up)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No watch process reports metrics, so changes may go unnoticed.
+          description: Check the Pods of kubeferry-watch, and that Prometheus reaches them.
+      - alert: KubeferryRedisDown
+        expr: max(kubeferry_redis_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: kubeferry cannot reach Redis, and copies nothing.
+          description: Bring Redis back, empty if need be. Everything is then compared again.
+      - alert: KubeferryQueueStalled
+        expr: >-
+          max by (lane) (kubeferry_queue_age_seconds{lane="live"}) > 60
+          or max by (lane) (kubeferry_queue_age_seconds{lane="bulk"}) > 1800
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A {{ $labels.lane }} key has waited {{ $value | humanizeDuration }} for a worker.
+          description: Check that workers run, and add some if they are busy.
+      - alert: KubeferryHubFailing
+        expr: >-
+          sum(rate(kubeferry_api_requests_total{cluster="hub", code=~"none|401|403|429|5.."}[5m]))
+          / sum(rate(kubeferry_api_requests_total{cluster="hub"}[5m])) > 0.5
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Most of kubeferry's requests to the hub fail.
+          description: The logs of kubeferry-watch name the cause.
+      - alert: KubeferryClusterDown
+        expr: min by (cluster) (kubeferry_cluster_up) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Work for {{ $labels.cluster }} is parked, and its copies fall behind.
+          description: See `kubectl describe remotecluster {{ $labels.cluster }}`.
+      - alert: KubeferryCopiesFailing
+        expr: max by (cluster) (kubeferry_copies{state="failed"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} copies fail on {{ $labels.cluster }}."
+          description: "`kubeferry status` names them, each with its reason."
+      - alert: KubeferryWatchFailing
+        expr: sum by (cluster) (rate(kubeferry_watch_restarts_total{cause!="expired"}[5m])) > 0.02
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A watch on {{ $labels.cluster }} keeps failing.
+          description: The logs of kubeferry-watch name its type and the cause.

@@ -1,0 +1,13 @@
+{{- if .Values.disruptionBudgets.enabled }}
+{{- range list "worker" "watch" "beat" }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "kubeferry.metadata" (dict "root" $ "name" (print "kubeferry-" .)) | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "kubeferry.selector" . | nindent 6 }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,23 @@
+{{- if .Values.networkPolicy.enabled }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "kubeferry.metadata" (dict "root" . "name" "kubeferry") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: kubeferry}
+  # Egress stays open: a member can be anywhere.
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 6379}]
+      from:
+        - podSelector:
+            matchLabels: {app.kubernetes.io/name: kubeferry}
+    {{- with .Values.networkPolicy.metricsFrom }}
+    - ports: [{port: 9090}]
+      from: {{- toYaml . | nindent 8 }}
+    {{- end }}
+    {{- with .Values.networkPolicy.flowerFrom }}
+    - ports: [{port: 5555}]
+      from: {{- toYaml . | nindent 8 }}
+    {{- end }}
+{{- end }}

@@ -1,0 +1,96 @@
+{{- $values := .Values }}
+{{- $host := ternary (printf "[%s]" $values.listenAddress) $values.listenAddress (contains ":" $values.listenAddress) }}
+{{- range $process := list "worker" "watch" "beat" "flower" }}
+{{- $own := get $values $process }}
+{{- $isFlower := eq $process "flower" }}
+{{- if or (not $isFlower) $own.enabled }}
+{{- $pod := dict "root" $ "component" $process }}
+{{- $probe := ternary "{path: /healthcheck, port: http}" "{path: /healthz, port: metrics}" $isFlower }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "kubeferry.metadata" (dict "root" $ "name" (print "kubeferry-" $process)) | nindent 2 }}
+spec:
+  {{- if $isFlower }}
+  replicas: 1
+  {{- else if eq (dig "autoscaling" "mode" "none" $own) "none" }}
+  replicas: {{ $own.replicas }}
+  {{- end }}
+  selector:
+    matchLabels: {{- include "kubeferry.selector" $process | nindent 6 }}
+  template:
+    metadata: {{- include "kubeferry.podMetadata" $pod | nindent 6 }}
+    spec:
+      {{- include "kubeferry.podSpec" $pod | nindent 6 }}
+      {{- if has $process (list "worker" "watch") }}
+      serviceAccountName: kubeferry
+      {{- else }}
+      automountServiceAccountToken: false
+      {{- end }}
+      {{- with $values.initContainers }}
+      initContainers: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      containers:
+        - name: {{ $process }}
+          image: "{{ $values.image.repository }}:{{ $values.image.tag | default $.Chart.AppVersion }}"
+          imagePullPolicy: {{ $values.image.pullPolicy }}
+          command: [kubeferry, {{ $process }}]
+          env:
+            {{- if $values.redis.urlSecret }}
+            - name: KUBEFERRY_REDIS_URL
+              valueFrom:
+                secretKeyRef: {name: {{ $values.redis.urlSecret | quote }}, key: url}
+            {{- else }}
+            - name: REDIS_PASSWORD
+              {{- include "kubeferry.redisPassword" $ | nindent 14 }}
+            - name: KUBEFERRY_REDIS_URL
+              value: redis://:$(REDIS_PASSWORD)@kubeferry-redis:6379/0
+            {{- end }}
+            {{- if $isFlower }}
+            - name: ADMIN_PASSWORD
+              valueFrom:
+                secretKeyRef: {name: {{ $own.passwordSecret | default "kubeferry-flower" | quote }}, key: password}
+            - name: KUBEFERRY_FLOWER_BASIC_AUTH
+              value: admin:$(ADMIN_PASSWORD)
+            - name: KUBEFERRY_FLOWER_ADDRESS
+              value: "{{ $host }}:5555"
+            {{- else }}
+            - name: KUBEFERRY_METRICS_ADDRESS
+              value: "{{ $host }}:9090"
+            {{- end }}
+            {{- range $name, $value := $values.settings }}
+            - name: {{ $name }}
+              {{- /* Through JSON, or a large number would be written with an exponent. */}}
+              value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }}
+            {{- end }}
+            {{- with $values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - {{ ternary "{name: http, containerPort: 5555}" "{name: metrics, containerPort: 9090}" $isFlower }}
+          startupProbe:
+            httpGet: {{ $probe }}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {{ $probe }}
+            periodSeconds: 15
+            timeoutSeconds: 10
+            failureThreshold: 4
+          resources: {{- toYaml $own.resources | nindent 12 }}
+          securityContext: {{- toYaml $values.securityContext | nindent 12 }}
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+            {{- with $values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        # In memory, as client keys pass through it.
+        - name: tmp
+          emptyDir: {medium: Memory, sizeLimit: 64Mi}
+        {{- with $values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+{{- end }}
+{{- end }}

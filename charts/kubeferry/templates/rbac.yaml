@@ -1,0 +1,67 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "kubeferry.metadata" (dict "root" . "name" "kubeferry") | nindent 2 }}
+  {{- with .Values.serviceAccount.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubeferry
+  labels: {{- include "kubeferry.labels" . | nindent 4 }}
+rules:
+  # Any type may be a source.
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [get, list, watch]
+  # Finalizers and status.
+  - apiGroups: [kubeferry.dev, core.kubefed.io, types.kubefed.io]
+    resources: ["*"]
+    verbs: [update, patch]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [create, update, patch]
+  {{- if .Values.rbac.writeAnyType }}
+  # Status that comes back, virtual Nodes with their Leases and Pods, and tenants' workloads.
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [create, update, patch, delete]
+  # A peer's roles.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, clusterroles]
+    verbs: [bind, escalate]
+  {{- end }}
+  {{- with .Values.rbac.extraRules }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kubeferry
+  labels: {{- include "kubeferry.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kubeferry}
+subjects:
+  - {kind: ServiceAccount, namespace: {{ .Release.Namespace }}, name: kubeferry}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "kubeferry.metadata" (dict "root" . "name" "kubeferry") | nindent 2 }}
+rules:
+  # Renewed tokens.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [patch]
+  # The hub's ID.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- include "kubeferry.metadata" (dict "root" . "name" "kubeferry") | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kubeferry}
+subjects:
+  - {kind: ServiceAccount, namespace: {{ .Release.Namespace }}, name: kubeferry}

@@ -1,0 +1,110 @@
+# No image is published: build one from the Dockerfile.
+image:
+  repository: kubeferry
+  tag: ""  # the chart's appVersion
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The ID that copies carry. Empty: kube-system's UID. Set it, and a rebuilt hub keeps its copies.
+hubId: ""
+
+# Variables from docs/reference.md, such as `KUBEFERRY_LOG_FORMAT: json`. All processes get them.
+settings: {}
+
+# What the Pods listen on. On an IPv6 cluster: "::".
+listenAddress: 0.0.0.0
+
+worker:
+  replicas: 2
+  resources:
+    requests: {cpu: 250m, memory: 192Mi}
+    limits: {memory: 512Mi}
+  autoscaling:
+    mode: none  # hpa scales on CPU; keda on the backlog, which it reads from Prometheus
+    minReplicas: 2
+    maxReplicas: 10
+    cpuPercent: 200  # of the request
+    keysPerWorker: 500
+    prometheusUrl: ""
+
+watch:
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 192Mi}
+    limits: {memory: 512Mi}
+
+beat:
+  replicas: 1
+  resources:
+    requests: {cpu: 10m, memory: 96Mi}
+    limits: {memory: 256Mi}
+
+flower:
+  enabled: true
+  # A Secret whose `password` is that of the user admin. Empty: one is generated.
+  passwordSecret: ""
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 512Mi}
+
+redis:
+  # A Secret whose `url` names a Redis of your own. Empty: the chart runs one.
+  urlSecret: ""
+  # A Secret whose `password`, of letters and digits, is the chart's Redis's. Empty: generated.
+  passwordSecret: ""
+  image: redis:8.8-alpine
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 1Gi}
+
+crds:
+  # false if `kubeferry install` or another tool keeps them.
+  install: true
+
+serviceAccount:
+  annotations: {}
+
+rbac:
+  # Propagation only reads the hub. Every other mode writes to it, and so does peering.
+  writeAnyType: true
+  extraRules: []
+
+networkPolicy:
+  enabled: true
+  # Lists of NetworkPolicy peers. An empty one admits nobody; `kubectl port-forward` still works.
+  metricsFrom: [{namespaceSelector: {}}]
+  flowerFrom: []
+
+disruptionBudgets:
+  enabled: true
+
+monitoring:
+  # The first two need the Prometheus Operator. `labels` are those that it selects by.
+  serviceMonitor: {enabled: false, interval: 30s, labels: {}}
+  alerts: {enabled: false, labels: {}}
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
+
+# For worker, watch, beat and Flower: a credential helper and its files, or Redis's authority.
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+initContainers: []
+
+# For every Pod, Redis included.
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}

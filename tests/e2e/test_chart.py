@@ -1,0 +1,268 @@
+"""The chart, by real Helm on an empty hub, with its containers' commands run as processes."""
+
+import base64
+import json
+import re
+import shutil
+import subprocess
+from string import Template
+
+import pytest
+import yaml
+
+from kubeferry.api.crds import KINDS
+from kubeferry.api.settings import Settings
+from kubeferry.api.tasks import RESYNC
+from kubeferry.queue.receipts import read_receipt
+from kubeferry.queue.store import Store
+from kubeferry.sandbox import binaries
+from scripts.chart import CHART
+from tests.support import objects
+from tests.support.helm import NAMESPACE, Helm
+from tests.support.installation import condition
+from tests.support.kube import Kube
+from tests.support.kubelet import Kubelet
+from tests.support.objects import CONFIGMAPS, configmap, manifest, propagation
+from tests.support.prometheus import prometheus
+from tests.support.waiting import eventually
+
+MANUAL = (CHART.parents[1] / "docs/deploying.md").read_text()
+DEPLOYMENTS = [f"kubeferry-{each}" for each in ("redis", "worker", "watch", "beat", "flower")]
+SOURCE = configmap("charted")
+POLICY = propagation("charted", CONFIGMAPS, clusters=["eu"])
+OPERATORS = {
+    "ServiceMonitor": "monitoring.coreos.com/v1",
+    "PrometheusRule": "monitoring.coreos.com/v1",
+    "ScaledObject": "keda.sh/v1alpha1",
+}
+EVERY_OPTION = {
+    "worker": {"autoscaling": {"mode": "keda", "prometheusUrl": "http://prometheus:9090"}},
+    "monitoring": {each: {"enabled": True} for each in ("serviceMonitor", "alerts", "dashboard")},
+    "rbac": {
+        "writeAnyType": False,
+        "extraRules": [{"apiGroups": [""], "resources": ["pods/status"], "verbs": ["patch"]}],
+    },
+    "serviceAccount": {"annotations": {"example.com/role": "ferry"}},
+    "networkPolicy": {"flowerFrom": [{"podSelector": {}}]},
+    "extraEnv": [{"name": "REGION", "value": "eu"}],
+    "extraVolumes": [{"name": "helper", "emptyDir": {}}],
+    "extraVolumeMounts": [{"name": "helper", "mountPath": "/helper"}],
+    "podLabels": {"team": "platform"},
+    "podAnnotations": {"example.com/note": "yes"},
+    "nodeSelector": {"pool": "system"},
+    "tolerations": [{"operator": "Exists"}],
+    "imagePullSecrets": [{"name": "registry"}],
+}
+# What Replication, peering, Reflection, KubeFed's types and hosting tenants do on the hub.
+OTHER_MODES = [
+    ("update", "example.com", "offers", "status"),
+    ("escalate", "rbac.authorization.k8s.io", "roles", ""),
+    ("patch", "", "pods", "status"),
+    ("create", "", "pods", "binding"),
+    ("delete", "", "pods", ""),
+    ("create", "", "nodes", ""),
+    ("patch", "", "nodes", "status"),
+    ("update", "coordination.k8s.io", "leases", ""),
+    ("create", "", "serviceaccounts", "token"),
+    ("create", "", "namespaces", ""),
+    ("patch", "types.kubefed.io", "federateddeployments", "status"),
+]
+
+
+def from_the_manual(name):
+    (text,) = re.findall(rf"```yaml\n# {name}\n(.*?)```", MANUAL, re.DOTALL)
+    return text
+
+
+class Release:
+    def __init__(self, sandbox, folder, member):
+        self.sandbox, self.member, self.hub = sandbox, member, Kube(sandbox, "empty")
+        self.helm = Helm(folder, sandbox.kubeconfig, "empty")
+        self.kubelet = Kubelet(sandbox, self.hub, NAMESPACE)
+        self._folder = folder
+
+    def apply(self, *flags, chart=CHART, succeeds=True, **values):
+        words = ("upgrade", "--install", "kubeferry", chart, "--create-namespace", *flags)
+        return self.helm(*words, values={"hubId": "prod"} | values, succeeds=succeeds)
+
+    def get(self, api_version, kind, name):
+        return self.hub.get(manifest(api_version, kind, NAMESPACE, name))
+
+    def kubectl_apply(self, cluster, text):
+        reach = [f"--kubeconfig={self.sandbox.kubeconfig}", f"--context={cluster.name}"]
+        command = [binaries.find("kubectl"), *reach, f"--cache-dir={self._folder}", "apply", "-f-"]
+        subprocess.run(command, input=text, text=True, check=True)
+
+    def register_the_member(self):
+        self.kubectl_apply(self.member, from_the_manual("member.yaml"))
+        issued = self.member.awaits(objects.secret(NAMESPACE, "hub-prod"), lambda it: it["data"])
+        registration = Template(from_the_manual("hub.yaml")).substitute(
+            SERVER=self.member.client.kubeconfig.server,
+            CA=issued["data"]["ca.crt"],
+            TOKEN=base64.b64decode(issued["data"]["token"]).decode(),
+        )
+        self.kubectl_apply(self.hub, registration)
+
+    def may(self, verb, group, resource, subresource):
+        asked = {"verb": verb, "group": group, "resource": resource, "subresource": subresource}
+        spec = {"user": f"system:serviceaccount:{NAMESPACE}:kubeferry", "resourceAttributes": asked}
+        review = manifest("authorization.k8s.io/v1", "SubjectAccessReview", "", "", spec=spec)
+        return self.hub.create(review)["status"]["allowed"]
+
+    def carries_an_edit(self, value):
+        self.hub.patch(SOURCE, {"data": {"k": value}})
+        return self.member.awaits(SOURCE, lambda copy: copy["data"] == {"k": value})
+
+
+@pytest.fixture(scope="module")
+def release(sandbox, eu, tmp_path_factory):
+    """Installed with the defaults and running, with one source in step on `eu`."""
+    with sandbox.extra_cluster("empty"):
+        release = Release(sandbox, tmp_path_factory.mktemp("helm"), eu)
+        release.apply()
+        try:
+            for name in DEPLOYMENTS:
+                release.kubelet.start(name)
+            release.register_the_member()
+            for obj in (objects.namespace("charted"), SOURCE, POLICY):
+                release.hub.create(obj)
+            release.hub.awaits(POLICY, lambda live: condition(live)["reason"] == "Synced")
+            yield release
+        finally:
+            release.kubelet.stop()
+            _, *identity = yaml.safe_load_all(from_the_manual("member.yaml"))
+            for obj in (*identity, objects.namespace("charted")):
+                eu.delete(obj)
+
+
+@pytest.fixture(scope="module")
+def with_every_option(release):
+    for kind, api_version in OPERATORS.items():
+        group, version = api_version.split("/")
+        release.hub.serves(objects.crd(group, kind, [version]))
+    release.apply(**EVERY_OPTION)
+    return release
+
+
+def test_the_charts_own_commands_propagate_and_pass_their_probes(release):
+    assert release.carries_an_edit("new")["metadata"]["labels"]["kubeferry.dev/hub"] == "prod"
+    for name, pod in release.kubelet.pods.items():
+        eventually(pod.is_alive)
+        assert "Traceback" not in release.kubelet.logs(name)
+
+
+def test_flower_asks_for_the_generated_password(release):
+    (flower,) = release.kubelet.behind("kubeferry-flower", 5555).values()
+    login = f"admin:{release.kubelet.secret('kubeferry-flower', 'password')}"
+    assert eventually(lambda: flower.get("/api/tasks"))[0] == 401
+    authorization = f"Basic {base64.b64encode(login.encode()).decode()}"
+    assert flower.get("/api/tasks", Authorization=authorization)[0] == 200
+
+
+def test_the_default_role_serves_every_mode(release):
+    assert [right for right in OTHER_MODES if not release.may(*right)] == []
+
+
+def test_every_pod_is_admitted_where_only_restricted_ones_are(release):
+    strict = {"pod-security.kubernetes.io/enforce": "restricted"}
+    release.hub.create(objects.namespace("strict", labels=strict))
+    for account in ("default", "kubeferry"):
+        release.hub.create(manifest("v1", "ServiceAccount", "strict", account))
+    for name, pod in release.kubelet.pods.items():
+        assert release.hub.create(manifest("v1", "Pod", "strict", name, spec=pod.spec))
+
+
+def test_an_upgrade_updates_the_crds_and_keeps_the_passwords(release, tmp_path):
+    def passwords():
+        return [release.kubelet.secret(f"kubeferry-{of}", "password") for of in ("redis", "flower")]
+
+    before, newer = passwords(), shutil.copytree(CHART, tmp_path / "chart")
+    path = newer / "files/crds/propagations.kubeferry.dev.yaml"
+    definition = yaml.safe_load(path.read_text())
+    definition["spec"]["names"]["shortNames"] = ["newer"]
+    path.write_text(yaml.safe_dump(definition))
+    release.apply(chart=newer, worker={"autoscaling": {"mode": "hpa"}})
+    assert release.hub.get(definition)["spec"]["names"]["shortNames"] == ["newer"]
+    assert passwords() == before
+    assert release.get("autoscaling/v2", "HorizontalPodAutoscaler", "kubeferry-worker")
+
+
+def test_an_upgrade_cannot_change_the_hubs_id(release):
+    assert "this hub's ID is already prod" in release.apply(hubId="other", succeeds=False)
+
+
+def test_the_narrow_role_is_enough_for_propagation(with_every_option):
+    release = with_every_option
+    eventually(lambda: not release.may("delete", "", "pods", ""))
+    assert release.may("patch", "", "pods", "status")
+    second = propagation("charted", objects.SECRETS, name="second", clusters=["eu"])
+    for obj in (objects.secret("charted"), second):
+        release.hub.create(obj)
+    release.member.awaits(objects.secret("charted"))
+    release.hub.delete(second)
+    release.hub.loses(second)
+    assert release.member.get(objects.secret("charted")) is None
+
+
+def test_a_credential_helper_gets_its_annotation_volume_and_variable(with_every_option):
+    account = with_every_option.get("v1", "ServiceAccount", "kubeferry")
+    assert account["metadata"]["annotations"]["example.com/role"] == "ferry"
+    pod = with_every_option.get("apps/v1", "Deployment", "kubeferry-worker")["spec"]["template"]
+    assert pod["metadata"]["labels"]["team"] == "platform"
+    assert pod["spec"]["volumes"][-1:] == EVERY_OPTION["extraVolumes"]
+    assert pod["spec"]["containers"][0]["volumeMounts"][-1:] == EVERY_OPTION["extraVolumeMounts"]
+    assert pod["spec"]["containers"][0]["env"][-1:] == EVERY_OPTION["extraEnv"]
+
+
+def test_prometheus_answers_the_alerts_the_dashboard_and_keda(with_every_option, sandbox):
+    release = with_every_option
+    monitor, rules = (release.get(OPERATORS[kind], kind, "kubeferry") for kind in [*OPERATORS][:2])
+    scaler = release.get(OPERATORS["ScaledObject"], "ScaledObject", "kubeferry-worker")
+    dashboard = release.get("v1", "ConfigMap", "kubeferry-dashboard")["data"]["kubeferry.json"]
+    labels = release.get("v1", "Service", "kubeferry-metrics")["metadata"]["labels"]
+    assert labels.items() >= monitor["spec"]["selector"]["matchLabels"].items()
+    targets = release.kubelet.behind("kubeferry-metrics", monitor["spec"]["endpoints"][0]["port"])
+    assert list(targets) == ["kubeferry-worker", "kubeferry-watch", "kubeferry-beat"]
+    queries = [panel["targets"][0]["expr"] for panel in json.loads(dashboard)["panels"]]
+    queries.append(scaler["spec"]["triggers"][0]["metadata"]["query"])
+
+    with prometheus(sandbox, targets.values(), rules["spec"]) as ask:
+
+        def unanswered():
+            filled = (each.replace("$__rate_interval", "1m") for each in queries)
+            return [each for each in filled if not ask("query", query=each)["result"]]
+
+        def alerts():
+            return {(rule["health"], rule["state"]) for rule in ask("rules")["groups"][0]["rules"]}
+
+        # These count troubles, and have no series until there is one.
+        eventually(lambda: all(re.search("retries|restarts|patrol", each) for each in unanswered()))
+        eventually(lambda: alerts() == {("ok", "inactive")})
+
+
+def test_uninstalling_deletes_no_copy_and_installing_again_carries_on(release):
+    copy = release.carries_an_edit("before")
+    url = release.kubelet.pods["kubeferry-worker"].environment["KUBEFERRY_REDIS_URL"]
+    store = Store.open(Settings(redis_url=url))
+    release.helm("uninstall", "kubeferry")
+    # Pods outlive their Deployment for a while, and go on working without their rights.
+    eventually(lambda: not release.may("get", "", "configmaps", ""))
+    task = store.send(RESYNC, {})
+    assert eventually(lambda: read_receipt(store, task))[0] is False
+    assert set(release.kubelet.stop().values()) == {0}
+
+    assert release.hub.list(manifest("apps/v1", "Deployment", NAMESPACE, "")) == []
+    assert release.member.get(SOURCE) == copy
+    definitions = release.hub.list(objects.type_of(objects.crd("any")))
+    assert {each["metadata"]["name"] for each in definitions} >= {kind.gvr.type for kind in KINDS}
+    kept = [objects.namespace(NAMESPACE), configmap(NAMESPACE, "kubeferry-hub"), POLICY]
+    for obj in (*kept, objects.secret(NAMESPACE, "eu"), objects.remote_cluster("eu")):
+        assert "deletionTimestamp" not in release.hub.get(obj)["metadata"]
+
+    for name in ("redis-login", "flower-login"):
+        release.hub.create(objects.secret(NAMESPACE, name, {"password": "ours"}))
+    release.apply(**yaml.safe_load(from_the_manual("values.yaml")))
+    assert release.get("v1", "Secret", "kubeferry-redis") is None
+    for name in DEPLOYMENTS[:3]:
+        release.kubelet.start(name)
+    assert release.carries_an_edit("after")["metadata"]["uid"] == copy["metadata"]["uid"]

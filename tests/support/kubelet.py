@@ -1,0 +1,109 @@
+"""Runs a Deployment's container as a process, as near to a kubelet's way as that allows.
+
+What differs: addresses become free ports on loopback, and a kubeconfig stands in for the mounted
+token.
+"""
+
+import base64
+import re
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import yaml
+
+from kubeferry.api.keys import SERVICE_ACCOUNTS, Key
+from kubeferry.sandbox import binaries
+from kubeferry.sandbox.processes import LOOPBACK, free_port
+from tests.support import objects
+from tests.support.monitoring import Endpoint
+
+
+class Kubelet:
+    def __init__(self, sandbox, cluster, namespace):
+        self._sandbox, self._cluster, self._namespace = sandbox, cluster, namespace
+        self.pods = {}
+
+    def start(self, name):
+        deployment = self._cluster.get(objects.deployment(self._namespace, name))
+        pod = self.pods[name] = Pod(deployment["spec"]["template"])
+        pod.environment = {
+            "PATH": f"{Path(sys.executable).parent}:{binaries.find('redis-server').parent}",
+            "KUBECONFIG": str(self._kubeconfig(name, pod.spec)),
+        }
+        for variable in pod.container["env"]:
+            pod.environment[variable["name"]] = self._value(pod, variable)
+        self._sandbox.processes.start(name, pod.expand(pod.container["command"]), pod.environment)
+
+    def stop(self):
+        """Returns the exit codes, by Deployment."""
+        names, self.pods = list(self.pods), {}
+        return dict(zip(names, self._sandbox.processes.stop(*names), strict=True))
+
+    def logs(self, name):
+        return self._sandbox.processes.log(name).read_text()
+
+    def secret(self, name, key):
+        secret = self._cluster.get(objects.secret(self._namespace, name))
+        return base64.b64decode(secret["data"][key]).decode()
+
+    def behind(self, service, port):
+        """The running Pods' endpoints that a Service's port leads to, by Deployment."""
+        spec = self._cluster.get(objects.service(self._namespace, service))["spec"]
+        (target,) = (each["targetPort"] for each in spec["ports"] if port in each.values())
+        return {
+            name: pod.endpoint
+            for name, pod in self.pods.items()
+            if pod.labels.items() >= spec["selector"].items() and pod.port["name"] == target
+        }
+
+    def _value(self, pod, variable):
+        if "valueFrom" in variable:
+            return self.secret(**variable["valueFrom"]["secretKeyRef"])
+
+        def resolve(match):
+            (endpoint,) = self.behind(match[1], int(match[2])).values()
+            return f"@{endpoint.address}"
+
+        return pod.expand([re.sub(r"@([a-z-]+):(\d+)", resolve, variable["value"])])[0]
+
+    def _kubeconfig(self, name, spec):
+        path = self._sandbox.folder / f"{name}.kubeconfig"
+        if spec.get("automountServiceAccountToken", True):
+            account = Key("", SERVICE_ACCOUNTS, self._namespace, spec["serviceAccountName"])
+            token = self._cluster.client.request_token(account, 3600)["token"]
+            kubeconfig = replace(self._cluster.client.kubeconfig, user={"token": token})
+            path.write_text(yaml.safe_dump(kubeconfig.document()))
+        return path
+
+
+class Pod:
+    def __init__(self, template):
+        self.labels, self.spec = template["metadata"]["labels"], template["spec"]
+        (self.container,) = self.spec["containers"]
+        (self.port,) = self.container["ports"]
+        self._local_port = free_port()
+        self.endpoint = Endpoint(self._local_port)
+        self.environment = {}
+
+    def expand(self, words):
+        declared = self.port["containerPort"]
+        local = {
+            "0.0.0.0": LOOPBACK,
+            str(declared): str(self._local_port),
+            f"0.0.0.0:{declared}": self.endpoint.address,
+        }
+        words = [local.get(word, word) for word in words]
+        assert not any("0.0.0.0" in word for word in words)
+        return [re.sub(r"\$\((\w+)\)", lambda m: self.environment[m[1]], word) for word in words]
+
+    def is_alive(self):
+        probe = self.container["livenessProbe"]
+        if "exec" in probe:
+            command = self.expand(probe["exec"]["command"])
+            return (
+                subprocess.run(command, env=self.environment, capture_output=True).returncode == 0
+            )
+        assert probe["httpGet"]["port"] == self.port["name"]
+        return self.endpoint.get(probe["httpGet"]["path"])[0] == 200

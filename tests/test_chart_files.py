@@ -1,0 +1,86 @@
+"""What can be told of the chart and the image with no cluster."""
+
+import re
+import tomllib
+
+import pytest
+import yaml
+from prometheus_client.metrics import MetricWrapperBase
+
+from kubeferry.api import metrics
+from scripts import chart
+from tests.support.helm import Helm
+
+ROOT = chart.CHART.parents[1]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+
+
+@pytest.fixture
+def helm(tmp_path):
+    return Helm(tmp_path)
+
+
+def pod_of(rendered, process):
+    return rendered["Deployment", f"kubeferry-{process}"]["spec"]["template"]["spec"]
+
+
+def variables(pod):
+    return {each.pop("name"): each for each in pod["containers"][0]["env"]}
+
+
+def test_the_crds_and_the_values_schema_are_up_to_date():
+    paths = [*chart.CRDS.iterdir(), chart.CHART / "values.schema.json"]
+    assert {each: each.read_text() for each in paths} == chart.render(), "python -m scripts.chart"
+
+
+def test_the_chart_passes_lint_and_names_this_version(helm):
+    assert "0 chart(s) failed" in helm("lint", "--strict", chart.CHART)
+    about = yaml.safe_load((chart.CHART / "Chart.yaml").read_text())
+    assert about["appVersion"] == PROJECT["project"]["version"]
+
+
+@pytest.mark.parametrize(
+    ("flag", "said"),
+    [
+        ("--set=worker.replica=3", "replica"),
+        ("--set=hubId=no spaces", "hubId"),
+        ("--set=settings.KUBEFERRY_CONCURENCY=4", "KUBEFERRY_CONCURENCY"),
+        ("--set=worker.autoscaling.mode=keda", "needs worker.autoscaling.prometheusUrl"),
+        ("--namespace=default", "add --namespace kubeferry-system"),
+    ],
+)
+def test_a_mistake_is_refused_by_name(helm, flag, said):
+    assert said in helm("template", "kubeferry", chart.CHART, flag, succeeds=False)
+
+
+def test_an_external_redis_replaces_the_bundled_one(helm):
+    rendered = helm.template(redis={"urlSecret": "mine"})
+    assert [kind for kind, name in rendered if name == "kubeferry-redis"] == []
+    for process in ("worker", "watch", "beat", "flower"):
+        url = variables(pod_of(rendered, process))["KUBEFERRY_REDIS_URL"]
+        assert url == {"valueFrom": {"secretKeyRef": {"name": "mine", "key": "url"}}}
+
+
+def test_settings_reach_the_processes_as_they_can_read_them(helm):
+    settings = {"KUBEFERRY_TOKEN_SECONDS": 2592000, "KUBEFERRY_AUTO_PEERING": False}
+    found = variables(pod_of(helm.template(settings=settings, listenAddress="::"), "worker"))
+    values = [found[name]["value"] for name in (*settings, "KUBEFERRY_METRICS_ADDRESS")]
+    assert values == ["2592000", "false", "[::]:9090"]
+
+
+def test_the_manual_lists_every_metric_and_the_chart_names_no_other():
+    def named(*paths):
+        text = "".join(path.read_text() for path in paths)
+        return {re.sub("_(total|bucket)$", "", each) for each in re.findall(r"kubeferry_\w+", text)}
+
+    declared = (each for each in vars(metrics).values() if isinstance(each, MetricWrapperBase))
+    defined = {family.name for each in declared for family in each.describe()}
+    assert named(ROOT / "docs/monitoring.md") == defined | {"kubeferry_process_up"}
+    assert named(*(path for path in chart.CHART.rglob("*") if path.is_file())) <= defined
+
+
+def test_the_image_is_built_from_all_that_the_wheel_needs():
+    admitted = set(re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE))
+    packages = PROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+    described_by = [PROJECT["project"]["readme"], *PROJECT["project"]["license-files"]]
+    assert admitted == {"pyproject.toml", "requirements.lock", *packages, *described_by}
