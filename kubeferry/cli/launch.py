@@ -21,6 +21,9 @@ PROCESSES = tuple(_MODULES)
 #: Flower has a health check and metrics of its own, on its own address.
 MONITORED = ("watch", "worker", "beat")
 
+# Flower's usual columns hide the result, which is what names the object.
+_FLOWER_DEFAULTS = {"FLOWER_TASKS_COLUMNS": "uuid,state,received,result"}
+
 
 def command_line(process: str) -> list[str]:
     # -P: a folder called `workers` in the current directory must not be taken for ours.
@@ -28,7 +31,7 @@ def command_line(process: str) -> list[str]:
 
 
 def environment(settings: Settings) -> dict[str, str]:
-    return os.environ | settings.to_environment()
+    return _FLOWER_DEFAULTS | dict(os.environ) | settings.to_environment()
 
 
 def check(process: str, settings: Settings) -> None:

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from subprocess import PIPE
 
 import yaml
 
@@ -102,8 +103,6 @@ class Pod:
         probe = self.container["livenessProbe"]
         if "exec" in probe:
             command = self.expand(probe["exec"]["command"])
-            return (
-                subprocess.run(command, env=self.environment, capture_output=True).returncode == 0
-            )
+            return subprocess.run(command, env=self.environment, stdout=PIPE).stdout == b"PONG\n"
         assert probe["httpGet"]["port"] == self.port["name"]
         return self.endpoint.get(probe["httpGet"]["path"])[0] == 200

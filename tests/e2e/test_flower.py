@@ -1,0 +1,61 @@
+"""Flower's pages, in a real browser."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.objects import CONFIGMAPS, configmap, propagation, replace_op
+from tests.support.waiting import PATIENCE, eventually
+
+BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+BROWSER = next(filter(None, map(shutil.which, BROWSERS)), None)
+
+pytestmark = pytest.mark.skipif(
+    not (BROWSER or os.environ.get("REQUIRE_BROWSER")),
+    reason=f"no browser: put one of {', '.join(BROWSERS)} on PATH",
+)
+
+
+@pytest.fixture
+def page(ferry):
+    assert BROWSER, f"REQUIRE_BROWSER is set, but none of {BROWSERS} is on PATH"
+    offline = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    expect.set_options(timeout=PATIENCE * 1000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=BROWSER, args=offline)
+        yield browser.new_page(base_url=f"http://{ferry.flower_address}")
+        browser.close()
+
+
+def test_an_operator_sees_workers_finds_tasks_by_name_and_starts_a_resync(ferry, page, ns):
+    ferry.show_tasks_in_flower()
+    broken = [{"target": {"name": "bad"}, "jsonPatch": [replace_op("/data/nothing", "x")]}]
+    policy = propagation(ns, CONFIGMAPS, clusters=["eu"], overrides=broken)
+    ferry.place(policy, configmap(ns), configmap(ns, "bad"), reason="OverrideFailed")
+
+    def search(words, wanted):
+        """The first row found that has the `wanted` text. A task may take a moment to show."""
+
+        def found():
+            page.goto("/tasks")
+            page.get_by_role("searchbox").fill(words)
+            page.keyboard.press("Enter")
+            expect(page.locator("body")).to_contain_text("filtered from")
+            return page.get_by_role("row").filter(has_text=wanted).all()
+
+        return eventually(found)[0]
+
+    page.goto("/")
+    worker = page.get_by_role("row").filter(has_text=f"worker-{ferry.running['worker'].pid}@")
+    expect(worker).to_contain_text("Online")
+
+    ferry.resync(namespace=ns)
+    expect(search(f"{ns}/conf", "in step")).to_contain_text(f"{ns}/conf: eu: in step")
+    expect(page.get_by_role("row").filter(has_text="FAILURE")).to_have_count(0)
+    search(f"{ns}/bad", "FAILURE").get_by_role("link").click()
+    expect(page.locator("body")).to_contain_text(f"hub:configmaps:{ns}/bad: eu: OverrideFailed")
+
+    task_id = page.request.post("/api/task/send-task/kubeferry.resync", data={}).json()["task-id"]
+    expect(search(task_id, "SUCCESS")).to_contain_text("sets of sources and copies")
