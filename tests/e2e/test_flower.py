@@ -48,8 +48,10 @@ def test_an_operator_sees_workers_finds_tasks_by_name_and_starts_a_resync(ferry,
         return eventually(found)[0]
 
     page.goto("/")
-    worker = page.get_by_role("row").filter(has_text=f"worker-{ferry.running['worker'].pid}@")
-    expect(worker).to_contain_text("Online")
+    # Workers that earlier tests stopped could fill the first page.
+    worker = f"worker-{ferry.running['worker'].pid}@"
+    page.get_by_role("searchbox").fill(worker)
+    expect(page.get_by_role("row").filter(has_text=worker)).to_contain_text("Online")
 
     ferry.resync(namespace=ns)
     expect(search(f"{ns}/conf", "in step")).to_contain_text(f"{ns}/conf: eu: in step")

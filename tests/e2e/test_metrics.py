@@ -15,10 +15,48 @@ from kubeferry.queue.broker import BROKER_QUEUE, create_app
 from kubeferry.sandbox.processes import LOOPBACK, free_port
 from tests.support.installation import condition
 from tests.support.monitoring import Endpoint
-from tests.support.objects import CONFIGMAPS, configmap, propagation, remote_cluster, replace_op
+from tests.support.objects import (
+    CONFIGMAPS,
+    configmap,
+    crd,
+    propagation,
+    remote_cluster,
+    replace_op,
+)
 from tests.support.waiting import eventually
 
 IMPATIENT = {"stuck_seconds": 1, "request_timeout_seconds": 2}
+WITHOUT_REDIS = ("watch10", "worker10", "beat10")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def unwell(installation, hub, tmp_path_factory):
+    """Processes that lack Redis or will get stuck. They start first, as that takes a while.
+
+    Reading a token from a pipe that nobody writes to is as stuck as a hung volume.
+    """
+    folder = tmp_path_factory.mktemp("hung")
+    os.mkfifo(folder / "token")
+    hung = replace(hub.client.kubeconfig, user={"tokenFile": str(folder / "token")})
+    (folder / "kubeconfig").write_text(yaml.safe_dump(hung.document()))
+    urls = dict.fromkeys(WITHOUT_REDIS, f"redis://{LOOPBACK}:{free_port()}")
+    urls |= dict.fromkeys(("watch11", "worker11"), installation.redis_url[:-1] + "11")
+    urls |= {"worker12": installation.redis_url[:-1] + "12"}
+    endpoints = {name: Endpoint() for name in urls}
+    busy, deaf = (create_app(Settings(redis_url=urls[name])) for name in ("worker11", "worker12"))
+    try:
+        for name, url in urls.items():
+            own = {"metrics_address": endpoints[name].address, "redis_url": url}
+            installation.start(name, kubeconfig=folder / "kubeconfig", **own, **IMPATIENT)
+        arguments = {"cluster": "hub", "gvr": "v1/configmaps", "name": "shop/conf"}
+        busy.send_task(RECONCILE, kwargs=arguments)
+        eventually(lambda: deaf.control.cancel_consumer(BROKER_QUEUE, reply=True, limit=1))
+        # The first may still go to a read that was under way.
+        for _ in range(2):
+            deaf.send_task(RECONCILE)
+        yield endpoints
+    finally:
+        installation.stop(*urls.keys() & installation.running.keys(), how=signal.SIGKILL)
 
 
 @pytest.fixture(scope="module")
@@ -80,10 +118,11 @@ def test_a_member_that_hangs_shows_in_metrics_and_fails_no_probe(run, ferry, hub
 
 
 def test_a_refused_watch_counts_as_a_restart(run, ferry, hub, ns):
-    leases = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease"}
-    hub.create(propagation(ns, leases))
+    group = f"{ns}.example.com"
+    hub.serves(crd(group))
+    hub.create(propagation(ns, {"apiVersion": f"{group}/v1", "kind": "Widget"}, clusters=[]))
     eventually(lambda: run.value("watch_restarts_total", cluster="hub", cause="refused"))
-    ferry.grant(ns, ["coordination.k8s.io"])
+    ferry.grant(ns, [group])
 
 
 def test_json_logs_name_the_key_and_hold_nothing_else(run, ferry, ns):
@@ -97,39 +136,24 @@ def test_json_logs_name_the_key_and_hold_nothing_else(run, ferry, ns):
     assert {"watch", "flower"} <= {each["process"] for each in lines}
 
 
-def test_a_stuck_process_fails_its_probe_and_one_without_redis_does_not(ferry, hub, tmp_path):
-    """Reading a token from a pipe that nobody writes to is as stuck as a hung volume."""
-    os.mkfifo(tmp_path / "token")
-    hung = replace(hub.client.kubeconfig, user={"tokenFile": str(tmp_path / "token")})
-    (tmp_path / "kubeconfig").write_text(yaml.safe_dump(hung.document()))
-    waiting = ("watch10", "worker10", "beat10")
-    urls = dict.fromkeys(waiting, f"redis://{LOOPBACK}:{free_port()}")
-    urls |= dict.fromkeys(("watch11", "worker11"), ferry.redis_url[:-1] + "11")
-    urls |= {"worker12": ferry.redis_url[:-1] + "12"}
-    endpoints = {name: Endpoint() for name in urls}
-    busy, deaf = (create_app(Settings(redis_url=urls[name])) for name in ("worker11", "worker12"))
-    arguments = {"cluster": "hub", "gvr": "v1/configmaps", "name": "shop/conf"}
+@pytest.mark.parametrize(
+    ("name", "where"),
+    [
+        ("watch11", "watch"),
+        ("worker11", "reconcile of hub:configmaps:shop/conf"),
+        ("worker12", "taking tasks"),
+    ],
+)
+def test_a_stuck_process_fails_its_probe(unwell, name, where):
+    eventually(lambda: unwell[name].get("/healthz") == (503, f"stuck: {where}\n"))
 
-    def is_stuck(name, where):
-        eventually(lambda: endpoints[name].get("/healthz") == (503, f"stuck: {where}\n"))
 
-    try:
-        for name, url in urls.items():
-            own = {"metrics_address": endpoints[name].address, "redis_url": url}
-            ferry.start(name, kubeconfig=tmp_path / "kubeconfig", **own, **IMPATIENT)
-        busy.send_task(RECONCILE, kwargs=arguments)
-        eventually(lambda: deaf.control.cancel_consumer(BROKER_QUEUE, reply=True, limit=1))
-        # The first may still go to a read that was under way.
-        for _ in range(2):
-            deaf.send_task(RECONCILE)
-        is_stuck("watch11", "watch")
-        is_stuck("worker11", "reconcile of hub:configmaps:shop/conf")
-        is_stuck("worker12", "taking tasks")
-        assert [endpoints[name].is_alive() for name in waiting] == [True] * 3
-        assert endpoints["watch10"].value("redis_up") == 0
-        assert endpoints["watch10"].value("queue_depth") is None
-    finally:
-        ferry.stop(*urls.keys() & ferry.running.keys(), how=signal.SIGKILL)
+def test_a_process_without_redis_passes_its_probe(unwell):
+    # By then the others have been without Redis for as long.
+    eventually(lambda: not unwell["worker12"].is_alive())
+    assert [unwell[name].is_alive() for name in WITHOUT_REDIS] == [True] * 3
+    assert unwell["watch10"].value("redis_up") == 0
+    assert unwell["watch10"].value("queue_depth") is None
 
 
 def test_a_taken_address_is_refused_in_one_line(ferry):
