@@ -18,10 +18,10 @@ from kubeferry.queue.store import Store
 from kubeferry.sandbox import binaries
 from scripts.chart import CHART
 from tests.support import objects
+from tests.support.containers import Containers
 from tests.support.helm import NAMESPACE, Helm
 from tests.support.installation import condition
 from tests.support.kube import Kube
-from tests.support.kubelet import Kubelet
 from tests.support.objects import CONFIGMAPS, configmap, manifest, propagation
 from tests.support.prometheus import prometheus
 from tests.support.waiting import eventually
@@ -78,7 +78,7 @@ class Release:
     def __init__(self, sandbox, folder, member):
         self.sandbox, self.member, self.hub = sandbox, member, Kube(sandbox, "empty")
         self.helm = Helm(folder, sandbox.kubeconfig, "empty")
-        self.kubelet = Kubelet(sandbox, self.hub, NAMESPACE)
+        self.containers = Containers(sandbox, self.hub, NAMESPACE)
         self._folder = folder
 
     def apply(self, *flags, chart=CHART, succeeds=True, **values):
@@ -122,14 +122,14 @@ def release(sandbox, eu, tmp_path_factory):
         release.apply()
         try:
             for name in DEPLOYMENTS:
-                release.kubelet.start(name)
+                release.containers.start(name)
             release.register_the_member()
             for obj in (objects.namespace("charted"), SOURCE, POLICY):
                 release.hub.create(obj)
             release.hub.awaits(POLICY, lambda live: condition(live)["reason"] == "Synced")
             yield release
         finally:
-            release.kubelet.stop()
+            release.containers.stop()
             _, *identity = yaml.safe_load_all(from_the_manual("member.yaml"))
             for obj in (*identity, objects.namespace("charted")):
                 eu.delete(obj)
@@ -146,14 +146,14 @@ def with_every_option(release):
 
 def test_the_charts_own_commands_propagate_and_pass_their_probes(release):
     assert release.carries_an_edit("new")["metadata"]["labels"]["kubeferry.dev/hub"] == "prod"
-    for name, pod in release.kubelet.pods.items():
+    for name, pod in release.containers.pods.items():
         eventually(pod.is_alive)
-        assert "Traceback" not in release.kubelet.logs(name)
+        assert "Traceback" not in release.containers.logs(name)
 
 
 def test_flower_asks_for_the_generated_password(release):
-    (flower,) = release.kubelet.behind("kubeferry-flower", 5555).values()
-    login = f"admin:{release.kubelet.secret('kubeferry-flower', 'password')}"
+    (flower,) = release.containers.behind("kubeferry-flower", 5555).values()
+    login = f"admin:{release.containers.secret('kubeferry-flower', 'password')}"
     assert eventually(lambda: flower.get("/api/tasks"))[0] == 401
     authorization = f"Basic {base64.b64encode(login.encode()).decode()}"
     assert flower.get("/api/tasks", Authorization=authorization)[0] == 200
@@ -168,13 +168,15 @@ def test_every_pod_is_admitted_where_only_restricted_ones_are(release):
     release.hub.create(objects.namespace("strict", labels=strict))
     for account in ("default", "kubeferry"):
         release.hub.create(manifest("v1", "ServiceAccount", "strict", account))
-    for name, pod in release.kubelet.pods.items():
+    for name, pod in release.containers.pods.items():
         assert release.hub.create(manifest("v1", "Pod", "strict", name, spec=pod.spec))
 
 
 def test_an_upgrade_updates_the_crds_and_keeps_the_passwords(release, tmp_path):
     def passwords():
-        return [release.kubelet.secret(f"kubeferry-{of}", "password") for of in ("redis", "flower")]
+        return [
+            release.containers.secret(f"kubeferry-{of}", "password") for of in ("redis", "flower")
+        ]
 
     before, newer = passwords(), shutil.copytree(CHART, tmp_path / "chart")
     path = newer / "files/crds/propagations.kubeferry.dev.yaml"
@@ -221,7 +223,9 @@ def test_prometheus_answers_the_alerts_the_dashboard_and_keda(with_every_option,
     dashboard = release.get("v1", "ConfigMap", "kubeferry-dashboard")["data"]["kubeferry.json"]
     labels = release.get("v1", "Service", "kubeferry-metrics")["metadata"]["labels"]
     assert labels.items() >= monitor["spec"]["selector"]["matchLabels"].items()
-    targets = release.kubelet.behind("kubeferry-metrics", monitor["spec"]["endpoints"][0]["port"])
+    targets = release.containers.behind(
+        "kubeferry-metrics", monitor["spec"]["endpoints"][0]["port"]
+    )
     assert list(targets) == ["kubeferry-worker", "kubeferry-watch", "kubeferry-beat"]
     queries = [panel["targets"][0]["expr"] for panel in json.loads(dashboard)["panels"]]
     queries.append(scaler["spec"]["triggers"][0]["metadata"]["query"])
@@ -242,14 +246,14 @@ def test_prometheus_answers_the_alerts_the_dashboard_and_keda(with_every_option,
 
 def test_uninstalling_deletes_no_copy_and_installing_again_carries_on(release):
     copy = release.carries_an_edit("before")
-    url = release.kubelet.pods["kubeferry-worker"].environment["KUBEFERRY_REDIS_URL"]
+    url = release.containers.pods["kubeferry-worker"].environment["KUBEFERRY_REDIS_URL"]
     store = Store.open(Settings(redis_url=url))
     release.helm("uninstall", "kubeferry")
     # Pods outlive their Deployment for a while, and go on working without their rights.
     eventually(lambda: not release.may("get", "", "configmaps", ""))
     task = store.send(RESYNC, {})
     assert eventually(lambda: read_receipt(store, task))[0] is False
-    assert set(release.kubelet.stop().values()) == {0}
+    assert set(release.containers.stop().values()) == {0}
 
     assert release.hub.list(manifest("apps/v1", "Deployment", NAMESPACE, "")) == []
     assert release.member.get(SOURCE) == copy
@@ -264,5 +268,5 @@ def test_uninstalling_deletes_no_copy_and_installing_again_carries_on(release):
     release.apply(**yaml.safe_load(from_the_manual("values.yaml")))
     assert release.get("v1", "Secret", "kubeferry-redis") is None
     for name in DEPLOYMENTS[:3]:
-        release.kubelet.start(name)
+        release.containers.start(name)
     assert release.carries_an_edit("after")["metadata"]["uid"] == copy["metadata"]["uid"]

@@ -21,7 +21,7 @@ from tests.support import objects
 from tests.support.monitoring import Endpoint
 
 
-class Kubelet:
+class Containers:
     def __init__(self, sandbox, cluster, namespace):
         self._sandbox, self._cluster, self._namespace = sandbox, cluster, namespace
         self.pods = {}
