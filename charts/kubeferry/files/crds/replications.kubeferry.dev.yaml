@@ -273,6 +273,14 @@ spec:
                     items:
                       type: string
                     description: Clusters with copies.
+                  typesOn:
+                    type: object
+                    additionalProperties:
+                      type: array
+                      items:
+                        type: string
+                    description: 'By cluster: its types, where it does not have them
+                      all.'
                 description: Where copies may exist. Recorded before the first is
                   written.
               revision:
