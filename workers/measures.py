@@ -7,8 +7,16 @@ from concurrent.futures import Future
 from kubeferry.api import metrics
 from kubeferry.api.keys import HUB, Key
 from kubeferry.api.remotecluster import REMOTE_CLUSTER
+from kubeferry.engine.changes import Action
 from kubeferry.engine.kinds import kind_of
 from kubeferry.queue.lease import WHOLE_KEY, Lane, Lease, Report, Step
+
+_FINDINGS = {
+    Action.CREATE: "missing",
+    Action.UPDATE: "different",
+    Action.DELETE: "orphan",
+    Action.RECREATE: "stale",
+}
 
 
 def measure_reconcile(
@@ -33,6 +41,11 @@ def measure_copy(lease: Lease, report: Report) -> None:
     is_in_step = report.records and report.step is Step.DONE and not report.is_failure
     if is_in_step and lease.lane is Lane.LIVE:
         metrics.COPY_DELAY_SECONDS.labels(report.dest).observe(time.monotonic() - lease.marked_at)
+
+
+def measure_finding(lease: Lease, action: Action) -> None:
+    if lease.patrol and action in _FINDINGS:
+        metrics.PATROL_FINDINGS.labels(lease.patrol, _FINDINGS[action]).inc()
 
 
 def _count(lease: Lease, reports: list[Report]) -> None:

@@ -15,6 +15,7 @@ from kubeferry.intake.sources import mark_selected
 from kubeferry.kube.errors import Unreachable
 from kubeferry.queue.lease import WHOLE_KEY, Lease, Report
 from kubeferry.syncers.base import Syncer
+from workers import patrol
 from workers.conditions import write_status
 from workers.fanout import Job
 from workers.leftovers import Leftovers
@@ -63,7 +64,7 @@ def reconcile_policy(
     status = PolicyStatus(view, syncer, tally, leftovers)
     _publish(services, view, status.write(revision), revision)
     passing = any(problem.passing for problem in syncer.problems)
-    after = _PASSING_PROBLEM_SECONDS if passing else None
+    after = _PASSING_PROBLEM_SECONDS if passing else patrol.start_if_due(services, syncer)
     yield Report(WHOLE_KEY, after=after, summary=status.verdict.message)
 
 

@@ -18,7 +18,7 @@ from kubeferry.queue.lease import Lane, Report
 from kubeferry.queue.workqueue import WorkQueue
 from kubeferry.syncers import replies
 from kubeferry.syncers.base import Syncer
-from kubeferry.syncers.wishes import Later
+from kubeferry.syncers.wishes import Later, Warn
 from workers.events import warn_once
 
 log = logging.getLogger(__name__)
@@ -78,15 +78,14 @@ class Replier:
         plan = self._plan
         fates = [each.fate for each in self._results if each.policy == syncer.policy.ref]
         asked = list(syncer.up(plan.key, plan.read, fates))
-        if not asked or not plan.source:
-            return report, False
-        key, source = plan.source
-        client = plan.view.client_for(key.cluster)
+        key, source = plan.source or (plan.key, None)
         for reply in asked:
             if isinstance(reply, Later):
                 report = _again(report, reply.seconds)
-            else:
-                source = self._carry_out(client, key, source, reply)
+            elif isinstance(reply, replies.Revisit):
+                self._queue.mark([reply.key], Lane.LIVE)
+            elif source:
+                source = self._carry_out(plan.view.client_for(key.cluster), key, source, reply)
         return report, any(isinstance(reply, replies.SetStatus) for reply in asked)
 
     def _carry_out(self, client: Client, key: Key, source: Object, reply: replies.Reply) -> Object:
@@ -108,10 +107,8 @@ class Replier:
             case replies.Delete(grace_seconds):
                 client.delete(key, {"uid": source["metadata"]["uid"]}, grace_seconds)
                 log.info("%s: deleted, with %d s of grace", key, grace_seconds)
-            case replies.Warn(reason, message):
+            case Warn(reason, message):
                 warn_once(client, source, reason, self._plan.mask(message))
-            case replies.Revisit(other):
-                self._queue.mark([other], Lane.LIVE)
         return source
 
 

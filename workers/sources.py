@@ -15,9 +15,11 @@ from kubeferry.engine.reader import Reader
 from kubeferry.engine.view import View, not_ready
 from kubeferry.intake.services import Services
 from kubeferry.queue.lease import WHOLE_KEY, Lease, Report, Step
+from kubeferry.syncers.wishes import Skip, Warn
 from workers.events import warn_once
 from workers.fanout import Job, step_after
 from workers.gate import Closed, Gate
+from workers.measures import measure_finding
 from workers.replies import Replier
 
 log = logging.getLogger(__name__)
@@ -69,13 +71,15 @@ def _add_finalizers(plan: Plan, lease: Lease) -> None:
 
 
 def _announce(plan: Plan) -> str:
-    """Tell a source that asked for a copy why it has none."""
+    """Tell a source what its copy goes without, or why it has none though it asked for one."""
     skips = [skip for policy, skip in plan.skips if skip.announce and not policy.suspended]
-    if plan.wanted or not skips or not plan.source:
+    news: list[Warn | Skip] = [*plan.warnings, *([] if plan.wanted else skips[:1])]
+    if not news or not plan.source:
         return ""
     key, source = plan.source
-    warn_once(plan.view.client_for(key.cluster), source, skips[0].reason, skips[0].message)
-    return skips[0].message
+    for each in news:
+        warn_once(plan.view.client_for(key.cluster), source, each.reason, each.message)
+    return "; ".join(each.message for each in news)
 
 
 def _carry_out(
@@ -85,6 +89,7 @@ def _carry_out(
     for result in results:
         if result.change.action is not Action.NONE:
             log.info("%s: %s on %s", lease.key, result.change.action, cluster)
+            measure_finding(lease, result.change.action)
     report = replier.add(_report(view, cluster, results), results)
     if report.is_failure and lease.is_news(report):
         log.warning("%s: failed on %s: %s", lease.key, cluster, report.summary)

@@ -10,11 +10,18 @@ from celery import signals
 from kubeferry.api import liveness
 from kubeferry.api.errors import BadInput, KubeferryError
 from kubeferry.api.settings import Settings
-from kubeferry.api.tasks import RECONCILE, RESYNC, ReconcileArguments, ResyncArguments
+from kubeferry.api.tasks import (
+    PATROL,
+    RECONCILE,
+    RESYNC,
+    PatrolArguments,
+    ReconcileArguments,
+    ResyncArguments,
+)
 from kubeferry.celery import app
 from kubeferry.intake.services import Services
 from kubeferry.queue.receipts import leave_receipt
-from workers import resync
+from workers import patrol, resync
 from workers.loop import Loop
 from workers.startup import review_policies
 
@@ -55,11 +62,20 @@ def resync_task(task: Any, *positional: Any, **keywords: Any) -> str:
     return summary
 
 
+def patrol_task(*positional: Any, **keywords: Any) -> str:
+    try:
+        return patrol.run(loop().services, PatrolArguments.from_call(positional, keywords).policy)
+    except KubeferryError as error:
+        log.warning("patrol: %s", error)
+        raise
+
+
 def _on_ready(**_: Any) -> None:
     threading.Thread(target=review_policies, args=(loop().services,), daemon=True).start()
 
 
 app.task(reconcile_task, name=RECONCILE, throws=(KubeferryError,))
 app.task(resync_task, name=RESYNC, throws=(KubeferryError,), bind=True)
+app.task(patrol_task, name=PATROL, throws=(KubeferryError,))
 signals.worker_ready.connect(_on_ready)
 signals.worker_shutdown.connect(lambda **_: loop().drain(), weak=False)

@@ -12,8 +12,9 @@ from kubeferry.api.propagation import CLUSTER_PROPAGATION, PROPAGATION
 from kubeferry.api.reflection import REFLECTION
 from kubeferry.api.remotecluster import REMOTE_CLUSTER
 from kubeferry.api.replication import REPLICATION
+from kubeferry.api.tenant import TENANT
 
-KINDS = (REMOTE_CLUSTER, PROPAGATION, CLUSTER_PROPAGATION, REPLICATION, REFLECTION)
+KINDS = (REMOTE_CLUSTER, PROPAGATION, CLUSTER_PROPAGATION, REPLICATION, REFLECTION, TENANT)
 
 _READY = '.status.conditions[?(@.type=="Ready")]'
 _SCALARS = {fields.String: "string", fields.Integer: "integer", fields.Boolean: "boolean"}

@@ -48,6 +48,7 @@ class GVR:
 
 CLAIMS = GVR("", "v1", "persistentvolumeclaims")
 CONFIGMAPS = GVR("", "v1", "configmaps")
+ENDPOINTS = GVR("", "v1", "endpoints")
 EVENTS = GVR("", "v1", "events")
 NAMESPACES = GVR("", "v1", "namespaces")
 NODES = GVR("", "v1", "nodes")
@@ -55,8 +56,12 @@ PODS = GVR("", "v1", "pods")
 SECRETS = GVR("", "v1", "secrets")
 SERVICES = GVR("", "v1", "services")
 SERVICE_ACCOUNTS = GVR("", "v1", "serviceaccounts")
+VOLUMES = GVR("", "v1", "persistentvolumes")
 ENDPOINT_SLICES = GVR("discovery.k8s.io", "v1", "endpointslices")
 INGRESSES = GVR("networking.k8s.io", "v1", "ingresses")
+PRIORITY_CLASSES = GVR("scheduling.k8s.io", "v1", "priorityclasses")
+RUNTIME_CLASSES = GVR("node.k8s.io", "v1", "runtimeclasses")
+STORAGE_CLASSES = GVR("storage.k8s.io", "v1", "storageclasses")
 CRDS = GVR("apiextensions.k8s.io", "v1", "customresourcedefinitions")
 
 

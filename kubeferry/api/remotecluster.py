@@ -31,7 +31,7 @@ class RemoteClusterSpec(Spec):
     secret_ref: SecretRef = declare(Nested(SecretRef), "The cluster's credentials.")
     role: str = declare(
         one_of("Member", "Peer", "Tenant"),
-        "Any policy may send to a Member; only a Replication to a Peer.",
+        "Any policy may send to a Member; only a Replication to a Peer; only a Tenant to its own.",
         "Member",
     )
     allowed_namespaces: tuple[str, ...] | None = declare(
@@ -69,15 +69,6 @@ REMOTE_CLUSTER = Kind(
     ),
     reserved_name=HUB,
 )
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    """How the hub reaches a cluster's API server."""
-
-    server: str
-    #: In base64. Empty if the system's authorities vouch for it.
-    authority: str
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from kubeferry.api.model import Model, declare, text
 
 RECONCILE = "kubeferry.reconcile"
 RESYNC = "kubeferry.resync"
+#: Private: workers send it to each other.
+PATROL = "kubeferry.patrol"
 
 
 class _GVRField(fields.Field[GVR]):
@@ -48,3 +50,8 @@ class ResyncArguments(_Arguments):
     cluster: str = declare(cluster_name(), "Only what has its source or a copy there.", "")
     gvr: GVR | None = declare(_GVRField(), "Only this type.", None)
     namespace: str = declare(text(DNS_LABEL, "a namespace name"), "Only this namespace.", "")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PatrolArguments(_Arguments):
+    policy: str = declare(fields.String(), "As in the policy mark.")

@@ -2,9 +2,10 @@ import click
 
 from kubeferry.api.errors import BadInput
 from kubeferry.cli.options import HUB_SETTINGS, current_settings, setting_options
-from kubeferry.clusters.hub import connect_hub
+from kubeferry.clusters.hub import connect_hub, read_hub
 from kubeferry.clusters.joining import Joining, join
 from kubeferry.clusters.peers.joining import join_peer
+from kubeferry.clusters.tenants import check_tenant, ensure_tenant
 from kubeferry.kube.kubeconfig import Kubeconfig
 
 
@@ -16,11 +17,12 @@ from kubeferry.kube.kubeconfig import Kubeconfig
 @click.option("--label", "labels", multiple=True, metavar="K=V", help="A label for placement.")
 @click.option(
     "--role",
-    type=click.Choice(["member", "peer"], case_sensitive=False),
+    type=click.Choice(["member", "peer", "tenant"], case_sensitive=False),
     default="member",
     show_default=True,
-    help="A peer is another hub, with rights in one namespace only.",
+    help="A peer is another hub. A tenant is a control plane whose workloads run on a host.",
 )
+@click.option("--host", default="", metavar="CLUSTER", help="A tenant's host. Unset: the hub.")
 @click.option("--use-credentials", is_flag=True, help="Store the context's own credentials.")
 @click.option("--as", "known_as", default="", metavar="NAME", help="What a peer calls this hub.")
 @click.option("--hub-server", default="", metavar="URL", help="This hub as a peer reaches it.")
@@ -32,6 +34,7 @@ def command(
     server: str,
     labels: tuple[str, ...],
     role: str,
+    host: str,
     use_credentials: bool,
     known_as: str,
     hub_server: str,
@@ -45,6 +48,8 @@ def command(
         raise BadInput("a peer gets an identity with few rights; leave out --use-credentials")
     if role != "peer" and (known_as or hub_server):
         raise BadInput("--as and --hub-server are for peers; add --role peer")
+    if role != "tenant" and host:
+        raise BadInput("--host is for tenants; add --role tenant")
     request = Joining(
         name,
         Kubeconfig.find(member_kubeconfig or settings.kubeconfig, member_context),
@@ -60,5 +65,11 @@ def command(
         click.echo(
             f"{name} is joined as a peer, and calls this hub {known_as}. Its ID is {peer_id}."
         )
+    elif role == "tenant":
+        read_hub(hub)
+        check_tenant(hub, name, host)
+        tenant_id = join(hub, settings, request, "Tenant")
+        host = ensure_tenant(hub, name, host)
+        click.echo(f"{name} is joined as a tenant of {host}. Its ID is {tenant_id}.")
     else:
         click.echo(f"{name} is joined as a member. Its ID is {join(hub, settings, request)}.")

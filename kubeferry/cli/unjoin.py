@@ -10,6 +10,7 @@ from kubeferry.cli.output import timeout_option, wait
 from kubeferry.clusters.hub import connect_hub, read_hub
 from kubeferry.clusters.peers.unjoining import unjoin_peer
 from kubeferry.clusters.registration import Registration
+from kubeferry.clusters.tenants import tenants_of
 from kubeferry.clusters.unjoining import Unjoining, unjoin
 from kubeferry.kube.kubeconfig import Kubeconfig
 
@@ -18,7 +19,9 @@ _SHOWN = 20
 
 @click.command("unjoin")
 @click.argument("name")
-@click.option("--withdraw", is_flag=True, help="Remove a member's copies first. Needs a worker.")
+@click.option(
+    "--withdraw", is_flag=True, help="Remove its copies, or its Tenant, first. Needs a worker."
+)
 @click.option("--force", is_flag=True, help="Go on if the cluster cannot be reached.")
 @click.option("-y", "--yes", is_flag=True, help="Delete users' objects in a peering's namespaces.")
 @click.option("--member-context", default="", help="A context with admin rights in the cluster.")
@@ -51,6 +54,9 @@ def command(
     if left:
         click.echo(f"kubeferry: {left}", err=True)
     copies = "are withdrawn" if withdraw or registration.is_peer else "stay as they are"
+    for tenant in tenants_of(hub, name):
+        way = f"kubectl delete tenant {tenant['metadata']['name']}"
+        click.echo(f"Its workloads go on running on the host, until `{way}`.")
     click.echo(f"{name} is unjoined." if left else f"{name} is unjoined. Its copies {copies}.")
 
 

@@ -1,4 +1,4 @@
-"""Registers a member."""
+"""Registers a member or a tenant."""
 
 import re
 from collections.abc import Mapping
@@ -44,8 +44,8 @@ def reached_at(kubeconfig: Kubeconfig, server: str, namespace: str = "default") 
     return Kubeconfig(cluster, kubeconfig.user, namespace)
 
 
-def join(hub: Client, settings: Settings, request: Joining) -> str:
-    """Returns the member's ID."""
+def join(hub: Client, settings: Settings, request: Joining, role: str = "Member") -> str:
+    """Returns the cluster's ID."""
     stored = reached_at(request.kubeconfig, request.server)
     if request.use_credentials:
         stored.check_storable(f"context {request.context}", settings.exec_commands)
@@ -53,7 +53,7 @@ def join(hub: Client, settings: Settings, request: Joining) -> str:
     registration = Registration(hub, settings, request.name)
     member = Client(request.kubeconfig, request.name, settings.request_timeout_seconds)
     member_id = cluster_id(member)
-    registration.check(member_id, "Member", request.labels)
+    registration.check(member_id, role, request.labels)
 
     if request.use_credentials:
         registration.store(stored, request.origin)
@@ -61,5 +61,6 @@ def join(hub: Client, settings: Settings, request: Joining) -> str:
         ensure_identity(member, hub_id)
         account = service_account(request.name, hub_id)
         registration.store_token(member, account, stored, request.origin)
-    registration.register({}, request.labels, {"clusterID": member_id, "version": member.version()})
+    status = {"clusterID": member_id, "version": member.version()}
+    registration.register({"role": role}, request.labels, status)
     return member_id

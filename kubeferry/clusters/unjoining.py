@@ -12,6 +12,7 @@ from kubeferry.clusters import credentials
 from kubeferry.clusters.hub import cluster_id, read_hub
 from kubeferry.clusters.identity import remove_identity
 from kubeferry.clusters.registration import Registration
+from kubeferry.clusters.tenants import delete_tenants
 from kubeferry.kube.client import Client
 from kubeferry.kube.kubeconfig import Kubeconfig
 
@@ -49,6 +50,8 @@ def unjoin(registration: Registration, settings: Settings, request: Unjoining, w
     )
     needed = has_identity or request.withdraw
     way_in = reach(registration, settings, request) if needed else None
+    if request.withdraw:
+        wait(lambda: delete_tenants(registration.hub, name))
     if registration.cluster:
         registration.deregister(withdraw=request.withdraw and way_in is not None)
         wait(lambda: _awaited(registration))

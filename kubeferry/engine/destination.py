@@ -40,7 +40,8 @@ class Result:
     @property
     def fate(self) -> Fate:
         outcome = self.outcomes.get(self.policy)
-        return Fate(self.address, outcome, self.seen, self.copy, self.occupied)
+        earlier = self.change.before if self.change.action is Action.DELETE else None
+        return Fate(self.address, outcome, self.seen, self.copy, self.occupied, earlier)
 
 
 class Destination:

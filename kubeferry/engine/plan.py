@@ -13,7 +13,7 @@ from kubeferry.engine.ignored import without
 from kubeferry.engine.reader import Reader
 from kubeferry.engine.view import View
 from kubeferry.syncers.base import Syncer
-from kubeferry.syncers.wishes import Copy, Finalizer, Later, Refusal, Removal, Skip, Wish
+from kubeferry.syncers.wishes import Copy, Finalizer, Later, Refusal, Removal, Skip, Warn, Wish
 
 
 @dataclass
@@ -38,6 +38,7 @@ class Plan:
         self.removals: dict[str, tuple[Policy, Removal]] = {}
         self.skips: list[tuple[Policy, Skip]] = []
         self.finalizers: list[str] = []
+        self.warnings: list[Warn] = []
         self.due_in: float | None = None
         for syncer in view.incomplete:
             if syncer.policy.reach in ("", key.namespace) and key.gvr.group in syncer.unresolved:
@@ -79,7 +80,8 @@ class Plan:
             return [Skip("PolicyDeleted", "the policy is being deleted")]
         wishes = list(syncer.down(self.key, self.read))
         if self.source and marks.is_copy(self.source[1], self.view.hub.id):
-            return [Skip("IsACopy", "it is a copy made by this hub, so it is not a source")]
+            skip = Skip("IsACopy", "it is a copy made by this hub, so it is not a source")
+            return [skip, *(wish for wish in wishes if isinstance(wish, Warn))]
         return wishes
 
     def _merge(self, policy: Policy, wish: Wish) -> None:
@@ -90,6 +92,8 @@ class Plan:
                 self.due_in = min(seconds, self.due_in or seconds)
             case Finalizer(name):
                 self.finalizers += [] if policy.suspended else [name]
+            case Warn():
+                self.warnings += [] if policy.suspended else [wish]
             case _ if self.view.is_same_object(self.key, wish.address):
                 message = "it is the source's own cluster, so the copy would be the source"
                 self.skips.append((policy, Skip("OwnSource", message, wish.address.cluster)))

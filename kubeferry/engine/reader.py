@@ -1,13 +1,13 @@
 """All that a syncer gets to read with."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from datetime import UTC, datetime, timedelta
+from contextlib import AbstractContextManager, nullcontext, suppress
 
+from kubeferry.api import times
 from kubeferry.api.keys import Key, Object
-from kubeferry.api.remotecluster import Endpoint
 from kubeferry.api.selectors import Scope
 from kubeferry.engine.view import View
+from kubeferry.kube.errors import NotFound
 
 #: Entered for each request to a cluster. It may refuse by raising.
 Gate = Callable[[str], AbstractContextManager[object]]
@@ -45,15 +45,14 @@ class Reader:
                 for obj in self.list(Scope(cluster, served.gvr, namespace)):
                     yield Key.of(cluster, served.gvr, obj), obj
 
-    def token(self, account: Key, request: Object) -> Object:
+    def token(self, account: Key, request: Object) -> Object | None:
+        seconds = request["expirationSeconds"]
         if not self._issues_tokens:
-            expiry = datetime.now(UTC) + timedelta(seconds=request["expirationSeconds"])
-            return {"token": "a new token", "expirationTimestamp": expiry.isoformat()}
-        with self._gate(account.cluster):
-            client = self._view.client_for(account.cluster)
-            return client.request_token(account, request["expirationSeconds"], request)
+            return {"token": "a new token", "expirationTimestamp": times.now(seconds)}
+        with self._gate(account.cluster), suppress(NotFound):
+            return self._view.client_for(account.cluster).request_token(account, seconds, request)
+        return None
 
-    def endpoint(self, cluster: str) -> Endpoint:
+    def server(self, cluster: str) -> str:
         with self._gate(cluster):
-            stored = self._view.client_for(cluster).kubeconfig
-        return Endpoint(stored.server, stored.cluster.get("certificate-authority-data", ""))
+            return self._view.client_for(cluster).kubeconfig.server

@@ -4,19 +4,26 @@ from collections.abc import Iterable, Sequence
 
 from kubeferry.api import marks
 from kubeferry.api.keys import Key
+from kubeferry.api.selectors import Scope
 from kubeferry.engine.kinds import kind_of
 from kubeferry.intake.base import Intake, Sighting
+from kubeferry.intake.services import Services
 from kubeferry.queue.index import UNKNOWN, SeenCopy
 from kubeferry.queue.lease import Lane
 
 
 class CopyIntake(Intake):
+    def __init__(self, services: Services, scope: Scope, origin: str = "") -> None:
+        """`origin`: the scope selects only copies whose source is on that cluster."""
+        super().__init__(services, scope)
+        self._origin = origin
+
     def take(self, sightings: Sequence[Sighting], lane: Lane) -> None:
         seen = [SeenCopy(each.key, each.fingerprint, _source(each)) for each in sightings]
         self.services.index.observe_copies(seen, lane)
 
     def known(self) -> Iterable[Key]:
-        return self.services.index.copies(self.scope)
+        return self.services.index.copies(self.scope, self._origin)
 
     def on_outage(self, began: bool) -> None:
         if began:

@@ -80,11 +80,13 @@ class Index:
     def sources(self, scope: Scope) -> Iterator[Key]:
         return self._keys("sources", scope)
 
-    def copies(self, scope: Scope) -> Iterator[Key]:
-        return self._keys("copies", scope)
+    def copies(self, scope: Scope, origin: str = "") -> Iterator[Key]:
+        """With `origin`, only those whose source is on that cluster."""
+        return self._keys("copies", scope, origin and f"{origin}:")
 
-    def _keys(self, side: str, scope: Scope) -> Iterator[Key]:
+    def _keys(self, side: str, scope: Scope, start: str = "") -> Iterator[Key]:
         name = f"{PREFIX}{side}:{scope.cluster}:{scope.gvr.type}"
         with self._store.session() as redis:
-            paths = [path for path, _ in redis.hscan_iter(name, count=1000)]
+            entries = redis.hscan_iter(name, count=1000)
+            paths = [path for path, value in entries if value.startswith(start)]
         return filter(scope.covers, (Key.parse(scope.cluster, scope.gvr, path) for path in paths))

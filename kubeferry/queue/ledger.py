@@ -110,6 +110,15 @@ class Ledger:
             keys = [{"id": policy.id, "gvr": str(policy.gvr)} for policy in batch]
             self._store.run("mark", keys=keys, lane=Lane.LIVE, awaited_by=[])
 
+    def claim_patrol(self, policy: Key, seconds: float) -> float:
+        """The seconds until it is due. 0: it is the caller's to start."""
+        name, interval = _name("patrolled", policy), round(seconds * 1000)
+        with self._store.session() as redis:
+            if 0 < (left := redis.pttl(name)) <= interval:
+                return float(left / 1000)
+            redis.set(name, 1, px=interval)
+        return 0
+
     def drop_listings(self, *policies: Key) -> None:
         with self._store.session() as redis:
             redis.delete(*(_name("listing", policy) for policy in policies))

@@ -61,17 +61,24 @@ class Sandbox:
         return Client(Kubeconfig.find(str(self.kubeconfig), cluster), cluster)
 
     @contextmanager
-    def extra_cluster(self, name: str) -> Iterator[None]:
-        """One more API server, with no controllers, for as long as the block lasts."""
-        cluster = ClusterPlan(name)
-        self._ports[name], self._tokens[name] = free_port(), secrets.token_hex(16)
-        self._write_kubeconfig(self.kubeconfig, [*self._clusters, cluster])
-        self._start_api_server(len(self._ports) - 1, cluster)
+    def extra_clusters(self, *clusters: ClusterPlan) -> Iterator[None]:
+        """More clusters, for as long as the block lasts."""
+        started = []
         try:
-            self._wait_for(cluster)
+            for cluster in clusters:
+                name = cluster.name
+                self._ports[name], self._tokens[name] = free_port(), secrets.token_hex(16)
+                self._start_api_server(len(self._ports) - 1, cluster)
+                started.append(f"{name}-apiserver")
+            self._write_kubeconfig(self.kubeconfig, [*self._clusters, *clusters])
+            for cluster in clusters:
+                self._wait_for(cluster)
+                self._start_controllers(cluster)
+                started += [f"{cluster.name}-controller-manager"] * cluster.controller_manager
+                started += [f"{cluster.name}-scheduler"] * cluster.scheduler
             yield
         finally:
-            self.processes.stop(f"{name}-apiserver", how=signal.SIGKILL)
+            self.processes.stop(*started, how=signal.SIGKILL)
             self._write_kubeconfig(self.kubeconfig, self._clusters)
 
     def start_redis(self) -> None:

@@ -5,7 +5,7 @@ A syncer never writes, and reads only through what it is handed: objects in, a p
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from kubeferry.api import marks
@@ -14,7 +14,7 @@ from kubeferry.api.footprint import Footprint
 from kubeferry.api.keys import GVR, Key, Object, ResourceType
 from kubeferry.api.placement import Placement
 from kubeferry.api.policy import Policy, SpecModel
-from kubeferry.api.remotecluster import Cluster, Endpoint
+from kubeferry.api.remotecluster import Cluster
 from kubeferry.api.selectors import Scope
 from kubeferry.api.settings import Settings
 from kubeferry.syncers.replies import Fate, Reply
@@ -32,10 +32,11 @@ class Read(Protocol):
     def contents(self, cluster: str, namespace: str) -> Iterator[tuple[Key, Object]]:
         """The metadata of all that is in a namespace."""
 
-    def token(self, account: Key, request: Object) -> Object:
-        """The status of a TokenRequest, which stores nothing."""
+    def token(self, account: Key, request: Object) -> Object | None:
+        """The status of a TokenRequest, which stores nothing. None: there is no such account."""
 
-    def endpoint(self, cluster: str) -> Endpoint: ...
+    def server(self, cluster: str) -> str:
+        """The URL at which the hub reaches a cluster."""
 
 
 class Surroundings(Protocol):
@@ -74,8 +75,8 @@ class Patrol:
 
     seconds: float
     cluster: str
-    #: Labels by which the policy's copies can be listed apart from all others.
-    labels: Mapping[str, str]
+    #: Labels that the copies of that cluster's sources have, and no others. They spare work.
+    labels: Mapping[str, str] = field(default_factory=dict)
 
 
 class Syncer(ABC):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from kubeferry.api.keys import Key, Object
 from kubeferry.api.records import Outcome, State
-from kubeferry.syncers.wishes import Later
+from kubeferry.syncers.wishes import Later, Warn
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class Fate:
     copy: Object | None = field(default=None, repr=False)
     #: Something was at the address before this reconcile, whoever's it is.
     occupied: bool = False
+    #: The copy as this reconcile found it, if it went on to delete it.
+    earlier: Object | None = field(default=None, repr=False)
 
     @property
     def is_gone(self) -> bool:
@@ -58,19 +60,11 @@ class DropFinalizer:
 
 
 @dataclass(frozen=True)
-class Warn:
-    """An Event, said once."""
-
-    reason: str
-    message: str
-
-
-@dataclass(frozen=True)
 class Revisit:
     """Another key that depends on this one."""
 
     key: Key
 
 
-#: Each is done to the source, in order.
+#: Each is done in order. All but the last two need the source to exist.
 Reply = SetStatus | Patch | Bind | Delete | DropFinalizer | Warn | Revisit | Later

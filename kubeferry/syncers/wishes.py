@@ -92,6 +92,14 @@ class Later:
     seconds: float
 
 
-Wish = Copy | Refusal | Skip | Removal | Finalizer | Later
+@dataclass(frozen=True)
+class Warn:
+    """An Event on the source, said once."""
+
+    reason: str
+    message: str
+
+
+Wish = Copy | Refusal | Skip | Removal | Finalizer | Later | Warn
 
 NOT_FOUND = Skip("SourceNotFound", "the source does not exist")

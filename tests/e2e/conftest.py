@@ -28,18 +28,22 @@ _numbers = itertools.count()
 
 
 @pytest.fixture(scope="session")
-def sandbox(tmp_path_factory):
+def audited(tmp_path_factory):
+    """Makes the plan of a cluster whose `writes` can be read."""
     policy = tmp_path_factory.mktemp("audit") / "policy.json"
     policy.write_text(json.dumps(AUDIT_POLICY))
-    plans = [
-        ClusterPlan(
-            name,
-            controller_manager=name in ("hub", "eu"),
-            scheduler=name == "hub",
-            api_server_flags=(f"--audit-policy-file={policy}", f"--audit-log-path={name}.audit"),
-        )
-        for name in ("hub", "eu", "us", "spare")
-    ]
+
+    def plan(name, **controllers):
+        flags = (f"--audit-policy-file={policy}", f"--audit-log-path={name}.audit")
+        return ClusterPlan(name, api_server_flags=flags, **controllers)
+
+    return plan
+
+
+@pytest.fixture(scope="session")
+def sandbox(audited):
+    hub = audited("hub", controller_manager=True, scheduler=True)
+    plans = [hub, audited("eu", controller_manager=True), audited("us"), audited("spare")]
     with Sandbox(plans) as running:
         yield running
 

@@ -16,6 +16,7 @@ from kubeferry.api.tasks import RESYNC
 from kubeferry.queue.receipts import read_receipt
 from kubeferry.queue.store import Store
 from kubeferry.sandbox import binaries
+from kubeferry.sandbox.sandbox import ClusterPlan
 from scripts.chart import CHART
 from tests.support import objects
 from tests.support.containers import Containers
@@ -117,7 +118,7 @@ class Release:
 @pytest.fixture(scope="module")
 def release(sandbox, eu, tmp_path_factory):
     """Installed with the defaults and running, with one source in step on `eu`."""
-    with sandbox.extra_cluster("empty"):
+    with sandbox.extra_clusters(ClusterPlan("empty")):
         release = Release(sandbox, tmp_path_factory.mktemp("helm"), eu)
         release.apply()
         try:

@@ -13,13 +13,13 @@ def conditions(obj):
 
 
 @contextmanager
-def ready_node(cluster, name, cpu="4", memory="8Gi", **labels):
+def ready_node(cluster, name, cpu="4", memory="8Gi", taints=None, **labels):
     """It goes NotReady after 50 s where the controller manager runs."""
-    node = cluster.create(objects.node(name, labels=labels))
+    node = cluster.create(objects.node(name, labels=labels, spec={"taints": taints}))
     room = {"cpu": cpu, "memory": memory, "pods": "110"}
     ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": times.now()}
     cluster.set_status(node, capacity=room, allocatable=room, conditions=[ready])
-    cluster.patch(node, {"spec": {"taints": None}})
+    cluster.patch(node, {"spec": {"taints": taints}})
     try:
         yield node
     finally:

@@ -26,8 +26,8 @@ from kubeferry.syncers.federated import overrides, status, template
 from kubeferry.syncers.federated.placement import Unplaceable, allowed_by, is_orphaning, placed
 from kubeferry.syncers.patches import merge_patch
 from kubeferry.syncers.portable import portable, rules_for
-from kubeferry.syncers.replies import DropFinalizer, Fate, Reply, SetStatus, Warn
-from kubeferry.syncers.wishes import NOT_FOUND, Copy, Finalizer, Refusal, Removal, Skip, Wish
+from kubeferry.syncers.replies import DropFinalizer, Fate, Reply, SetStatus
+from kubeferry.syncers.wishes import NOT_FOUND, Copy, Finalizer, Refusal, Removal, Skip, Warn, Wish
 
 _FEDERATED_NAMESPACES = GVR(TYPES_GROUP, VERSION, "federatednamespaces")
 

@@ -8,8 +8,8 @@ from kubeferry.api.errors import BadInput
 from kubeferry.api.keys import EVENTS, GVR, Key, Object
 from kubeferry.syncers.base import Read, Syncer
 from kubeferry.syncers.portable import portable
-from kubeferry.syncers.replies import Fate, Warn
-from kubeferry.syncers.wishes import NOT_FOUND, Copy, Skip
+from kubeferry.syncers.replies import Fate
+from kubeferry.syncers.wishes import NOT_FOUND, Copy, Skip, Warn
 
 _UNRELATED = Skip("NotSelected", "it is not about one of the policy's copies")
 

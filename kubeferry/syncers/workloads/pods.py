@@ -33,6 +33,8 @@ def pod_body(address: Key, source: Object) -> Object:
         # The source's cluster has made this claim already, and it is copied like any other.
         if volume.pop("ephemeral", None):
             volume["persistentVolumeClaim"] = {"claimName": f"{address.name}-{volume['name']}"}
+    for term in (*affinity_terms(spec), *spec.get("topologySpreadConstraints", ())):
+        _drop_merged_keys(term)
     return marks.of_source(portable(address, source), source) | {"spec": spec}
 
 
@@ -115,6 +117,14 @@ def halted_status(source: Object, new_phase: str, reason: str, message: str) -> 
     status = {name: value for name, value in source["status"].items() if name != "conditions"}
     status |= {"phase": new_phase, "reason": reason, "message": message}
     return status | ({"conditions": list(conditions.values())} if conditions else {})
+
+
+def _drop_merged_keys(term: Object) -> None:
+    """The source's server has put them into the selector, and another would refuse them there."""
+    merged = {each["key"] for each in term.get("labelSelector", {}).get("matchExpressions", ())}
+    for name in ("matchLabelKeys", "mismatchLabelKeys"):
+        if left := [key for key in term.pop(name, ()) if key not in merged]:
+            term[name] = left
 
 
 def _conditions(pod: Object) -> dict[str, Object]:

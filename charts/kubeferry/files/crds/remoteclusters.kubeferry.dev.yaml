@@ -80,7 +80,7 @@ spec:
                 - Peer
                 - Tenant
                 description: Any policy may send to a Member; only a Replication to
-                  a Peer.
+                  a Peer; only a Tenant to its own.
                 default: Member
               allowedNamespaces:
                 type: array

@@ -1,0 +1,163 @@
+"""Declares what a Tenant watches and writes, and hands each key to the rules for its type."""
+
+from collections.abc import Iterator, Sequence
+
+from kubeferry.api import keys, marks
+from kubeferry.api.footprint import Footprint
+from kubeferry.api.keys import GVR, HUB, SYSTEM_NAMESPACE, Key, Object
+from kubeferry.api.policy import Policy
+from kubeferry.api.selectors import LabelSelector, Scope
+from kubeferry.api.tenant import LONGEST_NAME, TENANT, TenantSpec
+from kubeferry.syncers.base import Patrol, Problem, Read, Surroundings, Syncer
+from kubeferry.syncers.portable import STAYS_HOME
+from kubeferry.syncers.replies import Fate, Reply, SetStatus
+from kubeferry.syncers.tenants import host, objects, pods, storage
+from kubeferry.syncers.tenants.identity import token_address
+from kubeferry.syncers.tenants.tenancy import PUBLIC, Tenancy
+from kubeferry.syncers.wishes import NOT_FOUND, Skip, Warn, Wish
+from kubeferry.syncers.workloads import events
+from kubeferry.syncers.workloads.endpoints import SERVICE_NAME
+
+#: By kind: the types whose status and Events come back.
+_REPORTING = {
+    "Pod": keys.PODS,
+    "Service": keys.SERVICES,
+    "Ingress": keys.INGRESSES,
+    "PersistentVolumeClaim": keys.CLAIMS,
+}
+_ENDPOINTS = (keys.ENDPOINTS, keys.ENDPOINT_SLICES)
+_PLAIN = (keys.NAMESPACES, keys.CONFIGMAPS, keys.SECRETS, keys.SERVICE_ACCOUNTS)
+_PUBLIC = (keys.STORAGE_CLASSES, keys.PRIORITY_CLASSES, keys.CRDS)
+
+_DOWN = {gvr.type: gvr for gvr in (*_PLAIN, *_ENDPOINTS, *_REPORTING.values())}
+_UP = {gvr.type: gvr for gvr in (keys.NODES, keys.VOLUMES, keys.EVENTS, *_PUBLIC)}
+
+_API_SERVICE = {(gvr.type, "default/kubernetes") for gvr in (keys.SERVICES, *_ENDPOINTS)}
+
+
+class TenantSyncer(Syncer):
+    def __init__(self, policy: Policy, surroundings: Surroundings) -> None:
+        super().__init__(policy, surroundings)
+        self._spec = self.read_spec(TenantSpec) or TenantSpec(cluster="")
+        self._tenancy = Tenancy(policy.key.name, self._spec, surroundings.hub_id)
+        self._is_on = self._check() and not policy.terminating
+        if not self.problems:
+            self._declare()
+
+    def down(self, key: Key, read: Read) -> Iterator[Wish]:
+        key = key.served_as((_DOWN | _UP)[key.gvr.type])
+        if not self._is_on:
+            yield Skip("ClusterLeaving", "the tenant or its host is being unjoined")
+        elif key.gvr == keys.EVENTS:
+            yield events.event_copy(self, key, read, _REPORTING)
+        elif (source := read(key)) is None:
+            yield NOT_FOUND
+        elif key.cluster == self._spec.cluster:
+            yield from self._from_tenant(key, source, read)
+        elif key.gvr == keys.NODES:
+            yield from host.node_up(self._tenancy, key, source, read)
+        elif key.gvr == keys.VOLUMES:
+            yield storage.volume_up(self, self._tenancy, key, source, read)
+        else:
+            yield host.public_up(self._tenancy, key, source)
+
+    def up(self, key: Key, read: Read, fates: Sequence[Fate]) -> Iterator[Reply]:
+        if not self._is_on or key.cluster != self._spec.cluster:
+            return
+        key = key.served_as(_DOWN[key.gvr.type])
+        source, address = read(key), self._tenancy.address(key)
+        yield from events.warnings(fates)
+        for fate in (each for each in fates if each.address.id == address.id):
+            if key.gvr == keys.PODS:
+                yield from pods.up(source, fate)
+            elif source and fate.copy and key.gvr == keys.CLAIMS:
+                yield from storage.claim_up(key, source, fate.copy, read)
+            elif fate.copy and not fate.failure and key.gvr in _REPORTING.values():
+                yield SetStatus(fate.copy["status"])
+
+    def addresses(self, key: Key, cluster: str) -> Iterator[Key]:
+        way, tenant, shared = (key.cluster, cluster), self._spec.cluster, self._spec.host
+        if way == (tenant, shared) and key.gvr.type in _DOWN:
+            yield (address := self._tenancy.address(key))
+            if key.gvr.type == keys.PODS.type:
+                yield token_address(address)
+        elif way == (shared, tenant) and key.gvr.type in _UP and not key.namespace:
+            yield key.on(tenant)
+
+    def may_be_copy(self, key: Key, address: Key) -> bool:
+        if (key.gvr.type, address.cluster) == (keys.EVENTS.type, self._spec.cluster):
+            return key.id == self._tenancy.address(address).id
+        return super().may_be_copy(key, address)
+
+    def covers(self, key: Key) -> bool:
+        if key.cluster == self._spec.cluster:
+            # That is where `join` keeps kubeferry's own account.
+            return (key.namespace or key.name) != SYSTEM_NAMESPACE
+        return not key.namespace or self._tenancy.has_namespace(key.namespace)
+
+    def affected(self, changed: Key) -> Iterator[Scope]:
+        slices = LabelSelector(match_labels={SERVICE_NAME: changed.name})
+        yield Scope(changed.cluster, keys.ENDPOINTS, changed.namespace, changed.name)
+        yield Scope(changed.cluster, keys.ENDPOINT_SLICES, changed.namespace, selector=slices)
+
+    def orphans(self, key: Key, address: Key, read: Read) -> bool:
+        """Deleting a CRD would delete the tenant's objects."""
+        return address.gvr.type == keys.CRDS.type
+
+    def lingers(self, address: Key) -> float:
+        is_node = address.gvr.type == keys.NODES.type
+        return self._spec.node_grace_seconds if is_node and self._is_on else 0
+
+    def leaves(self, gvr: GVR) -> bool:
+        """Deleting a Tenant changes nothing in its control plane, which may be gone already."""
+        return self.policy.terminating and gvr.type in _UP
+
+    def _check(self) -> bool:
+        """Whether both clusters will do, and mean to stay."""
+        spec, policies = self._spec, self.surroundings.policies.values()
+        self.premises = earlier = sorted(
+            other.ref
+            for other in policies
+            if other.kind is TENANT
+            and other.obj["spec"].get("cluster") == spec.cluster
+            and other.precedence < self.precedence
+        )
+        clusters = [self.find_cluster("spec.cluster", spec.cluster, "Tenant")]
+        if spec.host != HUB:
+            clusters.append(self.find_cluster("spec.host", spec.host, "Member"))
+        probe = Key(spec.cluster, keys.NAMESPACES, "", "kube-system")
+        if all(clusters) and self.surroundings.is_same_object(probe, probe.on(spec.host)):
+            self.problems.append(Problem("InvalidSpec", "spec.host: it is the tenant itself"))
+        if earlier:
+            message = f"spec.cluster: {earlier[0]} has {spec.cluster} already"
+            self.problems.append(Problem("PolicyConflict", message))
+        if len(self._tenancy.name) > LONGEST_NAME:
+            message = f"metadata.name: it may have {LONGEST_NAME} characters at most"
+            self.problems.append(Problem("InvalidSpec", message))
+        return not self.problems and not any(each and each.leaving for each in clusters)
+
+    def _declare(self) -> None:
+        spec, public = self._spec, LabelSelector(match_labels={PUBLIC: "true"})
+        self.sources = [Scope(spec.cluster, gvr) for gvr in _DOWN.values()]
+        self.sources += [
+            Scope(spec.host, gvr, selector=public if gvr in _PUBLIC else None)
+            for gvr in _UP.values()
+        ]
+        self.inputs = [Scope(spec.cluster, keys.SERVICES)]
+        self.status_types = {gvr.type for gvr in (*_REPORTING.values(), keys.NODES)}
+        if self._is_on:
+            types = {spec.host: _DOWN.values(), spec.cluster: _UP.values()}
+            self.footprint = Footprint.by_cluster(types)
+            self.patrol = Patrol(spec.patrol_seconds, spec.cluster, self._tenancy.labels)
+
+    def _from_tenant(self, key: Key, source: Object, read: Read) -> Iterator[Wish]:
+        if forged := marks.ALL & {*marks.labels(source), *marks.annotations(source)}:
+            yield Warn("MarkNotAllowed", f"only kubeferry may set {', '.join(sorted(forged))}")
+        if (key.gvr.type, key.path) in _API_SERVICE:
+            yield STAYS_HOME
+        elif key.gvr == keys.PODS:
+            yield from pods.down(self._tenancy, key, source, read)
+        elif key.gvr == keys.CLAIMS:
+            yield from storage.claim_down(self._tenancy, key, source, read)
+        else:
+            yield from objects.down(self._tenancy, key, source, read)

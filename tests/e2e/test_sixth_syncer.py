@@ -1,0 +1,71 @@
+"""What a new sync mode gets from the engine. docs/new-mode.md walks through this one."""
+
+from pathlib import Path
+
+import pytest
+
+from kubeferry.api.crds import crd
+from kubeferry.api.keys import CONFIGMAPS, HUB, Key
+from kubeferry.queue.broker import PREFIX
+from kubeferry.syncers.registry import SYNCERS
+from tests.support import objects
+from tests.support.archive import ARCHIVE, ArchiveSyncer
+from tests.support.objects import configmap
+from tests.support.waiting import eventually
+
+REGISTRATION = f"""
+import sys
+sys.path.append({str(Path(__file__).parents[2])!r})
+from kubeferry.syncers.registry import SYNCERS
+from tests.support.archive import ARCHIVE, ArchiveSyncer
+SYNCERS[ARCHIVE] = ArchiveSyncer
+"""
+
+
+@pytest.fixture
+def registered(ferry, hub, tmp_path):
+    """In the processes, and in the commands that run here."""
+    (tmp_path / "sitecustomize.py").write_text(REGISTRATION)
+    hub.serves(crd(ARCHIVE))
+    with ferry.stopped(), pytest.MonkeyPatch.context() as patch:
+        patch.setitem(SYNCERS, ARCHIVE, ArchiveSyncer)
+        patch.setitem(ferry.environment, "PYTHONPATH", str(tmp_path))
+        ferry.start("watch", "worker")
+        try:
+            yield
+            ferry.remove_policies(["Archive"])
+        finally:
+            ferry.stop(*{"watch", "worker"} & ferry.running.keys())
+    hub.delete(crd(ARCHIVE))
+
+
+def test_it_gets_retries_locks_diff_trace_patrol_and_pruning(ferry, hub, us, ns, registered):
+    source, copy = configmap(ns), configmap(ns, "conf-archived")
+    policy = objects.manifest(objects.API, "Archive", "", ns, spec={"origin": ns, "cluster": "us"})
+
+    def holds(value):
+        return lambda live: live["data"] == {"k": value}
+
+    us.create(objects.namespace(ns))
+    us.create(copy | {"data": {"k": "in the way"}})
+    ferry.place(policy, source, reason="AlreadyExists")
+    assert "did not make" in ferry.cli("trace", "cm/conf", "-n", ns).stdout
+    us.delete(copy)
+    us.awaits(copy, holds("v"))
+    ferry.reports(policy, "Synced")
+
+    key = Key(HUB, CONFIGMAPS, ns, "conf")
+    lease = eventually(lambda: ferry.queue.acquire(key))
+    hub.patch(source, {"data": {"k": "edited"}})
+    eventually(lambda: ferry.redis.hget(f"{PREFIX}key:{key.id}", "dirty"))
+    assert holds("v")(us.get(copy))
+    ferry.queue.release(lease, [])
+    us.awaits(copy, holds("edited"))
+
+    ferry.stop("watch")
+    us.patch(copy, {"data": {"k": "unseen"}})
+    assert "unseen" in ferry.cli("diff", expect=1).stdout
+    eventually(lambda: ferry.queue.tick() and holds("edited")(us.get(copy)))
+    hub.delete(source)
+    ferry.start("watch")
+    us.loses(copy)

@@ -1,0 +1,442 @@
+"""Two tenants on the hub, which runs the scheduler. Only `team-a` has a controller manager."""
+
+import base64
+import json
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import yaml
+
+from kubeferry.api import times
+from tests.support import kubelet, objects
+from tests.support.kube import Kube
+from tests.support.kubelet import conditions
+from tests.support.monitoring import Endpoint
+from tests.support.objects import configmap, container, manifest, namespace, service
+from tests.support.tenants import PUBLIC, TAINT, TOLERATION, Tenant, pod, policy
+from tests.support.waiting import eventually
+
+EXAMPLE = Path(__file__).parents[2] / "examples/tenant.yaml"
+ENFORCE = "pod-security.kubernetes.io/enforce"
+NO_NODE = {"nodeSelector": {"no": "such"}}
+
+
+@pytest.fixture(scope="module")
+def both(installation, sandbox, hub, audited):
+    plans = audited("team-a", controller_manager=True), audited("team-b")
+    with sandbox.extra_clusters(*plans), ExitStack() as cleanup:
+        installation.grant("tenants", ["node.k8s.io"])
+        for plan in plans:
+            installation.cli("join", plan.name, "--member-context", plan.name, "--role=tenant")
+            cleanup.callback(installation.cli, "unjoin", plan.name, "--withdraw")
+        hub.patch(policy("team-a"), yaml.safe_load(EXAMPLE.read_text()))
+        installation.edit(policy("team-a"), nodeGraceSeconds=2)
+        installation.edit(policy("team-b"), allowedTolerations=["tenants"])
+        for plan in plans:
+            installation.reports(policy(plan.name), "Synced")
+        yield [Tenant(sandbox, plan.name, hub) for plan in plans]
+
+
+@pytest.fixture
+def a(ferry, both, ns):
+    both[0].create(namespace(ns, labels={"team": "a", ENFORCE: "privileged"}))
+    both[0].awaits(manifest("v1", "ServiceAccount", ns, "default"))
+    return both[0]
+
+
+@pytest.fixture
+def b(ferry, both, ns):
+    both[1].create(namespace(ns))
+    both[1].create(manifest("v1", "ServiceAccount", ns, "default"))
+    return both[1]
+
+
+@pytest.fixture
+def node(hub, ns):
+    with kubelet.ready_node(hub, f"{ns}-node", taints=[TAINT], home=ns) as made:
+        yield made
+
+
+def on(node):
+    return {"nodeSelector": node["metadata"]["labels"]}
+
+
+def is_bound(live):
+    return "nodeName" in live["spec"]
+
+
+def test_objects_go_down_and_their_status_comes_back(ferry, hub, a, b, ns, quiet, forget):
+    legacy = {"annotations": {"kubernetes.io/service-account.name": "default"}}
+    token_type = "kubernetes.io/service-account-token"
+    sources = [
+        a.create(each)
+        for each in (
+            configmap(ns, labels={"app": "web"}),
+            objects.secret(ns, values={"k": "v"}),
+            manifest("v1", "ServiceAccount", ns, "robot"),
+            service(ns, type="LoadBalancer"),
+            objects.ingress(ns),
+            objects.secret(ns, "legacy", metadata=legacy, type=token_type),
+        )
+    ]
+    conf, _, _, balancer, ingress, token = copies = [a.copy_of(each) for each in sources]
+    assert conf["metadata"]["labels"].items() >= {"app": "web"}.items()
+    for source, copy in zip(sources, copies, strict=True):
+        marks = copy["metadata"]["labels"] | copy["metadata"]["annotations"]
+        assert marks["kubeferry.dev/tenant"] == "team-a"
+        assert marks["kubeferry.dev/source-uid"] == source["metadata"]["uid"]
+    assert token["type"] == "Opaque"
+    assert a.home(ns).startswith(f"team-a-{ns}-")
+    assert hub.get(namespace(a.home(ns)))["metadata"]["labels"][ENFORCE] == "baseline"
+    assert not hub.get(b.on_host(conf | {"metadata": sources[0]["metadata"]}))
+
+    for source, copy in ((sources[3], balancer), (sources[4], ingress)):
+        status = hub.set_status(copy, loadBalancer={"ingress": [{"hostname": "lb.test"}]})["status"]
+        a.awaits(source, lambda live, status=status: live["status"] == status)
+    hub.create(objects.event(balancer, "Ensured", f"{a.home(ns)}/web has a balancer"))
+    assert a.told(sources[3], "Ensured") == f"{ns}/web has a balancer"
+    assert b.list(manifest("v1", "Event", ns, "")) == []
+
+    a.copy_of(sources[5], lambda live: live["data"] == a.get(sources[5])["data"])
+    with quiet(a, b):
+        forget()
+    with quiet(hub, a, b):
+        pass
+    assert "Synced" in ferry.cli("trace", "cm/conf", "-n", ns, "--from=team-a").stdout
+    ferry.cli("diff")
+    a.delete(namespace(ns))
+    eventually(lambda: ns not in a.host_namespaces())
+
+
+def test_only_the_endpoints_of_a_service_without_a_selector_go_down(hub, b, ns):
+    address = {"ip": "192.0.2.1", "nodeName": "theirs"}
+    subsets = [{"addresses": [address], "ports": [{"name": "http", "port": 80}]}]
+    endpoints = b.create(manifest("v1", "Endpoints", ns, "web", subsets=subsets))
+    piece = manifest(
+        "discovery.k8s.io/v1",
+        "EndpointSlice",
+        ns,
+        "web-own",
+        labels={"kubernetes.io/service-name": "web"},
+        addressType="IPv4",
+        endpoints=[{"addresses": ["192.0.2.2"]}],
+    )
+    b.create(piece)
+    b.copy_of(source := b.create(service(ns)))
+    assert "subsets" not in b.copy_of(endpoints)
+    assert not hub.get(b.on_host(piece))
+
+    b.patch(source, {"spec": {"selector": None}})
+    b.copy_of(endpoints, lambda live: live["subsets"][0]["addresses"] == [{"ip": "192.0.2.1"}])
+    b.copy_of(piece)
+    b.delete(source)
+    hub.loses(b.on_host(piece))
+
+
+def test_a_pod_sees_its_tenant_and_not_the_host(sandbox, hub, a, ns):
+    field = {"fieldRef": {"fieldPath": "metadata.namespace"}}
+    term = {
+        "topologyKey": "zone",
+        "labelSelector": {"matchLabels": {"app": "db"}},
+        "matchLabelKeys": ["app"],
+        "namespaces": ["default"],
+        "namespaceSelector": {"matchLabels": {"team": "a"}},
+    }
+    source = a.create(
+        pod(
+            ns,
+            labels={"app": "web"},
+            containers=[container(env=[{"name": "NAMESPACE", "valueFrom": field}])],
+            affinity={
+                "podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}
+            },
+            **NO_NODE,
+        )
+    )
+    copy = a.copy_of(source)
+    spec, annotations = copy["spec"], copy["metadata"]["annotations"]
+    env = {
+        each["name"]: each.get("value") or each["valueFrom"]
+        for each in spec["containers"][0]["env"]
+    }
+    server = f"https://{env['KUBERNETES_SERVICE_HOST']}:{env['KUBERNETES_SERVICE_PORT']}"
+    assert server == a.client.kubeconfig.server
+    (volume,) = spec["volumes"]
+    token, authority, downward = volume["projected"]["sources"]
+    for reference in (env["NAMESPACE"], downward["downwardAPI"]["items"][0]):
+        assert annotations[reference["fieldRef"]["fieldPath"].split("'")[1]] == ns
+    assert (
+        a.copy_of(configmap(ns, authority["configMap"]["name"]))["metadata"]["annotations"][
+            "kubeferry.dev/source"
+        ]
+        == f"team-a:configmaps:{ns}/kube-root-ca.crt"
+    )
+
+    (confined,) = spec["affinity"]["podAntiAffinity"][
+        "requiredDuringSchedulingIgnoredDuringExecution"
+    ]
+    assert confined["namespaces"] == [a.home("default")]
+    assert confined["labelSelector"]["matchLabels"]["kubeferry.dev/tenant"] == "team-a"
+    selector = ",".join(map("=".join, confined["namespaceSelector"]["matchLabels"].items()))
+    selected = {each["metadata"]["name"] for each in hub.list(namespace(""), selector)}
+    assert a.home(ns) in selected
+    assert a.home("default") not in selected
+
+    def who(cluster, secret):
+        text = base64.b64decode(secret["data"][token["secret"]["items"][0]["key"]]).decode()
+        user = Kube(sandbox, "", replace(cluster.client.kubeconfig, user={"token": text}))
+        path = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
+        status, reply = user._send("POST", path, {})
+        return reply["status"]["userInfo"]["username"] if status == 201 else status
+
+    secret = a.copy_of(objects.secret(ns, token["secret"]["name"]))
+    assert (who(a, secret), who(hub, secret)) == (f"system:serviceaccount:{ns}:default", 401)
+    hub.annotate(secret, {"kubeferry.dev/renew-after": times.now(2)})
+    renewed = hub.awaits(secret, lambda live: live["data"] != secret["data"])
+    assert who(a, renewed) == f"system:serviceaccount:{ns}:default"
+    a.awaits(source, lambda live: conditions(live)["PodScheduled"] == "False")
+    assert "nodes" in a.told(source, "FailedScheduling")
+    a.delete(source)
+    hub.loses(copy)
+    hub.loses(secret)
+
+
+def test_a_deployment_becomes_available_on_a_virtual_node(hub, a, b, ns, node):
+    hub.set_status(node, images=[{"names": ["another-tenants:1"]}])
+    source = objects.deployment(ns, replicas=2)
+    source["spec"]["template"]["spec"] |= {"tolerations": [TOLERATION], **on(node)}
+    name = node["metadata"]["name"]
+    with kubelet.running(hub, a.home(ns), only_bound=True):
+        a.create(source)
+        live = a.awaits(source, lambda live: live["status"]["availableReplicas"] == 2)
+        assert conditions(live)["Available"] == "True"
+        assert [each["spec"]["nodeName"] for each in a.list(pod(ns))] == [name] * 2
+        virtual = a.awaits(node, lambda live: conditions(live)["Ready"] == "True")
+        assert virtual["spec"]["unschedulable"]
+        assert "another-tenants" not in json.dumps(virtual)
+        a.awaits(manifest("coordination.k8s.io/v1", "Lease", "kube-node-lease", name))
+        assert b.list(node) == []
+        a.delete(source)
+        eventually(lambda: a.list(pod(ns)) == hub.list(pod(a.home(ns))) == [])
+    a.awaits(node, lambda live: "kubeferry.dev/unwanted-since" in live["metadata"]["annotations"])
+    a.loses(node)
+
+
+def test_deleting_is_graceful_on_both_sides_and_no_pod_runs_twice(ferry, hub, b, ns, node):
+    names = ("deleted", "drained", "lost", "again")
+    deleted, drained, lost, again = sources = [b.create(pod(ns, n, **on(node))) for n in names]
+    for source in sources:
+        b.awaits(source, is_bound)
+
+    def has_grace(seconds):
+        return lambda live: live["metadata"]["deletionGracePeriodSeconds"] == seconds
+
+    b.delete(deleted, grace=77)
+    hub.delete(b.on_host(drained), grace=66)
+    b.copy_of(deleted, has_grace(77))
+    b.awaits(drained, has_grace(66))
+    for source in (deleted, drained):
+        assert b.get(source)
+        hub.delete(b.on_host(source), grace=0)
+        b.loses(source)
+
+    first = b.copy_of(again)
+    with ferry.stopped():
+        hub.delete(b.on_host(lost), grace=0)
+        b.delete(again, grace=0)
+        again = b.create(pod(ns, "again", **NO_NODE))
+        ferry.redis.flushdb()
+    b.loses(lost)
+    hub.awaits(first, has_grace(30))
+    hub.delete(first, grace=0)
+    uid = again["metadata"]["uid"]
+    b.copy_of(
+        again, lambda live: live["metadata"]["annotations"]["kubeferry.dev/source-uid"] == uid
+    )
+    assert not hub.get(b.on_host(lost))
+    assert not is_bound(b.get(again))
+
+
+@pytest.mark.parametrize("who", ["a", "b"])
+def test_a_claim_is_bound_to_the_hosts_volume(request, hub, both, ns, who):
+    tenant = request.getfixturevalue(who)
+    source = tenant.create(objects.claim(ns, storageClassName=ns))
+    copy = tenant.copy_of(source)
+    spec = {
+        "storageClassName": ns,
+        "capacity": {"storage": "5Gi"},
+        "accessModes": ["ReadWriteOnce"],
+        "hostPath": {"path": "/the/hosts/disk"},
+        "claimRef": {name: copy["metadata"][name] for name in ("namespace", "name", "uid")},
+    }
+    volume = hub.create(manifest("v1", "PersistentVolume", "", ns, spec=spec))
+    bound = tenant.awaits(source, lambda live: live["status"]["phase"] == "Bound")
+    assert (bound["spec"]["volumeName"], bound["status"]["capacity"]) == (ns, spec["capacity"])
+    assert tenant.get(volume)["spec"]["claimRef"]["uid"] == source["metadata"]["uid"]
+    assert "hosts/disk" not in json.dumps(tenant.get(volume))
+    assert [each.name for each in both if each.get(volume)] == [tenant.name]
+
+    thief = tenant.create(objects.claim(ns, "thief", volumeName=ns))
+    assert "names a volume" in tenant.told(thief, "VolumeNotAllowed")
+    assert not hub.get(tenant.on_host(thief))
+
+    tenant.patch(source, {"metadata": {"finalizers": None}})
+    tenant.delete(source)
+    tenant.loses(source)
+    tenant.create(objects.claim(ns, storageClassName=ns))
+    tenant.copy_of(source, lambda live: live["metadata"]["uid"] != copy["metadata"]["uid"])
+    eventually(
+        lambda: (
+            "deletionTimestamp"
+            in (tenant.get(volume) or {"metadata": ["deletionTimestamp"]})["metadata"]
+        )
+    )
+
+
+def test_what_is_public_comes_up_and_nothing_that_is_propagated(ferry, hub, a, b, ns, group):
+    def classes(name, labels):
+        yield manifest("storage.k8s.io/v1", "StorageClass", "", name, {}, labels, provisioner="x")
+        yield manifest("scheduling.k8s.io/v1", "PriorityClass", "", name, {}, labels, value=5)
+
+    definition = objects.crd(group)
+    definition["metadata"]["labels"] = PUBLIC
+    public = [hub.create(each) for each in (*classes(ns, PUBLIC), definition)]
+    private = [hub.create(each) for each in classes(f"{ns}-private", None)]
+    everywhere = objects.propagation(ns, objects.CONFIGMAPS, placement={"clusterSelector": {}})
+    ferry.place(everywhere, configmap(ns))
+    for tenant in (a, b):
+        for each in public:
+            tenant.awaits(each)
+        assert not any(map(tenant.get, (*private, configmap(ns))))
+    source = a.create(pod(ns, priorityClassName=ns, **NO_NODE))
+    assert a.copy_of(source)["spec"]["priority"] == 5
+
+    for each in public:
+        hub.patch(each, {"metadata": {"labels": None}})
+    for each in public[:2]:
+        a.loses(each)
+    a.awaits(definition, lambda live: "kubeferry.dev/hub" not in live["metadata"]["labels"])
+
+
+def test_what_a_tenant_may_not_ask_for_is_refused_or_dropped(ferry, hub, a, ns, node):
+    a.create(manifest("node.k8s.io/v1", "RuntimeClass", "", ns, handler="own"))
+    privileged = [container(securityContext={"privileged": True})]
+    refused = {
+        "NodeNameNotAllowed": pod(ns, "preset", nodeName=node["metadata"]["name"]),
+        "RuntimeClassNotAllowed": pod(ns, "runtime", runtimeClassName=ns),
+        "Forbidden": pod(ns, "privileged", containers=privileged),
+        "MarkNotAllowed": configmap(ns, "posing", labels={"kubeferry.dev/hub": ferry.id}),
+    }
+    for reason, each in refused.items():
+        assert a.told(a.create(each), reason)
+        assert not hub.get(a.on_host(each))
+        a.delete(each, grace=0)
+
+    tolerations = [TOLERATION, {"operator": "Exists"}, {"key": "gpu", "operator": "Exists"}]
+    asks = {"priorityClassName": "system-node-critical", "tolerations": tolerations, **NO_NODE}
+    greedy = a.create(pod(ns, labels={"kubeferry.dev/tenant": "team-b"}, **asks))
+    copy = a.copy_of(greedy)
+    assert copy["spec"]["priority"] == 0
+    usual = {f"node.kubernetes.io/{each}" for each in ("not-ready", "unreachable")}
+    assert {each["key"] for each in copy["spec"]["tolerations"]} == {"tenants", *usual}
+    assert copy["metadata"]["labels"]["kubeferry.dev/tenant"] == "team-a"
+    assert a.told(greedy, "TolerationNotAllowed").endswith("every taint, gpu")
+    assert a.told(greedy, "PriorityNotAllowed")
+    assert a.told(greedy, "MarkNotAllowed")
+    source = a.create(service(ns, externalIPs=["192.0.2.1"]))
+    assert "externalIPs" not in a.copy_of(source)["spec"]
+    assert "externalIPs" in a.told(source, "AddressNotAllowed")
+
+    # Marks on a Node of its own making do not bring it the host's.
+    marks = {
+        "kubeferry.dev/source": f"hub:nodes:{ns}-node",
+        "kubeferry.dev/policy": "Tenant/team-a",
+    }
+    forged = objects.node(f"{ns}-node", metadata={"annotations": marks})
+    forged["metadata"]["labels"] = {"kubeferry.dev/hub": ferry.id}
+    a.create(forged)
+    a.loses(forged)
+
+    ferry.edit(policy("team-a"), podSecurity="privileged")
+    try:
+        a.copy_of(a.create(pod(ns, "trusted", containers=privileged, **NO_NODE)))
+    finally:
+        ferry.edit(policy("team-a"), podSecurity="baseline")
+    a.delete(namespace(ns))
+
+
+def test_the_patrol_mends_what_no_watch_saw_and_skips_what_it_cannot_list(ferry, hub, b, ns):
+    different, orphan = (b.create(configmap(ns, name)) for name in ("different", "orphan"))
+    stale = b.create(pod(ns, **NO_NODE))
+    copies = [b.copy_of(each) for each in (different, orphan, stale)]
+    ferry.edit(policy("team-b"), patrolSeconds=1)
+    ferry.reports(policy("team-b"), "Synced")
+    binding = next(
+        each
+        for each in b.list(manifest("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "", ""))
+        if "kubeferry" in each["metadata"]["name"]
+    )
+    worker = Endpoint()
+
+    def with_timers(condition):
+        """They are fired by `watch`, which must not see these changes."""
+        return eventually(lambda: ferry.queue.tick() and condition())
+
+    def found():
+        counts = (each for each in worker.samples() if each.name.endswith("findings_total"))
+        return {(each.labels["policy"], each.labels["finding"]): each.value for each in counts}
+
+    with ferry.stopped(), ExitStack() as cleanup:
+        missing = b.create(configmap(ns, "missing"))
+        hub.patch(copies[0], {"data": {"k": "edited"}})
+        b.delete(orphan)
+        b.delete(stale)
+        b.create(pod(ns, **NO_NODE))
+        b.patch(binding, {"subjects": []})
+        ferry.start("worker7", metrics_address=worker.address)
+        cleanup.callback(ferry.stop, "worker7")
+        with_timers(lambda: "skipped, as it cannot list" in ferry.logs("worker7"))
+        assert all(map(hub.get, copies))
+        assert found() == {}
+
+        b.patch(binding, {"subjects": binding["subjects"]})
+        with_timers(lambda: len(found()) == 4)
+        assert {policy for policy, _ in found()} == {"Tenant/team-b"}
+    ferry.edit(policy("team-b"), patrolSeconds=60)
+    assert b.copy_of(missing)["data"] == b.copy_of(different)["data"] == {"k": "v"}
+    assert not hub.get(copies[1])
+    assert b.copy_of(stale)["metadata"]["uid"] != copies[2]["metadata"]["uid"]
+
+
+def test_deleting_a_tenant_removes_its_host_namespaces_and_nothing_else(
+    ferry, hub, us, a, b, ns, node
+):
+    source, neighbour = b.create(pod(ns, **on(node))), a.create(configmap(ns))
+    b.awaits(source, is_bound)
+    b.awaits(node)
+    a.copy_of(neighbour)
+    before = {each["metadata"]["name"] for each in hub.list(namespace(""))}
+    theirs = set(b.host_namespaces().values())
+    hub.delete(policy("team-b"))
+    hub.loses(policy("team-b"))
+    assert b.host_namespaces() == {}
+    assert all(hub.get(namespace(name))["status"]["phase"] == "Active" for name in (ns, a.home(ns)))
+    assert theirs < before
+    assert a.copy_of(neighbour)
+    assert "deletionTimestamp" not in b.get(source)["metadata"]
+    assert b.get(node)
+
+    join = ("join", "team-b", "--member-context=team-b", "--role=tenant", "--host")
+    assert "is not a member" in ferry.cli(*join, "team-a", expect=1).stderr
+    assert "as a tenant of us" in ferry.cli(*join, "us").stdout
+    assert "already" in ferry.cli(*join, "eu", expect=1).stderr
+    b.host = us
+    b.copy_of(b.create(configmap(ns)))
+
+    twin = manifest(objects.API, "Tenant", "", "twin", spec={"cluster": "team-a"})
+    ferry.place(twin, reason="PolicyConflict")
+    hub.delete(twin)
+    hub.loses(twin)
+    assert a.copy_of(neighbour)
