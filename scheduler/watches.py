@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from kubeferry.api.keys import CONFIGMAPS, HUB, SYSTEM_NAMESPACE
 from kubeferry.api.selectors import Scope
 from kubeferry.engine.copies import copies_scope, recorded_scopes
-from kubeferry.engine.view import CREDENTIALS, View
+from kubeferry.engine.view import CREDENTIALS, View, source_scopes
 from kubeferry.intake.base import Intake
 from kubeferry.intake.control import CredentialsIntake, KindIntake
 from kubeferry.intake.copies import CopyIntake
 from kubeferry.intake.inputs import InputIntake, input_scopes
 from kubeferry.intake.services import Services
-from kubeferry.intake.sources import SourceIntake, source_scopes
+from kubeferry.intake.sources import SourceIntake
 from kubeferry.queue.producers import Share
 from scheduler.reflector import Reflector
 

@@ -6,7 +6,7 @@ from kubeferry.api import marks
 from kubeferry.api.remotecluster import Cluster
 from kubeferry.clusters.finalizers import set_finalizer
 from kubeferry.clusters.peers.access import PeerAccess
-from kubeferry.engine.proof import is_api_going
+from kubeferry.engine.definitions import is_api_going
 from kubeferry.engine.view import View
 from kubeferry.intake.services import Services
 from kubeferry.queue.lease import WHOLE_KEY, Lease, Report

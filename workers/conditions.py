@@ -47,4 +47,9 @@ def _store(hub: Client, key: Key, obj: Object, status: Object) -> Object:
             annotations = {marks.STATUS: orjson.dumps(status).decode()}
             obj = hub.patch(key, {"metadata": {**unchanged(obj), "annotations": annotations}})
         status = (obj.get("status") or {}) | kind.foreign.own_status(obj)
-    return obj if status == obj.get("status") else hub.update_status(key, obj | {"status": status})
+    if status == obj.get("status"):
+        return obj
+    # Without the spec, which may be one that cannot be sent.
+    head = {name: obj[name] for name in ("apiVersion", "kind")}
+    head["metadata"] = {"name": key.name, **unchanged(obj)}
+    return hub.update_status(key, head | {"status": status})

@@ -126,9 +126,9 @@ class Leftovers:
         left, refused, namespace = [], [], self._syncer.copy_namespace
         for gvr in self._unwanted[cluster]:
             try:
-                for address, source, policy in list_copies(self._view, cluster, gvr, namespace):
-                    if policy == self._policy.ref:
-                        left.append(SeenCopy(address, UNKNOWN, source))
+                for copy in list_copies(self._view, cluster, gvr, namespace):
+                    if copy.policy == self._policy.ref:
+                        left.append(SeenCopy(copy.address, UNKNOWN, copy.source))
             except Forbidden as error:
                 if not self._view.is_out_of_reach(cluster, error):
                     raise

@@ -8,14 +8,14 @@ from kubeferry.api.keys import Key, Object
 from kubeferry.api.kinds import Kind, Verdict
 from kubeferry.api.policy import Policy
 from kubeferry.clusters.finalizers import set_finalizer
-from kubeferry.engine.proof import is_api_going
+from kubeferry.engine.definitions import is_api_going
 from kubeferry.engine.view import View
 from kubeferry.intake.services import Services
 from kubeferry.intake.sources import mark_selected
 from kubeferry.kube.errors import Unreachable
 from kubeferry.queue.lease import WHOLE_KEY, Lease, Report
 from kubeferry.syncers.base import Syncer
-from workers import patrol
+from workers import brake, patrol
 from workers.conditions import write_status
 from workers.fanout import Job
 from workers.leftovers import Leftovers
@@ -61,9 +61,11 @@ def reconcile_policy(
         _release(view, policy)
         yield Report(WHOLE_KEY, summary="its copies are withdrawn")
         return
-    status = PolicyStatus(view, syncer, tally, leftovers)
+    status = PolicyStatus(
+        view, syncer, tally, leftovers, brake.judge(services, view, syncer, tally)
+    )
     _publish(services, view, status.write(revision), revision)
-    passing = any(problem.passing for problem in syncer.problems)
+    passing = status.awaits_count or any(problem.passing for problem in syncer.problems)
     after = _PASSING_PROBLEM_SECONDS if passing else patrol.start_if_due(services, syncer)
     yield Report(WHOLE_KEY, after=after, summary=status.verdict.message)
 

@@ -9,12 +9,13 @@ from kubeferry.api.keys import GVR, HUB
 from kubeferry.api.selectors import Scope
 from kubeferry.api.tasks import ResyncArguments
 from kubeferry.engine.copies import copies_scope, recorded_scopes
-from kubeferry.engine.view import View
+from kubeferry.engine.view import View, source_scopes
 from kubeferry.intake.base import Intake
 from kubeferry.intake.copies import CopyIntake
 from kubeferry.intake.services import Services
-from kubeferry.intake.sources import SourceIntake, source_scopes
+from kubeferry.intake.sources import SourceIntake
 from kubeferry.queue.lease import Lane
+from workers import prune
 
 
 def run(services: Services, asked: ResyncArguments) -> str:
@@ -27,9 +28,13 @@ def run(services: Services, asked: ResyncArguments) -> str:
     intakes = list(_intakes(services, view, asked))
     with ThreadPoolExecutor(8) as pool:
         faults = list(filter(None, pool.map(lambda each: _list(each, asked.namespace), intakes)))
+    summary = f"listed {len(intakes)} sets of sources and copies"
+    if asked.prune:
+        count, unsearched = prune.run(services, view, asked)
+        summary, faults = f"{summary}; copies to prune: {count}", faults + unsearched
     if faults:
         raise KubeferryError(f"the resync is incomplete: {'; '.join(faults[:5])}")
-    return f"listed {len(intakes)} sets of sources and copies"
+    return summary
 
 
 def _intakes(services: Services, view: View, asked: ResyncArguments) -> Iterator[Intake]:

@@ -36,7 +36,8 @@ def reconcile_source(services: Services, view: View, lease: Lease) -> Iterator[R
         return
     _add_finalizers(plan, lease)
     clusters = sorted(plan.clusters | lease.destinations | gate.passed)
-    mode = Mode(guard=lease.check, contests=_contests)
+    cleared = frozenset(filter(lease.is_cleared, clusters))
+    mode = Mode(lease.check, contests=_contests, cleared=cleared, strays=lease.strays)
     replier = Replier(plan, clusters, mode, services.queue)
     yield replier.begin(Report(WHOLE_KEY, outcomes={}, after=plan.due_in, summary=_announce(plan)))
     for cluster in clusters:
@@ -90,6 +91,9 @@ def _carry_out(
         if result.change.action is not Action.NONE:
             log.info("%s: %s on %s", lease.key, result.change.action, cluster)
             measure_finding(lease, result.change.action)
+        elif any(outcome.state is State.HELD for outcome in result.outcomes.values()):
+            # By the time it is deleted, nothing tells that a patrol found it.
+            measure_finding(lease, Action.DELETE)
     report = replier.add(_report(view, cluster, results), results)
     if report.is_failure and lease.is_news(report):
         log.warning("%s: failed on %s: %s", lease.key, cluster, report.summary)

@@ -20,12 +20,20 @@ from workers.leftovers import Leftovers
 
 
 class PolicyStatus:
-    def __init__(self, view: View, syncer: Syncer, tally: Tally, leftovers: Leftovers) -> None:
+    def __init__(
+        self, view: View, syncer: Syncer, tally: Tally, leftovers: Leftovers, held_on: list[str]
+    ) -> None:
         self._view = view
         self._syncer = syncer
         self._policy = syncer.policy
         self._tally = tally
         self._leftovers = leftovers
+        self._held_on = held_on
+
+    @property
+    def awaits_count(self) -> bool:
+        """Whether there are copies without a source that the brake has yet to judge."""
+        return not self._held_on and self._total(State.HELD) > 0
 
     def write(self, revision: str) -> Policy:
         policy, hub, warnings = self._policy, self._view.client, self._syncer.warnings
@@ -36,6 +44,7 @@ class PolicyStatus:
             "clusters": list(self._clusters()),
             "failures": self._failures,
             "warnings": warnings,
+            "pruneHeld": self._held_on,
             **self._syncer.describe(Reader(self._view)),
         }
         written = write_status(hub, policy.key, policy.obj, self.verdict, fields)
@@ -57,6 +66,8 @@ class PolicyStatus:
             yield Verdict(False, "Suspended", "nothing is written or deleted until it is resumed")
         if policy.terminating:
             yield Verdict(False, "Withdrawing", f"waiting for {waiting_for}")
+        if self._held_on:
+            yield Verdict(False, "PruneHeld", self._hold_message())
         if problems := self._syncer.problems:
             message = "; ".join(problem.message for problem in problems[:5])
             yield Verdict(False, problems[0].reason, message)
@@ -72,6 +83,8 @@ class PolicyStatus:
             yield Verdict(False, first["reason"], _sentence(first) + more)
         for missing in self._missing_sources():
             yield Verdict(False, "SourceNotFound", f"{missing} does not exist")
+        if self.awaits_count:
+            yield Verdict(False, "Progressing", "counting the copies that have no source")
         for trouble in tally.troubles:
             waiting = _count(self._total(State.PENDING), "copy", "copies")
             yield Verdict(
@@ -79,6 +92,15 @@ class PolicyStatus:
             )
         if waiting_for:
             yield Verdict(False, "Withdrawing", f"waiting for {waiting_for}")
+
+    def _hold_message(self) -> str:
+        """It has no count, which would change while the copies are being found."""
+        problems = "".join(f"; {problem.message}" for problem in self._syncer.problems[:1])
+        more = f" and {len(self._held_on) - 5} more" * (len(self._held_on) > 5)
+        return (
+            f"copies on {', '.join(self._held_on[:5])}{more} have no source, and stay until it "
+            f"returns or you run `kubeferry resync --prune`{problems}"
+        )
 
     def _success(self) -> Verdict:
         if synced := self._total(State.SYNCED):
@@ -95,7 +117,8 @@ class PolicyStatus:
         tally = self._tally
         wanted = () if self._policy.terminating else self._syncer.footprint.clusters
         for name in sorted({*wanted, *(name for name, _ in tally.counts)} - {WHOLE_KEY}):
-            synced, pending, failed = (tally.counts.get((name, state), 0) for state in State)
+            synced, pending, held, failed = (tally.counts.get((name, state), 0) for state in State)
+            pending += held
             if name in wanted and tally.unsettled:
                 # An unsettled key may still have the outcome of an earlier generation.
                 pending = min(pending + tally.unsettled, tally.keys - failed)

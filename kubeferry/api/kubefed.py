@@ -8,7 +8,7 @@ from marshmallow import fields
 from kubeferry.api.keys import DNS_LABEL, DNS_NAME, GVR, Object
 from kubeferry.api.kinds import Foreign, Kind
 from kubeferry.api.model import ListOf, Model, Nested, declare, one_of, text
-from kubeferry.api.policy import MAX_ENTRIES, PolicyStatus
+from kubeferry.api.policy import MAX_ENTRIES, MAX_OPERATIONS, PolicyStatus
 from kubeferry.api.selectors import LabelSelector
 
 DEFAULT_NAMESPACE = "kube-federation-system"
@@ -94,7 +94,7 @@ class FederatedSpec(Model):
         Nested(FederatedPlacement), "The clusters that get it. Unset: none.", FederatedPlacement()
     )
     overrides: tuple[ClusterOverrides, ...] = declare(
-        ListOf(Nested(ClusterOverrides)), "Patches, by cluster.", ()
+        ListOf(Nested(ClusterOverrides), most=MAX_OPERATIONS), "Patches, by cluster.", ()
     )
     retain_replicas: bool | None = declare(
         fields.Boolean(), "Leaves replicas to the member once the copy exists.", None

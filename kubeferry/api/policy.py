@@ -8,13 +8,14 @@ from typing import TypeVar, cast
 import orjson
 from marshmallow import fields
 
-from kubeferry.api import marks
+from kubeferry.api import marks, nesting
 from kubeferry.api.footprint import Footprint
 from kubeferry.api.keys import HUB, Key, Object
 from kubeferry.api.kinds import Kind, Status, status_of
 from kubeferry.api.model import ListOf, Model, Nested, declare, integer
 
 MAX_ENTRIES = 500
+MAX_OPERATIONS = 5000
 MAX_FAILURES = 20
 POLICY_COLUMNS = (("Clusters", ".status.footprint.clusters"),)
 
@@ -56,6 +57,9 @@ class PolicyStatus(Status):
     warnings: tuple[str, ...] = declare(
         ListOf(fields.String()), "What is allowed but may not do what was meant.", ()
     )
+    prune_held: tuple[str, ...] = declare(
+        ListOf(fields.String()), "Clusters on which copies without a source are held.", ()
+    )
     footprint: Footprint | None = declare(
         Nested(Footprint), "Where copies may exist. Recorded before the first is written.", None
     )
@@ -88,7 +92,7 @@ class Policy:
         return (bool(self.reach), self.obj["metadata"]["creationTimestamp"], self.key.name)
 
     def spec(self, model: type[SpecModel]) -> SpecModel:
-        return cast(SpecModel, _parse(model.load, orjson.dumps(self.obj["spec"])))
+        return cast(SpecModel, _parse(model.load, nesting.dumps(self.obj["spec"])))
 
     @property
     def suspended(self) -> bool:
@@ -111,6 +115,10 @@ class Policy:
     @cached_property
     def footprint(self) -> Footprint:
         return Footprint.recorded(self.status.get("footprint", {}))
+
+    @property
+    def held_on(self) -> list[str]:
+        return list(self.status.get("pruneHeld", ()))
 
     def has_recorded(self, address: Key) -> bool:
         """Whether a copy at this address would be found again after everything restarts."""

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from marshmallow import fields
+from marshmallow import ValidationError, fields
 
 from kubeferry.api.keys import Object
 from kubeferry.api.kinds import Kind, Spec
 from kubeferry.api.model import Either, ListOf, Model, Needs, Nested, declare, one_of, text
 from kubeferry.api.placement import Placement
-from kubeferry.api.policy import MAX_ENTRIES, POLICY_COLUMNS, PolicyStatus
+from kubeferry.api.policy import MAX_ENTRIES, MAX_OPERATIONS, POLICY_COLUMNS, PolicyStatus
 from kubeferry.api.selectors import LabelSelector, TypeName, namespace_name
 
 
@@ -87,6 +87,16 @@ class Override(Placement):
     )
 
 
+def _overrides() -> ListOf:
+    def limit_operations(overrides: tuple[Override, ...]) -> None:
+        if sum(len(each.json_patch) for each in overrides) > MAX_OPERATIONS:
+            raise ValidationError(f"must have at most {MAX_OPERATIONS} patch operations in all")
+
+    field = ListOf(Nested(Override), most=MAX_ENTRIES)
+    field.validators.append(limit_operations)
+    return field
+
+
 @dataclass(frozen=True, kw_only=True)
 class IgnoredFields(Model):
     target: Target = declare(Nested(Target), "The sources concerned. Unset: all.", Target())
@@ -99,9 +109,7 @@ class PropagationSpec(Spec):
         ListOf(Nested(Resource), most=MAX_ENTRIES), "The sources, in this policy's namespace."
     )
     placement: Placement = declare(Nested(Placement), "The clusters that get copies.")
-    overrides: tuple[Override, ...] = declare(
-        ListOf(Nested(Override), most=MAX_ENTRIES), "Patches for the copies, in order.", ()
-    )
+    overrides: tuple[Override, ...] = declare(_overrides(), "Patches for the copies, in order.", ())
     ignore_fields: tuple[IgnoredFields, ...] = declare(
         ListOf(Nested(IgnoredFields), most=MAX_ENTRIES),
         "Fields that are set when a copy is created, and are the member's own from then on.",

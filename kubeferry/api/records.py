@@ -25,6 +25,8 @@ class Record:
 class State(StrEnum):
     SYNCED = "synced"
     PENDING = "pending"
+    #: Its source is missing, and nobody saw that being deleted. Status counts it as pending.
+    HELD = "held"
     FAILED = "failed"
 
 

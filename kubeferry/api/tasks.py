@@ -50,6 +50,9 @@ class ResyncArguments(_Arguments):
     cluster: str = declare(cluster_name(), "Only what has its source or a copy there.", "")
     gvr: GVR | None = declare(_GVRField(), "Only this type.", None)
     namespace: str = declare(text(DNS_LABEL, "a namespace name"), "Only this namespace.", "")
+    prune: bool = declare(
+        fields.Boolean(), "Also delete the copies that are held, or have no policy.", False
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

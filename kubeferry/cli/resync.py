@@ -13,12 +13,15 @@ from kubeferry.queue.workqueue import WorkQueue
 @click.option("--cluster", help="Only what has its source or a copy there.")
 @click.option("--gvr", help="Only this type, such as apps/v1/deployments or v1/configmaps.")
 @click.option("-n", "--namespace", help="Only this namespace.")
+@click.option(
+    "--prune", is_flag=True, help="Also delete the copies that are held, or have no policy."
+)
 @click.option("--wait", "waiting", is_flag=True, help="Wait until its keys are done.")
 @timeout_option
 @setting_options(("redis_url", "redis_sentinel_master"))
-def command(waiting: bool, timeout: float, **filters: str | None) -> None:
+def command(waiting: bool, timeout: float, **options: str | bool | None) -> None:
     """Enqueue the kubeferry.resync task. What is in step is not written."""
-    keywords = {name: value for name, value in filters.items() if value is not None}
+    keywords = {name: value for name, value in options.items() if value not in (None, False)}
     ResyncArguments.load(keywords)
     store = Store.open(current_settings())
     # A plain command fails at once and clearly, where Celery would first try for a while.

@@ -33,6 +33,9 @@ class Mode:
     guard: Callable[[], None] = lambda: None
     dry_run: bool = False
     contests: Contests = field(default_factory=Contests)
+    #: The clusters on which a copy may go although its source, or its policy, is missing.
+    cleared: frozenset[str] = frozenset()
+    strays: frozenset[str] = frozenset()
 
 
 DRY_RUN = Mode(dry_run=True)

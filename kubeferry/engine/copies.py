@@ -1,14 +1,26 @@
 """Finds this hub's copies on a cluster by their label."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from kubeferry.api import marks
 from kubeferry.api.keys import GVR, Key
 from kubeferry.api.peering import Admission, may_cross_to_peer
 from kubeferry.api.selectors import LabelSelector, Scope
+from kubeferry.engine.definitions import made_at
 from kubeferry.engine.view import View
 from kubeferry.engine.withdraw import source_of
 from kubeferry.kube.errors import NotServed
+
+
+@dataclass(frozen=True, slots=True)
+class FoundCopy:
+    address: Key
+    source: Key
+    policy: str
+    made_at: str
+    #: A controller's own object may have been handed a copy's marks.
+    has_owner: bool
 
 
 def copies_scope(view: View, cluster: str, gvr: GVR, namespace: str = "") -> Scope:
@@ -29,10 +41,8 @@ def recorded_scopes(view: View) -> set[tuple[str, GVR]]:
     return {(cluster, gvr) for (cluster, _), gvr in versions.items()}
 
 
-def list_copies(
-    view: View, cluster: str, gvr: GVR, namespace: str = ""
-) -> Iterator[tuple[Key, Key, str]]:
-    """The address, source and policy of each living copy of this type."""
+def list_copies(view: View, cluster: str, gvr: GVR, namespace: str = "") -> Iterator[FoundCopy]:
+    """The living copies of this type."""
     member = view.client_for(cluster)
     try:
         served = member.discovery.any_version(gvr)
@@ -46,7 +56,11 @@ def list_copies(
         address = Key.of(cluster, served.gvr, obj)
         if not marks.is_terminating(obj) and (source_id := source_of(view, address, obj)):
             policy = marks.annotations(obj).get(marks.POLICY, "")
-            yield address, Key.from_id(source_id, gvr.version), policy
+            source, owners = (
+                Key.from_id(source_id, gvr.version),
+                obj["metadata"].get("ownerReferences"),
+            )
+            yield FoundCopy(address, source, policy, made_at(obj), bool(owners))
 
 
 def _may_hold(view: View, name: str, gvr: GVR) -> bool:

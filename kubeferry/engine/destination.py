@@ -12,7 +12,7 @@ from kubeferry.api.records import NOT_RECORDED, SYNCED, Outcome, Record, State
 from kubeferry.engine.apply import Applier
 from kubeferry.engine.changes import Action, Change, Mode
 from kubeferry.engine.plan import Plan, Wanted
-from kubeferry.engine.proof import Kept, Left
+from kubeferry.engine.proof import Held, Kept, Left
 from kubeferry.engine.statuses import push_status
 from kubeferry.engine.withdraw import find_copy, hand_over, withdraw
 from kubeferry.syncers.replies import Fate
@@ -171,7 +171,8 @@ class Destination:
         except Left:
             return gone
         except Kept as why:
-            kept = Outcome(State.PENDING, why.reason, f"the copy is not wanted, but {why}")
+            state = State.HELD if isinstance(why, Held) else State.PENDING
+            kept = Outcome(state, why.reason, f"the copy is not wanted, but {why}")
             return replace(result, outcomes={result.policy: kept})
         except KubeferryError as error:
             return self._failed(result, error, live)

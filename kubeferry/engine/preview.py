@@ -62,8 +62,8 @@ class Previewer:
         for cluster, gvr in sorted(recorded_scopes(view)):
             try:
                 if cluster not in self.unreachable and not view.hold(cluster):
-                    for _, source, _ in list_copies(view, cluster, gvr):
-                        keys.setdefault(source.id, source)
+                    for copy in list_copies(view, cluster, gvr):
+                        keys.setdefault(copy.source.id, copy.source)
             except KubeferryError as error:
                 if not view.is_out_of_reach(cluster, error):
                     self.unreachable[cluster] = error

@@ -219,6 +219,25 @@ class View:
         return dict(index)
 
 
+def source_scopes(view: View) -> set[Scope]:
+    """One scope for each type, however many policies select from it.
+
+    Only where all of them name fields does each set of fields get its own, as a hub may have many
+    Pods and few that matter.
+    """
+    by_type = defaultdict(list)
+    for _, syncer in sorted(view.syncers.items()):
+        for scope in syncer.sources:
+            if view.destinations[scope.cluster].id:
+                by_type[scope.cluster, scope.gvr.type].append(scope)
+    return {
+        Scope(scope.cluster, scopes[-1].gvr, fields=scope.fields if narrow else "")
+        for scopes in by_type.values()
+        for narrow in [all(scope.fields for scope in scopes)]
+        for scope in scopes
+    }
+
+
 def not_ready(cluster: Cluster) -> Outcome:
     message = f"{cluster.name} is not ready; see `kubectl describe remotecluster {cluster.name}`"
     return Outcome(State.PENDING, "ClusterNotReady", message)

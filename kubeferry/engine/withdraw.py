@@ -4,12 +4,13 @@ from kubeferry.api import marks, times
 from kubeferry.api.keys import Key, Object
 from kubeferry.engine.changes import Action, Change, Mode
 from kubeferry.engine.plan import Plan, Wanted
-from kubeferry.engine.proof import owner_of, prove_unwanted
+from kubeferry.engine.proof import is_stray, owner_of, prove_stray, prove_unwanted
 from kubeferry.engine.view import View
 from kubeferry.kube.client import unchanged
 from kubeferry.kube.errors import Forbidden, NotServed
 from kubeferry.syncers.base import Syncer
 from kubeferry.syncers.patches import merge_patch
+from kubeferry.syncers.portable import rules_for
 
 
 def find_copy(plan: Plan, address: Key) -> tuple[Key, Object] | None:
@@ -47,13 +48,19 @@ def withdraw(plan: Plan, address: Key, live: Object, mode: Mode) -> Change:
     grace = removal.grace_seconds if removal else None
     if _is_going(live, grace):
         return Change(Action.NONE, live, live)
-    syncer = owner_of(plan, live, address)
-    if waiting := _linger(view, syncer, address, live, mode):
-        return waiting
-    if not mode.dry_run:
-        plan, syncer = prove_unwanted(plan, address, live)
-    if syncer.orphans(plan.key, address, plan.read):
-        labels = dict.fromkeys((*marks.ALL, *syncer.own_labels))
+    policy = marks.annotations(live).get(marks.POLICY, "")
+    if address.cluster in mode.strays and is_stray(view, policy):
+        prove_stray(plan, address, policy)
+        stays, own_labels = rules_for(address).precious, Syncer.own_labels
+    else:
+        syncer = owner_of(plan, live, address, mode)
+        if waiting := _linger(view, syncer, address, live, mode):
+            return waiting
+        if not mode.dry_run:
+            plan, syncer = prove_unwanted(plan, address, live, mode)
+        stays, own_labels = syncer.orphans(plan.key, address, plan.read), syncer.own_labels
+    if stays:
+        labels = dict.fromkeys((*marks.ALL, *own_labels))
         annotations = dict.fromkeys(marks.ALL) | {marks.ORPHANED_FROM: view.hub.id}
         change = {"labels": labels, "annotations": annotations}
         return Change(Action.ORPHAN, live, _remark(view, address, live, change, mode))

@@ -8,6 +8,7 @@ from celery import Celery
 from kubeferry.api.settings import Settings
 from kubeferry.engine.view import View
 from kubeferry.engine.viewcache import ViewCache
+from kubeferry.queue.clearances import Clearances
 from kubeferry.queue.index import Index
 from kubeferry.queue.ledger import Ledger
 from kubeferry.queue.store import Store
@@ -21,14 +22,14 @@ class Services:
     queue: WorkQueue
     index: Index
     ledger: Ledger
+    clearances: Clearances
     views: ViewCache
 
     @classmethod
     def open(cls, settings: Settings, app: Celery | None = None) -> Self:
         store = Store.open(settings, app)
-        return cls(
-            settings, store, WorkQueue(store), Index(store), Ledger(store), ViewCache(settings)
-        )
+        parts = WorkQueue(store), Index(store), Ledger(store), Clearances(store)
+        return cls(settings, store, *parts, ViewCache(settings))
 
     def view(self) -> View:
         return self.views.get(self.queue.view_version())

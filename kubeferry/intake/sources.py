@@ -1,36 +1,18 @@
 """Sources: a change makes the object's own key dirty, if any policy has to do with it."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from kubeferry.api.digests import fingerprint
+from kubeferry.api.errors import KubeferryError
 from kubeferry.api.keys import Key
 from kubeferry.api.selectors import Scope
+from kubeferry.engine.definitions import defined_since, made_at, outlived_definition
 from kubeferry.engine.view import View
 from kubeferry.intake.base import Intake, Sighting
 from kubeferry.intake.services import Services
-from kubeferry.queue.index import SeenSource
+from kubeferry.queue.index import GONE, SeenSource
 from kubeferry.queue.lease import Lane
 from kubeferry.syncers.base import Syncer
-
-
-def source_scopes(view: View) -> set[Scope]:
-    """One scope for each type, however many policies select from it.
-
-    Only where all of them name fields does each set of fields get its own, as a hub may have many
-    Pods and few that matter.
-    """
-    by_type = defaultdict(list)
-    for _, syncer in sorted(view.syncers.items()):
-        for scope in syncer.sources:
-            if view.destinations[scope.cluster].id:
-                by_type[scope.cluster, scope.gvr.type].append(scope)
-    return {
-        Scope(scope.cluster, scopes[-1].gvr, fields=scope.fields if narrow else "")
-        for scopes in by_type.values()
-        for narrow in [all(scope.fields for scope in scopes)]
-        for scope in scopes
-    }
 
 
 def mark_selected(services: Services, view: View, syncer: Syncer, scope: Scope) -> set[str]:
@@ -80,7 +62,7 @@ class SourceIntake(Intake):
         )
 
     def _choose(self, view: View, sightings: Sequence[Sighting]) -> list[SeenSource]:
-        chosen = []
+        chosen, deleted = [], self._deleted(view, sightings)
         for sighting in sightings:
             key, obj = sighting.key, sighting.obj
             policies = [
@@ -90,5 +72,19 @@ class SourceIntake(Intake):
             ]
             bound = (self._destination in policy.footprint.clusters for policy in policies)
             if not self._destination or not policies or any(bound):
-                chosen.append(SeenSource(key, sighting.fingerprint, [p.key for p in policies]))
+                keys = [policy.key for policy in policies]
+                was_deleted = sighting.fingerprint == GONE and key in deleted
+                chosen.append(SeenSource(key, sighting.fingerprint, keys, was_deleted))
         return chosen
+
+    def _deleted(self, view: View, sightings: Sequence[Sighting]) -> set[Key]:
+        """Those that were seen to go, and not because their CRD went."""
+        gone = {each.key: each.obj for each in sightings if each.obj and each.fingerprint == GONE}
+        if not gone:
+            return set()
+        cluster = self.scope.cluster
+        try:
+            since = defined_since(view.client_for(cluster), cluster, self.scope.gvr)
+        except KubeferryError:
+            return set()
+        return {key for key, obj in gone.items() if not outlived_definition(made_at(obj), since)}

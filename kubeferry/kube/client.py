@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import orjson
 
+from kubeferry.api import nesting
 from kubeferry.api.keys import GVR, Key, Object
 from kubeferry.api.marks import FIELD_MANAGER
 from kubeferry.api.selectors import Scope
@@ -168,7 +169,7 @@ class Client:
 
     def _decode(self, data: bytes) -> Object:
         with suppress(orjson.JSONDecodeError):
-            if isinstance(reply := orjson.loads(data), dict):
+            if isinstance(reply := nesting.loads(data), dict):
                 return reply
         raise errors.Unavailable(f"{self.name} does not answer as a Kubernetes API server does")
 

@@ -8,14 +8,13 @@ from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlencode
 
-import orjson
 import urllib3
 from kubernetes.client.configuration import Configuration
 from kubernetes.client.rest import RESTClientObject
 from kubernetes.config.config_exception import ConfigException
 from urllib3.exceptions import HTTPError, NewConnectionError, SSLError, TimeoutError
 
-from kubeferry.api import liveness, metrics
+from kubeferry.api import liveness, metrics, nesting
 from kubeferry.api.errors import BadInput
 from kubeferry.api.keys import HUB
 from kubeferry.api.masking import mask
@@ -32,7 +31,7 @@ _NO_TOKEN: tuple[str | None, float] = None, -math.inf
 
 def encode(body: object) -> bytes:
     """JSON that means the same when it is read as YAML."""
-    text = orjson.dumps(body).decode()
+    text = nesting.dumps(body).decode()
     return _SPECIAL_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode()
 
 

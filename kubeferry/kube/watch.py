@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-import orjson
 import urllib3
 
+from kubeferry.api import nesting
 from kubeferry.api.keys import GVR, Object
 from kubeferry.kube import errors
 from kubeferry.kube.transport import Transport
@@ -46,7 +46,7 @@ class Watch:
             self._response.shutdown()
 
     def _event(self, line: bytes) -> Event:
-        event = orjson.loads(line)
+        event = nesting.loads(line)
         if event["type"] == "ERROR":
             raise errors.from_status(event["object"], "", self._gvr.resource)
         return Event(event["type"], event["object"])

@@ -23,6 +23,8 @@ class SeenSource:
     key: Key
     fingerprint: str
     policies: Sequence[Key] = ()
+    #: A watch saw somebody delete it.
+    deleted: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Index:
                 "gvr": str(each.key.gvr),
                 "fingerprint": each.fingerprint,
                 "policies": [policy.id for policy in each.policies],
+                "deleted": each.deleted,
             }
             for each in seen
         )

@@ -106,6 +106,15 @@ class Lease:
             *self._of("deferred"),
         } - {WHOLE_KEY}
 
+    def is_cleared(self, cluster: str) -> bool:
+        """Whether the copies there may go if their source is missing."""
+        return not self._of("cleared").keys().isdisjoint((WHOLE_KEY, cluster))
+
+    @property
+    def strays(self) -> frozenset[str]:
+        """The clusters on which copies may go though their policy is missing."""
+        return frozenset(self._of("stray"))
+
     def failures(self, dest: str) -> int:
         return int(self._of("failures").get(dest, 0))
 

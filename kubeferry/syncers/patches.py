@@ -5,32 +5,45 @@ from collections.abc import Set
 from typing import Any
 
 import jsonpatch
-import orjson
-from jsonpointer import JsonPointerException
+from jsonpointer import JsonPointerException, resolve_pointer
 
-from kubeferry.api import marks
+from kubeferry.api import marks, nesting
 from kubeferry.api.errors import BadInput
 from kubeferry.api.keys import Object
 from kubeferry.api.masking import is_secret
 
 # What an API server accepts in one request. `copy` operations could double an object for ever.
-_LARGEST_OBJECT = 3 * 1024 * 1024
+_MOST_COPIED = 3 * 1024 * 1024
 
 
-def json_patch(body: Object, operation: Object) -> None:
-    """Apply one RFC 6902 operation in place."""
-    op, path = operation["op"], operation["path"]
-    try:
-        jsonpatch.apply_patch(body, [operation], in_place=True)
-    except jsonpatch.JsonPatchTestFailed:
-        raise BadInput(f"{path} does not have the value tested for") from None
-    except (jsonpatch.JsonPatchException, JsonPointerException, TypeError, LookupError):
-        if op in ("move", "copy"):
-            raise BadInput(f"cannot {op} {operation['from']} to {path}: no such path") from None
-        lack = "its parent does not exist" if op == "add" else "it does not exist"
-        raise BadInput(f"cannot {op} {path}: {lack}") from None
-    if op == "copy" and len(orjson.dumps(body)) > _LARGEST_OBJECT:
-        raise BadInput(f"copying to {path} makes the object larger than 3 MiB")
+class JsonPatcher:
+    """Applies RFC 6902 operations to one object, within one allowance for them all."""
+
+    def __init__(self) -> None:
+        self._copied = 0
+
+    def apply(self, body: Object, operation: Object) -> None:
+        op, path = operation["op"], operation["path"]
+        try:
+            self._check_size(body, operation)
+            jsonpatch.apply_patch(body, [operation], in_place=True)
+        except jsonpatch.JsonPatchTestFailed:
+            raise BadInput(f"{path} does not have the value tested for") from None
+        except (jsonpatch.JsonPatchException, JsonPointerException, TypeError, LookupError):
+            if op in ("move", "copy"):
+                raise BadInput(f"cannot {op} {operation['from']} to {path}: no such path") from None
+            lack = "its parent does not exist" if op == "add" else "it does not exist"
+            raise BadInput(f"cannot {op} {path}: {lack}") from None
+
+    def _check_size(self, body: Object, operation: Object) -> None:
+        op, path = operation["op"], operation["path"]
+        if op in ("add", "replace"):
+            nesting.dumps(operation["value"], below=path.count("/"))
+        elif op in ("move", "copy"):
+            value = resolve_pointer(body, operation["from"])
+            self._copied += len(nesting.dumps(value, below=path.count("/")))
+            if self._copied > _MOST_COPIED:
+                raise BadInput(f"with {path}, the patches copy or move more than 3 MiB")
 
 
 def merge_patch(target: Any, patch: Any) -> Any:

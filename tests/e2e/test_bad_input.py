@@ -1,6 +1,7 @@
 """Bad input is refused early or reported clearly, and costs no copy."""
 
 import re
+from functools import reduce
 
 import pytest
 
@@ -9,10 +10,13 @@ from tests.support.objects import (
     CONFIGMAPS,
     DEPLOYMENTS,
     configmap,
+    crd,
     deployment,
+    manifest,
     propagation,
     remote_cluster,
     replace_op,
+    type_of,
 )
 
 
@@ -97,6 +101,23 @@ def test_a_mistake_is_named_deletes_nothing_and_holds_up_no_other_policy(
     assert eu.get(source) == before
     hub.delete(policy)
     eu.loses(source)
+
+
+def test_what_is_nested_too_deeply_is_refused_and_spares_its_neighbours(ferry, hub, eu, ns, group):
+    deep = reduce(lambda inner, _: {"a": inner}, range(200), 1)
+    for cluster in (hub, eu):
+        cluster.serves(crd(group))
+    source, neighbour = (manifest(f"{group}/v1", "Widget", ns, name, spec={}) for name in "ab")
+    policy = propagation(ns, type_of(source), clusters=["eu"])
+    ferry.place(policy, source, neighbour)
+    before = eu.get(source)
+    bad = propagation(ns, CONFIGMAPS, name="bad", overrides=[{"mergePatch": deep}])
+    assert "more than 128 levels" in ferry.place(bad, reason="InvalidSpec")["message"]
+    hub.patch(source, {"spec": deep})
+    ferry.reports(policy, "TooDeep")
+    hub.patch(neighbour, {"spec": {"size": 2}})
+    eu.awaits(neighbour, lambda copy: copy["spec"] == {"size": 2})
+    assert eu.get(source) == before
 
 
 @pytest.mark.parametrize(

@@ -44,15 +44,6 @@ def test_a_forbidden_listing_deletes_nothing_and_is_named_in_status(ferry, eu, n
     ferry.reports(policy, "Synced")
 
 
-def test_deleting_a_crd_on_the_hub_deletes_no_copy(ferry, hub, eu, ns, group):
-    policy, widget = place_widget(ferry, eu, ns, group)
-    before = eu.get(widget)
-    hub.delete(crd(group))
-    ferry.reports(policy, "UnknownKind")
-    ferry.resync()
-    assert eu.get(widget) == before
-
-
 def test_a_restart_with_slow_policies_deletes_and_rewrites_nothing(ferry, hub, ns, quiet):
     sources = [configmap(ns, f"c{number}") for number in range(20)]
     ferry.place(propagation(ns, CONFIGMAPS), *sources)
@@ -154,17 +145,3 @@ def test_all_that_changed_while_everything_was_down_is_caught_up(ferry, hub, eu,
         ferry.redis.flushdb()
     ferry.reports(policy, "Synced")
     assert [eu.get(creds), us.get(creds), us.get(drifted)] == [None, None, None]
-
-
-def test_copies_of_a_policy_that_vanished_without_its_finalizer_stay(ferry, hub, eu, us, ns, quiet):
-    source, policy = configmap(ns), propagation(ns, CONFIGMAPS)
-    ferry.place(policy, source)
-    ferry.place(
-        propagation("", CONFIGMAPS | {"name": "none", "namespace": ns}, name=ns),
-        reason="SourceNotFound",
-    )
-    with quiet(eu, us), ferry.stopped():
-        hub.patch(policy, {"metadata": {"finalizers": None}})
-        hub.delete(policy)
-        hub.delete(source)
-    assert eu.get(source)

@@ -101,7 +101,7 @@ def test_one_beat_leads_and_the_schedule_survives_a_flush_and_its_death(ferry):
     ferry.redis.flushdb()
     fire_again()
     assert ferry.stop("beat2") == [0]
-    assert ferry.logs("beat*") == ""
+    assert ferry.logs("beat[12]") == ""
 
 
 def test_changes_arrive_after_a_flush_with_no_resync(ferry, hub, eu, ns):

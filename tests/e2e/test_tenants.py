@@ -140,14 +140,14 @@ def test_a_pod_sees_its_tenant_and_not_the_host(sandbox, hub, a, ns):
     term = {
         "topologyKey": "zone",
         "labelSelector": {"matchLabels": {"app": "db"}},
-        "matchLabelKeys": ["app"],
+        "matchLabelKeys": ["tier"],
         "namespaces": ["default"],
         "namespaceSelector": {"matchLabels": {"team": "a"}},
     }
     source = a.create(
         pod(
             ns,
-            labels={"app": "web"},
+            labels={"app": "web", "tier": "front"},
             containers=[container(env=[{"name": "NAMESPACE", "valueFrom": field}])],
             affinity={
                 "podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}
@@ -322,7 +322,7 @@ def test_what_is_public_comes_up_and_nothing_that_is_propagated(ferry, hub, a, b
 
 def test_what_a_tenant_may_not_ask_for_is_refused_or_dropped(ferry, hub, a, ns, node):
     a.create(manifest("node.k8s.io/v1", "RuntimeClass", "", ns, handler="own"))
-    privileged = [container(securityContext={"privileged": True})]
+    privileged = [container(securityContext={"capabilities": {"add": ["SYS_ADMIN"]}})]
     refused = {
         "NodeNameNotAllowed": pod(ns, "preset", nodeName=node["metadata"]["name"]),
         "RuntimeClassNotAllowed": pod(ns, "runtime", runtimeClassName=ns),
@@ -378,6 +378,8 @@ def test_the_patrol_mends_what_no_watch_saw_and_skips_what_it_cannot_list(ferry,
         for each in b.list(manifest("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "", ""))
         if "kubeferry" in each["metadata"]["name"]
     )
+    rules = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get"]}]
+    blind = manifest("rbac.authorization.k8s.io/v1", "ClusterRole", "", ns, rules=rules)
     worker = Endpoint()
 
     def with_timers(condition):
@@ -394,7 +396,10 @@ def test_the_patrol_mends_what_no_watch_saw_and_skips_what_it_cannot_list(ferry,
         b.delete(orphan)
         b.delete(stale)
         b.create(pod(ns, **NO_NODE))
+        b.create(blind)
+        b.create(binding | {"metadata": {"name": ns}, "roleRef": binding["roleRef"] | {"name": ns}})
         b.patch(binding, {"subjects": []})
+        cleanup.callback(b.patch, binding, {"subjects": binding["subjects"]})
         ferry.start("worker7", metrics_address=worker.address)
         cleanup.callback(ferry.stop, "worker7")
         with_timers(lambda: "skipped, as it cannot list" in ferry.logs("worker7"))

@@ -137,7 +137,9 @@ def test_parked_work_waits_for_the_cluster_and_then_all_comes_back(rig):
         assert lease.sick == {"us"}
         rig.queue.release(lease, [Report("us", Step.PARK)])
     rig.tick_after(100)
-    assert rig.messages == []
+    probe = rig.start()
+    assert (probe.key.id, rig.messages) == (f"hub:{REMOTE_CLUSTER.gvr.type}:us", [])
+    rig.queue.release(probe, [])
     assert rig.queue.recover("us")
     done = []
     while rig.messages:

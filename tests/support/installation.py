@@ -60,8 +60,8 @@ class Installation:
         }
         self.redis = Redis.from_url(self.redis_url)
         settings = Settings(redis_url=self.redis_url)
-        self._app = create_app(settings)
-        self.store = Store.open(settings, self._app)
+        self.celery = create_app(settings)
+        self.store = Store.open(settings, self.celery)
         self.queue = WorkQueue(self.store)
         self.running = {}
         self.cli("install")
@@ -154,7 +154,7 @@ class Installation:
     def show_tasks_in_flower(self):
         """Flower would switch a new worker's events on within seconds."""
         self.resync(namespace="nowhere")
-        assert self._app.control.enable_events(reply=True, limit=1, timeout=PATIENCE)
+        assert self.celery.control.enable_events(reply=True, limit=1, timeout=PATIENCE)
         eventually(lambda: self.flower("/api/tasks") is not None)
 
     def is_idle(self):

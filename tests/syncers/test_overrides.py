@@ -1,7 +1,12 @@
 import copy
+from contextlib import suppress
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from jsonpointer import JsonPointer
 
+from kubeferry.api import marks
 from kubeferry.api.errors import BadInput
 from kubeferry.api.keys import CONFIGMAPS, Key
 from kubeferry.api.propagation import PropagationSpec
@@ -76,8 +81,68 @@ def test_errors_name_the_path_and_no_value():
 
 def test_copy_operations_cannot_multiply_an_object_without_bound():
     doubling = [{"op": "copy", "from": "/data", "path": f"/data/c{n}"} for n in range(100)]
-    with pytest.raises(BadInput, match="larger than 3 MiB"):
+    with pytest.raises(BadInput, match="more than 3 MiB"):
         apply({"jsonPatch": doubling})
+
+
+def test_copying_to_and_fro_counts_as_much():
+    there = {"op": "copy", "from": "/data/k", "path": "/data/again"}
+    with pytest.raises(BadInput, match="more than 3 MiB"):
+        apply(*[{"jsonPatch": [there]}] * 40, source=configmap("shop", data={"k": "v" * 100_000}))
+
+
+def test_operations_cannot_nest_an_object_without_bound():
+    wrap = [
+        {"op": "add", "path": "/outer", "value": {}},
+        {"op": "move", "from": "/data", "path": "/outer/a"},
+        {"op": "move", "from": "/outer", "path": "/data"},
+    ]
+    assert apply({"jsonPatch": wrap * 120})
+    with pytest.raises(BadInput, match="nested more than 128 levels"):
+        apply({"jsonPatch": wrap * 130})
+
+
+@pytest.mark.parametrize(
+    ("entries", "operations", "named"),
+    [(501, 1, "overrides: Length"), (1, 501, "jsonPatch: Length"), (11, 500, "at most 5000")],
+)
+def test_overrides_and_their_operations_are_limited(entries, operations, named):
+    with pytest.raises(BadInput, match=named):
+        spec(*[{"jsonPatch": [replace_op("/data/k", "v")] * operations}] * entries)
+
+
+NAMES = st.sampled_from(
+    ["kind", "metadata", "name", "namespace", "labels", "annotations", "data", "k", marks.HUB_LABEL]
+)
+PATHS = st.lists(NAMES, min_size=1, max_size=3).map(
+    lambda parts: JsonPointer.from_parts(parts).path
+)
+VALUES = st.recursive(
+    st.none() | st.just("x"), lambda inner: st.dictionaries(NAMES, inner), max_leaves=4
+)
+OPERATIONS = st.fixed_dictionaries(
+    {
+        "op": st.sampled_from(["add", "remove", "replace", "move", "copy"]),
+        "path": PATHS,
+        "from": PATHS,
+        "value": VALUES,
+    }
+)
+OVERRIDES = st.fixed_dictionaries({"jsonPatch": st.lists(OPERATIONS, min_size=1, max_size=3)})
+OVERRIDES |= st.fixed_dictionaries({"mergePatch": st.dictionaries(NAMES, VALUES, max_size=2)})
+
+
+@given(st.lists(OVERRIDES, min_size=1, max_size=2))
+def test_any_override_is_refused_or_leaves_the_copy_what_it_is(entries):
+    with suppress(BadInput):
+        patched = apply(*entries)
+        metadata = patched["metadata"]
+        assert (patched["kind"], metadata["namespace"], metadata["name"]) == (
+            "ConfigMap",
+            "shop",
+            "conf",
+        )
+        assert marks.HUB_LABEL not in marks.labels(patched) | marks.annotations(patched)
 
 
 def test_a_merge_patch_replaces_lists_whole_and_deletes_by_null():

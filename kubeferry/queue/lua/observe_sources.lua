@@ -12,6 +12,8 @@ for _, source in ipairs(args.sources) do
     changed = changed or (is_control(id) and earlier ~= source.fingerprint)
     call('HSET', 'sources:' .. kind, name, source.fingerprint)
     on('HSETNX', id, 'gvr', source.gvr)
+    if source.deleted then on('HSET', id, 'cleared *', 1) end
+    if not gone and (earlier or '') == '' then drop(id, 'cleared') end
     mark(id, args.lane, true)
     -- A mere edit is not awaited, or Ready would flicker with each one.
     if args.awaited or (args.lane == 'live' and (gone or not earlier)) then

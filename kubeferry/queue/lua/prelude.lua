@@ -15,6 +15,9 @@ key:ID               hash   all that is known of one key; gone when there is not
   echo COPY                   the fingerprint that came back, while nothing else has been seen
   seen COPY                   the last fingerprint seen during a write, to be judged after it
   outcome DEST POLICY         what that policy's status counts for this key
+  cleared DEST                the source is missing, and its copies there may go. DEST is * if a
+                              watch saw it deleted
+  stray DEST                  a user has asked that its copies there go, though they have no policy
   awaits POLICY               that policy is not Ready until this key is done
 dirty:LANE           zset   dirty keys, by when they were marked for that lane
 waiting:LANE:FLOW    zset   dirty keys that are neither leased nor sent, oldest first
@@ -131,6 +134,10 @@ end
 
 local function add(name, field, amount)
   if call('HINCRBY', name, field, amount) == 0 then call('HDEL', name, field) end
+end
+
+local function drop(id, kind)
+  for _, subject in ipairs(fields(id, kind)) do on('HDEL', id, kind .. ' ' .. subject) end
 end
 
 local function await(id, policy)

@@ -94,6 +94,12 @@ local function settle()
   end
 end
 
+-- Leave to delete lasts no longer than the work that it was given for.
+local function end_clearances()
+  if #fields(id, 'copy') == 0 then drop(id, 'cleared') end
+  if #fields(id, 'failures') + #fields(id, 'parked') == 0 then drop(id, 'stray') end
+end
+
 local function keep_or_drop()
   local kind, name = split(id)
   local exists = is_control(id) and (call('HGET', 'sources:' .. kind, name) or '') ~= ''
@@ -117,6 +123,9 @@ end
 end_lease(id, args.dest)
 -- What was planned from an older view may be wrong, and its policy may not know to wait for it.
 if args.view ~= view_version() and not is_control(id) then mark(id, 'bulk', true) end
-if is_done() then settle() end
+if is_done() then
+  settle()
+  end_clearances()
+end
 keep_or_drop()
 return reply(true)

@@ -32,9 +32,10 @@ def by_cluster(overrides: Sequence[ClusterOverrides]) -> Mapping[str, Sequence[C
 
 def overridden(body: Object, overrides: Sequence[ClusterOverride]) -> Object:
     body, identity = copy.deepcopy(body), patches.identity(body)
+    patcher = patches.JsonPatcher()
     for each in overrides:
         if operation := _operation(body, each):
-            patches.json_patch(body, operation)
+            patcher.apply(body, operation)
     if isinstance(metadata := body.get("metadata"), dict):
         for name in ("labels", "annotations"):
             metadata[name] = metadata.get(name) or {}

@@ -23,12 +23,13 @@ def overridden(body: Object, overrides: tuple[Override, ...], cluster: Cluster) 
     if not applicable:
         return body
     body, identity = copy.deepcopy(body), patches.identity(body)
+    patcher = patches.JsonPatcher()
     for field, override in applicable:
         for number, each in enumerate(override.json_patch):
             with _naming(f"{field}.jsonPatch[{number}]"):
                 value = variables.expand(each.value, cluster)
                 operation = {"op": each.op, "path": each.path, "from": each.from_, "value": value}
-                patches.json_patch(body, operation)
+                patcher.apply(body, operation)
         if override.merge_patch is not None:
             with _naming(f"{field}.mergePatch"):
                 body = patches.merge_patch(body, variables.expand(override.merge_patch, cluster))

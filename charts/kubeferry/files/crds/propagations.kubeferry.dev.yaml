@@ -505,6 +505,11 @@ spec:
                 items:
                   type: string
                 description: What is allowed but may not do what was meant.
+              pruneHeld:
+                type: array
+                items:
+                  type: string
+                description: Clusters on which copies without a source are held.
               footprint:
                 type: object
                 properties:
