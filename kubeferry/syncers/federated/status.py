@@ -1,8 +1,11 @@
 """A federated object's status, in KubeFed's shape and with its codes."""
 
+from collections.abc import Mapping, Sequence
+
 from kubeferry.api import times
 from kubeferry.api.keys import Object
 from kubeferry.api.records import State
+from kubeferry.api.remotecluster import Cluster
 from kubeferry.syncers.replies import Fate
 
 NOT_READY = "ClusterNotReady"
@@ -20,7 +23,32 @@ def listed(source: Object) -> dict[str, Object]:
     return {each["name"]: each for each in (source.get("status") or {}).get("clusters") or ()}
 
 
-def code(fate: Fate, is_placed: bool, earlier: Object) -> str:
+def entries(
+    source: Object,
+    placed: set[str],
+    fates: Sequence[Fate],
+    members: Mapping[str, Cluster],
+    collecting: bool,
+) -> dict[str, Object]:
+    """The entry that each cluster is to have."""
+    earlier, by_cluster = listed(source), {each.address.cluster: each for each in fates}
+    found = {}
+    for name in sorted((placed | by_cluster.keys()) & members.keys()):
+        fate, before = by_cluster.get(name), earlier.get(name, {})
+        if fate and fate.is_gone and name not in placed:
+            continue
+        code = _code(fate, name in placed, before) if fate else ""
+        if not members[name].is_ready and not (fate and fate.failure):
+            code = NOT_READY
+        remote = before.get("remoteStatus")
+        if fate and fate.seen:
+            remote = (fate.copy or {}).get("status")
+        fields = {"name": name, "status": code, "remoteStatus": collecting and remote}
+        found[name] = {field: value for field, value in fields.items() if value}
+    return found
+
+
+def _code(fate: Fate, is_placed: bool, earlier: Object) -> str:
     """Empty if the copy is in step."""
     outcome = fate.outcome
     if outcome and outcome.reason in (NOT_READY, "ClusterSuspended"):
@@ -34,11 +62,6 @@ def code(fate: Fate, is_placed: bool, earlier: Object) -> str:
     failed = "UpdateFailed" if fate.occupied else "CreationFailed"
     failed = failed if is_placed else "DeletionFailed"
     return _TIMED_OUT[failed] if outcome.reason == "Unreachable" else failed
-
-
-def entry(name: str, status: str, remote_status: Object | None) -> Object:
-    fields = {"name": name, "status": status, "remoteStatus": remote_status}
-    return {field: value for field, value in fields.items() if value}
 
 
 def federated_status(source: Object, clusters: list[Object], reason: str) -> Object:

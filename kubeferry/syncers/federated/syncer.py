@@ -24,8 +24,7 @@ from kubeferry.api.selectors import Scope
 from kubeferry.syncers.base import Problem, Read, Surroundings, Syncer
 from kubeferry.syncers.federated import overrides, status, template
 from kubeferry.syncers.federated.placement import Unplaceable, allowed_by, is_orphaning, placed
-from kubeferry.syncers.patches import merge_patch
-from kubeferry.syncers.portable import portable, rules_for
+from kubeferry.syncers.portable import rules_for
 from kubeferry.syncers.replies import DropFinalizer, Fate, Reply, SetStatus, Warn
 from kubeferry.syncers.wishes import NOT_FOUND, Copy, Finalizer, Refusal, Removal, Skip, Wish
 
@@ -80,7 +79,7 @@ class FederatedSyncer(Syncer):
             yield SetStatus(status.federated_status(source, [], clusters.reason))
             yield Warn(clusters.reason, clusters.message)
             return
-        entries = {each["name"]: each for each in self._entries(source, clusters, fates)}
+        entries = status.entries(source, clusters, fates, self._members, bool(self.status_types))
         yield SetStatus(status.federated_status(source, list(entries.values()), ""))
         for fate in fates:
             if fate.failure and (entry := entries.get(name := fate.address.cluster)):
@@ -214,44 +213,9 @@ class FederatedSyncer(Syncer):
     def _copy(
         self, address: Key, spec: FederatedSpec, patch: Sequence[ClusterOverride], read: Read
     ) -> Copy | Refusal:
-        given = spec.template or {}
-        if self._is_for_namespaces and (namespace := read(address.on(HUB))):
-            given = merge_patch(portable(address, namespace), given)
-        elif spec.template is None:
-            return Refusal(address, "InvalidTemplate", "spec.template is missing")
-        try:
-            body = template.from_template(address, self._spec.target_type.kind, given)
-        except BadInput as error:
-            return Refusal(address, "InvalidTemplate", f"spec.template: {error}")
-        try:
-            body = template.managed(overrides.overridden(body, patch))
-            address = template.in_its_version(address, body)
-        except BadInput as error:
-            return Refusal(address, "ApplyOverridesFailed", str(error))
-        return Copy(
-            address,
-            body,
-            template.retained(address, body, bool(spec.retain_replicas)),
-            lenient=True,
-            adopt=not self.surroundings.settings.kubefed_keep_existing,
-            successor_to=MANAGED,
-            reports_back=bool(self.status_types),
-        )
-
-    def _entries(
-        self, source: Object, clusters: set[str], fates: Sequence[Fate]
-    ) -> Iterator[Object]:
-        earlier, by_cluster = status.listed(source), {each.address.cluster: each for each in fates}
-        for name in sorted((clusters | by_cluster.keys()) & self._members.keys()):
-            fate, before = by_cluster.get(name), earlier.get(name, {})
-            if fate and fate.is_gone and name not in clusters:
-                continue
-            code = status.code(fate, name in clusters, before) if fate else ""
-            if not self._members[name].is_ready and not (fate and fate.failure):
-                code = status.NOT_READY
-            remote = (
-                (fate.copy or {}).get("status")
-                if fate and fate.seen
-                else before.get("remoteStatus")
-            )
-            yield status.entry(name, code, remote if self.status_types else None)
+        namespace = read(address.on(HUB)) if self._is_for_namespaces else None
+        wish = template.copy_of(address, self._spec.target_type.kind, spec, patch, namespace)
+        if isinstance(wish, Refusal):
+            return wish
+        adopt = not self.surroundings.settings.kubefed_keep_existing
+        return replace(wish, adopt=adopt, reports_back=bool(self.status_types))

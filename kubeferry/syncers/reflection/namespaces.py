@@ -5,7 +5,7 @@ import re
 from kubeferry.api import marks
 from kubeferry.api.digests import digest
 from kubeferry.api.errors import Awaited
-from kubeferry.api.keys import HUB, NAMESPACES, Key
+from kubeferry.api.keys import DNS_LABEL, HUB, NAMESPACES, Key
 from kubeferry.api.peering import is_peer_namespace
 from kubeferry.api.reflection import ReflectionSpec
 from kubeferry.syncers.base import Read, Syncer
@@ -55,6 +55,10 @@ class Namespaces:
         if live is None or marks.is_copy(live, self._hub_id):
             return False
         return self.spec.namespace_selector.matches(marks.labels(live))
+
+
+def is_namespace_name(name: str) -> bool:
+    return len(name) <= _LONGEST and bool(re.fullmatch(DNS_LABEL, name))
 
 
 def holds_others_objects(syncer: Syncer, address: Key, read: Read) -> bool:

@@ -29,7 +29,7 @@ def _endpoint_slice(body: Object, source: Object, spec: ReflectionSpec) -> None:
     # Those that run on the member are in the slices that its own controller makes.
     virtual = node_name(spec.cluster)
     body["endpoints"] = [
-        each for each in body["endpoints"] or () if each.get("nodeName") != virtual
+        each for each in body.get("endpoints") or () if each.get("nodeName") != virtual
     ]
     hand_slice_over(body)
 

@@ -1,15 +1,11 @@
 """Decides, for each key, whether a Reflection covers it, and hands it to its reflector."""
 
-import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
-from kubeferry.api import marks
-from kubeferry.api.errors import Awaited, BadInput
+from kubeferry.api.errors import Awaited
 from kubeferry.api.footprint import Footprint
 from kubeferry.api.keys import (
-    DNS_LABEL,
     ENDPOINT_SLICES,
     EVENTS,
     GVR,
@@ -23,21 +19,20 @@ from kubeferry.api.keys import (
     Object,
 )
 from kubeferry.api.policy import Policy
-from kubeferry.api.reflection import REFLECTION, ReflectedType, ReflectionSpec
+from kubeferry.api.reflection import ReflectedType, ReflectionSpec
 from kubeferry.api.selectors import LabelSelector, Scope
 from kubeferry.syncers.base import Problem, Read, Surroundings, Syncer
 from kubeferry.syncers.portable import STAYS_HOME, rules_for
 from kubeferry.syncers.reflection import pods
+from kubeferry.syncers.reflection.lists import SKIP, left_out
 from kubeferry.syncers.reflection.namespaces import Namespaces, holds_others_objects
 from kubeferry.syncers.reflection.node import node_address, node_copy, node_name, node_source
 from kubeferry.syncers.reflection.reflectors import reflected
+from kubeferry.syncers.reflection.rivals import Rivals
 from kubeferry.syncers.replies import Fate, Reply, Revisit
 from kubeferry.syncers.wishes import NOT_FOUND, Copy, Refusal, Skip, Wish
 from kubeferry.syncers.workloads import events
 from kubeferry.syncers.workloads.endpoints import SERVICE_NAME
-
-SKIP = f"{marks.DOMAIN}/skip-reflection"
-ALLOW = f"{marks.DOMAIN}/allow-reflection"
 
 _UNREADABLE = ReflectionSpec(cluster="", namespaces=(), resources=())
 _NOT_SELECTED = Skip("NotSelected", "its namespace is not reflected")
@@ -51,9 +46,10 @@ class ReflectionSyncer(Syncer):
         self._spec = spec = self.read_spec(ReflectionSpec) or _UNREADABLE
         self._namespaces = Namespaces(spec, surroundings.hub_id)
         self._kinds: dict[str, GVR] = {"Pod": PODS}
-        self._types: dict[str, tuple[GVR, str]] = {}
-        self._others = self._find_others()
-        self.premises = [(other.ref, each.spec) for other, each in self._others]
+        self._types: dict[str, GVR] = {}
+        self._modes: dict[str, str] = {}
+        self._rivals = Rivals(policy, self._namespaces, surroundings)
+        self.premises = [(other.ref, each.spec) for other, each in self._rivals.others]
         self._cluster = self.find_cluster("spec.cluster", spec.cluster, "Member")
         self._is_on = bool(self._cluster and not self._cluster.leaving and not policy.terminating)
         if self._namespaces.are_all_one:
@@ -121,8 +117,7 @@ class ReflectionSyncer(Syncer):
                 selector = LabelSelector(match_labels={SERVICE_NAME: changed.name})
                 yield Scope(HUB, ENDPOINT_SLICES, changed.namespace, selector=selector)
         else:
-            taken = [each.remote(changed.name) for _, each in self._others]
-            for name in {changed.name, *(h for r in taken for h in self._namespaces.homes(r))}:
+            for name in {changed.name, *self._rivals.contenders(changed.name)}:
                 yield from self._scopes_in(name)
 
     def orphans(self, key: Key, address: Key, read: Read) -> bool:
@@ -132,18 +127,10 @@ class ReflectionSyncer(Syncer):
 
     def describe(self, read: Read) -> Object:
         names = sorted(each["metadata"]["name"] for each in read.list(Scope(HUB, NAMESPACES)))
-        running = (name for name in names if self._runs(name, read) and not self._clash(name, read))
+        running = (
+            name for name in names if self._runs(name, read) and not self._rivals.clash(name, read)
+        )
         return {"namespaces": [{"name": n, "remote": self._namespaces.remote(n)} for n in running]}
-
-    def _find_others(self) -> list[tuple[Policy, Namespaces]]:
-        """The other Reflections into the same member."""
-        others = []
-        for other in sorted(self.surroundings.policies.values(), key=lambda each: each.precedence):
-            if other.kind is REFLECTION and other.ref != self.policy.ref and not other.terminating:
-                with suppress(BadInput):
-                    if (spec := other.spec(ReflectionSpec)).cluster == self._spec.cluster:
-                        others.append((other, Namespaces(spec, self.surroundings.hub_id)))
-        return others
 
     def _select(self, field: str, entry: ReflectedType) -> None:
         found = self.look_up(field, entry.api_version, kind=entry.kind)
@@ -154,18 +141,21 @@ class ReflectionSyncer(Syncer):
             self.problems.append(Problem("KindNotAllowed", f"{field}: {found.kind} {why}"))
             return
         self._kinds[found.kind] = found.gvr
-        self._types[found.gvr.type] = found.gvr, entry.mode or self._spec.mode
+        self._types[found.gvr.type] = found.gvr
+        self._modes[found.gvr.type] = entry.mode or self._spec.mode
 
     def _declare(self) -> None:
         spec, member = self._spec, self._spec.cluster
-        there, here = [NAMESPACES, *(gvr for gvr, _ in self._types.values())], [EVENTS]
+        there, here = [NAMESPACES, *self._types.values()], [EVENTS]
         if spec.namespaces is None:
             self.sources.append(Scope(HUB, NAMESPACES, selector=spec.namespace_selector))
         for name in ("",) if spec.namespaces is None else spec.namespaces:
             self.sources += [Scope(HUB, NAMESPACES, name=name)] if name else []
-            self.sources += [Scope(HUB, gvr, name) for gvr, _ in self._types.values()]
+            self.sources += [Scope(HUB, gvr, name) for gvr in self._types.values()]
             self.sources.append(Scope(member, EVENTS, name and self._namespaces.remote(name)))
-        if any(each.namespaces is None for each in (spec, *(n.spec for _, n in self._others))):
+        if any(
+            each.namespaces is None for each in (spec, *(n.spec for _, n in self._rivals.others))
+        ):
             self.inputs.append(Scope(HUB, NAMESPACES))
         if ENDPOINT_SLICES.type in self._types:
             self.inputs.append(Scope(HUB, SERVICES))
@@ -193,32 +183,19 @@ class ReflectionSyncer(Syncer):
     def _runs(self, namespace: str, read: Read) -> bool:
         return self._is_on and self._namespaces.selects(namespace, read)
 
-    def _clash(self, namespace: str, read: Read) -> str:
-        """Why this namespace cannot have its remote name. The older Reflection keeps it."""
-        remote = self._namespaces.remote(namespace)
-        if self._namespaces.are_all_one:
-            return f"every namespace of {self.policy.ref} would map to {remote}"
-        if len(remote) > 63 or not re.fullmatch(DNS_LABEL, remote):
-            return f"{remote} cannot be the name of a namespace"
-        for other, theirs in self._others:
-            for home in theirs.homes(remote) if other.precedence < self.precedence else ():
-                if home != namespace and theirs.selects(home, read):
-                    return f"{other.ref} maps namespace {home} to {remote} already"
-        return ""
-
     def _reflect(self, key: Key, read: Read) -> Wish:
         namespace = key.namespace or key.name
         if not self._runs(namespace, read):
             return _NOT_SELECTED
-        gvr, mode = self._types.get(key.gvr.type) or (PODS if key.namespace else NAMESPACES, "")
+        gvr = self._types.get(key.gvr.type) or (PODS if key.namespace else NAMESPACES)
         key = key.served_as(gvr)
         source = read(key)
         if source is None:
             return NOT_FOUND
-        if skip := self._passed_over(key, source, mode, read):
+        if skip := self._passed_over(key, source, read):
             return skip
         (address,) = self.addresses(key, self._spec.cluster)
-        if clash := self._clash(namespace, read):
+        if clash := self._rivals.clash(namespace, read):
             return Refusal(address, "NamespaceConflict", clash)
         if gvr == PODS:
             return pods.down(address, source, self._namespaces)
@@ -231,7 +208,7 @@ class ReflectionSyncer(Syncer):
         body, ignored = reflected(address, source, self._spec), rules_for(key).members_own
         return Copy(address, body, ignored, optional=is_standard, makes_namespace=False)
 
-    def _passed_over(self, key: Key, source: Object, mode: str, read: Read) -> Skip | None:
+    def _passed_over(self, key: Key, source: Object, read: Read) -> Skip | None:
         if key.gvr == PODS:
             if not self._pod(key, read):
                 return Skip("NotSelected", f"it is not bound to {node_name(self._spec.cluster)}")
@@ -239,30 +216,13 @@ class ReflectionSyncer(Syncer):
                 return Skip("NotOffloaded", "it is a DaemonSet's, or not this Reflection's to run")
         if rules_for(key).stays_home(key, source):
             return STAYS_HOME
-        annotations = marks.annotations(source)
-        if key.gvr.type == ENDPOINT_SLICES.type and (
-            name := marks.labels(source).get(SERVICE_NAME)
-        ):
-            # Nobody can annotate the slices that a controller makes, so they follow their Service.
-            service = read(Key(HUB, SERVICES, key.namespace, name))
-            annotations = (marks.annotations(service) if service else {}) | annotations
-            mode = self._types.get(SERVICES.type, (SERVICES, mode))[1] if service else mode
-        if mode == "DenyList" and annotations.get(SKIP, "false") != "false":
-            return Skip("Skipped", f"it has the annotation {SKIP}")
-        if mode == "AllowList" and annotations.get(ALLOW, "false") == "false":
-            return Skip("NotAllowed", f"it lacks the annotation {ALLOW}")
-        return None
+        return left_out(key, source, self._modes, read)
 
     def _pod(self, key: Key, read: Read) -> Object | None:
         pod = read(key.served_as(PODS))
         return pod if pod and pod["spec"].get("nodeName") == node_name(self._spec.cluster) else None
 
     def _runner(self, pod: Object, read: Read) -> Policy | None:
-        """The one Reflection that runs this Pod. Two would each make a copy of it."""
-        mine = [(self.policy, self._namespaces)] if self._is_on else []
         if pods.is_daemon(pod) or not self._cluster or self._cluster.leaving:
             return None
-        for policy, each in sorted(self._others + mine, key=lambda pair: pair[0].precedence):
-            if each.spec.pods and each.selects(pod["metadata"]["namespace"], read):
-                return policy
-        return None
+        return self._rivals.runner(pod["metadata"]["namespace"], read)
