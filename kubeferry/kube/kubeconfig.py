@@ -4,8 +4,9 @@ import base64
 import os
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 from kubeferry.api.documents import parse_documents, read_file
 from kubeferry.api.errors import BadInput
@@ -13,6 +14,7 @@ from kubeferry.api.keys import Object
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key")
+_TEXT_FIELDS = (*_FILE_FIELDS, "tokenFile", "server", "cluster", "user", "namespace")
 _SECTIONS = ("cluster", "user", "context")
 
 
@@ -41,13 +43,13 @@ class Kubeconfig:
                 f"there is no kubeconfig at {', '.join(map(str, paths))}; "
                 "name one with --kubeconfig or KUBECONFIG"
             )
-        documents = [_load_file(each) for each in found]
+        documents = [document for each in found for document in _load_file(each)]
         chosen = cls._choose(documents, context, ", ".join(map(str, found)))
         return cls(_inline(chosen.cluster), _inline(chosen.user), chosen.namespace)
 
     @classmethod
     def from_stored(cls, content: bytes, origin: str, exec_commands: Collection[str]) -> Self:
-        chosen = cls._choose([_parse(content, origin)], "", origin)
+        chosen = cls._choose(_parse(content, origin), "", origin)
         chosen.check_storable(origin, exec_commands)
         return chosen
 
@@ -109,29 +111,39 @@ class Kubeconfig:
         return cls(cluster, users.get(chosen.get("user"), {}), chosen.get("namespace") or "default")
 
 
-def _parse(content: bytes, origin: str) -> Object:
+def _parse(content: bytes, origin: str) -> list[Object]:
+    """Several documents count as several files."""
     documents = parse_documents(content, origin)
-    document = documents[0] if documents else {}
-    if not isinstance(document, dict) or not all(
-        _is_section(document.get(f"{section}s") or [], section) for section in _SECTIONS
-    ):
+    if not all(map(_is_kubeconfig, documents)):
         raise BadInput(f"{origin} is not a kubeconfig")
-    return document
+    return cast(list[Object], documents)
+
+
+def _is_kubeconfig(document: object) -> bool:
+    return (
+        isinstance(document, dict)
+        and document.get("kind") in (None, "Config")
+        and isinstance(document.get("current-context") or "", str)
+        and all(_is_section(document.get(f"{each}s") or [], each) for each in _SECTIONS)
+    )
 
 
 def _is_section(entries: object, section: str) -> bool:
     return isinstance(entries, list) and all(
         isinstance(entry, dict)
         and isinstance(entry.get("name"), str)
-        and isinstance(entry.get(section) or {}, dict)
+        and isinstance(values := entry.get(section) or {}, dict)
+        and all(isinstance(values.get(name) or "", str) for name in _TEXT_FIELDS)
+        and isinstance(plugin := values.get("exec") or {}, dict)
+        and isinstance(plugin.get("command", ""), str)
         for entry in entries
     )
 
 
-def _load_file(path: Path) -> Object:
+def _load_file(path: Path) -> list[Object]:
     """Parse a kubeconfig, making its paths absolute: they are relative to its own folder."""
-    document, folder = _parse(read_file(path), str(path)), path.absolute().parent
-    for section in ("cluster", "user"):
+    documents, folder = _parse(read_file(path), str(path)), path.absolute().parent
+    for document, section in product(documents, ("cluster", "user")):
         for entry in document.get(f"{section}s") or ():
             values = entry.get(section) or {}
             for name in (*_FILE_FIELDS, "tokenFile"):
@@ -140,7 +152,7 @@ def _load_file(path: Path) -> Object:
             plugin = values.get("exec") or {}
             if os.sep in plugin.get("command", ""):
                 plugin["command"] = str(folder / plugin["command"])
-    return document
+    return documents
 
 
 def _inline(values: Object) -> Object:

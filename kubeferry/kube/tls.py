@@ -40,18 +40,23 @@ def _bare(section: Object) -> Object:
     return {name: section[name] for name in section if name not in (_AUTHORITY, *_IDENTITY)}
 
 
+def _pem(encoded: str) -> str:
+    """Without a byte order mark, which OpenSSL skips only at the start of a file."""
+    return base64.b64decode(encoded).decode("ascii", "ignore")
+
+
 def _context(kubeconfig: Kubeconfig, verify: bool) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if not verify:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     elif authority := kubeconfig.cluster.get(_AUTHORITY):
-        context.load_verify_locations(cadata=base64.b64decode(authority).decode("ascii", "ignore"))
+        context.load_verify_locations(cadata=_pem(authority))
     else:
         context.load_default_certs()
     if parts := [kubeconfig.user[name] for name in _IDENTITY if kubeconfig.user.get(name)]:
         # OpenSSL reads a key only from a path, so it gets one to a file that has no name.
         with tempfile.TemporaryFile() as nameless:
-            nameless.write(b"\n".join(map(base64.b64decode, parts)))
+            nameless.write("\n".join(map(_pem, parts)).encode())
             nameless.seek(0)
             context.load_cert_chain(f"/dev/fd/{nameless.fileno()}")
     return context

@@ -44,6 +44,29 @@ def test_a_kubeconfig_is_read_as_people_save_it(tmp_path, save):
     assert Kubeconfig.find(f"{tmp_path}/config").server == "server"
 
 
+def test_several_documents_count_as_several_files(tmp_path):
+    both = [document("a", "first"), document("b", "other", tokenFile="token")]
+    (tmp_path / "config").write_text(yaml.safe_dump_all(both))
+    assert Kubeconfig.find(f"{tmp_path}/config").server == "first"
+    assert Kubeconfig.find(f"{tmp_path}/config", "b").user == {"tokenFile": f"{tmp_path}/token"}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"apiVersion": "v1", "kind": "ConfigMap"},
+        document("a", ["server"]),
+        document("a", "server", exec="aws"),
+        document("a", "server", tokenFile=5),
+        document("a", "server") | {"current-context": ["a"]},
+    ],
+)
+def test_what_has_another_shape_is_refused(tmp_path, content):
+    (tmp_path / "config").write_text(yaml.safe_dump(content))
+    with pytest.raises(BadInput, match="is not a kubeconfig"):
+        Kubeconfig.find(f"{tmp_path}/config")
+
+
 def test_relative_key_files_are_read_in_and_no_copy_is_left_on_disk(tmp_path, monkeypatch):
     credentials.write_certificate(tmp_path / "crt", credentials.write_key(tmp_path / "key"))
     user = {"client-certificate": "crt", "client-key": "key"}
