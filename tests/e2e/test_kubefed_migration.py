@@ -8,6 +8,7 @@ from tests.support.kubefed import CORE, MANAGED, NAMESPACE, federated, federated
 from tests.support.objects import configmap, container, deployment, namespace, remote_cluster
 
 KUBEFED = "controller-manager"
+SCHEDULING = "scheduling.kubefed.io/v1alpha1"
 FINALIZER = ["kubefed.io/sync-controller"]
 
 
@@ -49,6 +50,8 @@ def test_a_migration_restarts_nothing(ferry, hub, spare, ns):
     crds = [
         their_crd(CORE, "FederatedTypeConfig", numbers | {"statusController": {"type": "string"}}),
         their_crd(CORE, "KubeFedCluster"),
+        their_crd(CORE, "KubeFedConfig"),
+        their_crd(SCHEDULING, "ReplicaSchedulingPreference"),
         their_crd(kubefed.TYPES, "FederatedDeployment"),
         their_crd(kubefed.TYPES, "FederatedNamespace"),
     ]
@@ -60,6 +63,9 @@ def test_a_migration_restarts_nothing(ferry, hub, spare, ns):
         their_cluster(hub, "old", spare, disabledTLSValidations=["*"])
         their_cluster(hub, "host", hub)
         their_cluster(hub, "lost", spare, token=False)
+        hub.create(objects.manifest(SCHEDULING, "ReplicaSchedulingPreference", ns, "web"))
+        shy = {"syncController": {"adoptResources": "Disabled"}}
+        hub.create(objects.manifest(CORE, "KubeFedConfig", NAMESPACE, "kubefed", spec=shy))
 
         sidecars = [container(env=[{"name": "A", "value": "1"}], ports=[{"containerPort": 80}])]
         targets = [
@@ -96,6 +102,8 @@ def test_a_migration_restarts_nothing(ferry, hub, spare, ns):
             )
         assert "old: disabledTLSValidations is not carried over" in imported.stderr
         assert f"lost is not imported: Secret {NAMESPACE}/lost-x1 does not exist" in imported.stderr
+        assert "preferences.scheduling.kubefed.io are not supported; 1 will" in imported.stderr
+        assert "set KUBEFERRY_KUBEFED_KEEP_EXISTING" in imported.stderr
         assert "old is registered already" in ferry.cli("kubefed", "import-clusters").stdout
         assert base64.b64decode(hub.get(objects.secret(NAMESPACE, "old-x1"))["data"]["token"])
 

@@ -78,6 +78,7 @@ def test_a_pod_runs_on_the_member_and_its_status_comes_back(
             nodeSelector={"region": "eu"},
             affinity={"nodeAffinity": required},
             volumes=[own_token],
+            readinessGates=[{"conditionType": "example.com/balanced"}],
         )
     )
     assert "kube-api-access" in str(source["spec"])
@@ -85,6 +86,7 @@ def test_a_pod_runs_on_the_member_and_its_status_comes_back(
     copy = eu.awaits(moved(source, home))
     for absent in ("nodeName", "nodeSelector", "nodeAffinity", "kube-api-access", "'path': 't'"):
         assert absent not in str(copy["spec"])
+    assert "readinessGates" not in copy["spec"]
     assert copy["spec"]["automountServiceAccountToken"] is False
     theirs = kubelet.run(eu, copy)["status"]
     ours = hub.awaits(source, in_phase("Running"))["status"]

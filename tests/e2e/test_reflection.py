@@ -70,6 +70,7 @@ def test_the_default_kinds_follow_without_what_belongs_to_the_hub(ferry, hub, eu
     hub.delete(policy)
     hub.loses(policy)
     eu.awaits(namespace(home), lambda live: live["status"]["phase"] == "Terminating")
+    eu.loses(copies["claim"])
 
 
 def test_a_namespace_starts_and_stops_with_its_labels_on_several_clusters(ferry, hub, eu, us, ns):
@@ -82,6 +83,7 @@ def test_a_namespace_starts_and_stops_with_its_labels_on_several_clusters(ferry,
     hub.label(namespace(ns), burst=ns)
     for member in (eu, us):
         member.awaits(configmap(home))
+        assert "burst" not in member.get(namespace(home))["metadata"]["labels"]
     assert ferry.reports(policies[0], "Synced")["namespaces"] == [{"name": ns, "remote": home}]
     theirs = us.create(configmap(home, "theirs"))
 
@@ -98,8 +100,12 @@ def test_a_namespace_starts_and_stops_with_its_labels_on_several_clusters(ferry,
 def test_what_the_member_had_is_never_touched(ferry, hub, eu, ns):
     home, source = f"{ns}-home", configmap(ns)
     before = [eu.create(namespace(home)), eu.create(configmap(home, data={"k": "theirs"}))]
-    policy = reflection(ns, ns, resources=[CONFIGMAPS])
-    ferry.place(policy, source, configmap(ns, "other"), reason="AlreadyExists")
+    account = objects.manifest("v1", "ServiceAccount", ns, "default")
+    hub.label(hub.awaits(account), team="shop")
+    before.append(eu.awaits(moved(account, home)))
+    policy = reflection(ns, ns, resources=[CONFIGMAPS, objects.type_of(account)])
+    status = ferry.place(policy, source, configmap(ns, "other"), reason="AlreadyExists")
+    assert [each["name"] for each in status["failures"]] == ["conf"]
     assert "on eu: an object of this name exists" in ferry.told(source, "AlreadyExists")
     assert eu.get(configmap(home, "other"))
 
@@ -154,6 +160,8 @@ def test_two_namespaces_cannot_map_to_one_name(ferry, hub, eu, ns):
     assert names(eu, CONFIGMAPS, shared) == ["a"]
     with pytest.raises(Refused, match="remoteNamespace cannot be changed"):
         ferry.edit(later, remoteNamespace="elsewhere")
+    with pytest.raises(Refused, match="cluster cannot be changed"):
+        ferry.edit(later, cluster="us")
 
 
 def test_events_about_copies_come_back_and_forged_ones_stay_in_their_namespace(ferry, hub, eu, ns):

@@ -10,7 +10,13 @@ from kubeferry.syncers.replies import Fate
 
 NOT_READY = "ClusterNotReady"
 
-_CODES = ("AlreadyExists", "ManagedLabelFalse", "ApplyOverridesFailed", "NamespaceNotAllowed")
+_CODES = (
+    "AlreadyExists",
+    "ComputeResourceFailed",
+    "ManagedLabelFalse",
+    "ApplyOverridesFailed",
+    "NamespaceNotAllowed",
+)
 _TIMED_OUT = {
     "CreationFailed": "CreationTimedOut",
     "UpdateFailed": "UpdateTimedOut",

@@ -26,11 +26,11 @@ def copy_of(
     if namespace:
         given = patches.merge_patch(portable(address, namespace), given)
     elif spec.template is None:
-        return Refusal(address, "InvalidTemplate", "spec.template is missing")
+        return Refusal(address, "ComputeResourceFailed", "spec.template is missing")
     try:
         body = _from_template(address, kind, given)
     except BadInput as error:
-        return Refusal(address, "InvalidTemplate", f"spec.template: {error}")
+        return Refusal(address, "ComputeResourceFailed", f"spec.template: {error}")
     try:
         body = _managed(overridden(body, patch))
         address = _in_its_version(address, body)
