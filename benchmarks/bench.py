@@ -10,7 +10,7 @@ from kubeferry.api.selectors import Scope
 from kubeferry.api.settings import Settings
 from kubeferry.cli import launch
 from kubeferry.cli.output import wait
-from kubeferry.cli.status import not_ready
+from kubeferry.cli.reports.status import not_ready
 from kubeferry.clusters.hub import install, new_object
 from kubeferry.clusters.joining import Joining, join
 from kubeferry.sandbox.sandbox import Sandbox

@@ -1,6 +1,5 @@
 import click
 
-from kubeferry.cli.launch import become
 from kubeferry.cli.options import current_settings, setting_options
 
 
@@ -8,4 +7,6 @@ from kubeferry.cli.options import current_settings, setting_options
 @setting_options(("redis_url", "redis_sentinel_master", "resync_seconds", "log_level"))
 def command() -> None:
     """Enqueue the periodic resync. It fires once, however many run."""
+    from kubeferry.cli.launch import become
+
     become("beat", current_settings())

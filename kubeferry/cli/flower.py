@@ -1,6 +1,5 @@
 import click
 
-from kubeferry.cli.launch import become
 from kubeferry.cli.options import current_settings, setting_options
 
 
@@ -8,4 +7,6 @@ from kubeferry.cli.options import current_settings, setting_options
 @setting_options(("redis_url", "redis_sentinel_master", "flower_address", "flower_basic_auth"))
 def command() -> None:
     """Serve the Flower dashboard."""
+    from kubeferry.cli.launch import become
+
     become("flower", current_settings())

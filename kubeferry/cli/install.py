@@ -1,13 +1,10 @@
 import json
 
 import click
-import yaml
 
 from kubeferry.api.errors import BadInput
 from kubeferry.api.kubefed import DEFAULT_NAMESPACE
 from kubeferry.cli.options import HUB_SETTINGS, current_settings, setting_options
-from kubeferry.clusters.hub import connect_hub, install, manifests
-from kubeferry.clusters.kubefed import types
 
 
 @click.command("install")
@@ -18,6 +15,11 @@ from kubeferry.clusters.kubefed import types
 @setting_options(HUB_SETTINGS)
 def command(hub_id: str, kubefed: bool, kubefed_namespace: str, only_print: bool) -> None:
     """Put the CRDs and the kubeferry-system namespace on the hub. It can be repeated."""
+    import yaml
+
+    from kubeferry.clusters.hub import connect_hub, install, manifests
+    from kubeferry.clusters.kubefed import types
+
     if kubefed_namespace and not kubefed:
         raise BadInput("--kubefed-namespace is for federated types; add --kubefed")
     if only_print:

@@ -2,8 +2,6 @@ import click
 
 from kubeferry.api.kubefed import DEFAULT_NAMESPACE, TYPE_CONFIG, TYPES_GROUP
 from kubeferry.cli.options import HUB_SETTINGS, current_settings, setting_options
-from kubeferry.clusters.hub import connect_hub, foreign_kinds, read_hub
-from kubeferry.clusters.kubefed import importing, types
 
 
 @click.group("kubefed")
@@ -17,6 +15,9 @@ def command() -> None:
 @setting_options(HUB_SETTINGS)
 def import_clusters(kubefed_namespace: str) -> None:
     """Turn KubeFedClusters into RemoteClusters, which start suspended. It can be repeated."""
+    from kubeferry.clusters.hub import connect_hub, foreign_kinds, read_hub
+    from kubeferry.clusters.kubefed import importing
+
     hub = connect_hub(current_settings())
     read_hub(hub)
     namespace = kubefed_namespace or foreign_kinds(hub).get(TYPE_CONFIG.name, DEFAULT_NAMESPACE)
@@ -24,7 +25,10 @@ def import_clusters(kubefed_namespace: str) -> None:
         click.echo(
             f"{'kubeferry: ' if remark.is_warning else ''}{remark.text}", err=remark.is_warning
         )
-    click.echo("Stop KubeFed, read `kubeferry diff`, then `kubeferry resume remotecluster/NAME`.")
+    click.echo(
+        "Next, stop KubeFed and delete its webhook configurations. Then run `kubeferry install "
+        "--kubefed`, read `kubeferry diff`, and `kubeferry resume remotecluster/NAME`."
+    )
 
 
 @command.command()
@@ -33,5 +37,8 @@ def import_clusters(kubefed_namespace: str) -> None:
 @setting_options(HUB_SETTINGS)
 def enable(name: str, federated_group: str) -> None:
     """Add a federated kind for a type of the hub's: a kind, a plural or plural.group."""
+    from kubeferry.clusters.hub import connect_hub
+    from kubeferry.clusters.kubefed import types
+
     kind = types.enable(connect_hub(current_settings()), name, federated_group)
     click.echo(f"{kind} is enabled.")

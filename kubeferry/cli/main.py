@@ -1,4 +1,8 @@
-"""Finds the verb, and turns errors into one line. A verb's module is imported only when it runs."""
+"""Finds the verb, and turns errors into one line.
+
+The API client and Celery take most of a second to import. So a verb's module is loaded only when it
+is named, and imports them inside its command, where help and completion do not wait for them.
+"""
 
 import signal
 import sys
@@ -6,6 +10,7 @@ from importlib import import_module
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from kubeferry.api.errors import KubeferryError
 from kubeferry.api.masking import mask
@@ -25,10 +30,12 @@ VERBS = {
     "status": "Show clusters, policies, the queue and failures.",
     "trace": "Say why a source is, or is not, on each cluster.",
     "diff": "Show what would change on each member.",
+    "check": "Test the hub, Redis, the processes and each cluster.",
     "resync": "List everything again, and plan it again.",
     "suspend": "Stop writing for a policy, or to a cluster.",
     "resume": "Let a suspended policy or cluster go on.",
     "kubefed": "Enable a federated type, or import KubeFed's clusters.",
+    "completion": "Print a completion script for bash, zsh or fish.",
 }
 
 
@@ -45,6 +52,12 @@ class Verbs(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(VERBS.items()))
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        verbs = [
+            CompletionItem(v, help=doc) for v, doc in VERBS.items() if v.startswith(incomplete)
+        ]
+        return verbs + click.Command.shell_complete(self, ctx, incomplete)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

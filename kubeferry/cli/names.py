@@ -1,10 +1,57 @@
-"""Objects, named as kubectl names them."""
+"""Objects, named as kubectl names them or as `status` prints them."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import click
 
 from kubeferry.api.errors import BadInput
+from kubeferry.api.keys import Key, ResourceType
+
+if TYPE_CHECKING:
+    from kubeferry.kube.client import Client
+
+_VERSIONED = re.compile(r"([^.]+)\.v\d+(?:(?:alpha|beta)\d+)?\.(.*)")
 
 
-def kind_and_name(text: str, example: str) -> tuple[str, str]:
-    kind, _, name = text.partition("/")
-    if not kind or not name or "/" in name:
-        raise BadInput(f"{text!r} does not name an object; write it as {example}")
-    return kind, name
+def object_argument(**more: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.argument("words", metavar="KIND/NAME", nargs=-1, required=True, **more)
+
+
+@dataclass(frozen=True)
+class ObjectName:
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def parse(cls, words: Sequence[str], namespace: str | None, example: str) -> Self:
+        """KIND/NAME, KIND NAME or KIND/NAMESPACE/NAME."""
+        parts = words[0].split("/") if len(words) == 1 else words
+        match parts:
+            case [kind, name] if kind and name and "/" not in kind + name:
+                return cls(kind, namespace or "", name)
+            case [kind, inner, name] if all(parts) and len(words) == 1:
+                if namespace and namespace != inner:
+                    raise BadInput(f"{words[0]} is not in namespace {namespace}; leave out -n")
+                return cls(kind, inner, name)
+        raise BadInput(f"{' '.join(words)!r} does not name one object; write it as {example}")
+
+    def type_on(self, client: "Client") -> ResourceType:
+        # A key is the same in every version, so one that is named is dropped.
+        kind = _VERSIONED.sub(r"\1.\2", self.kind.lower())
+        try:
+            return client.discovery.by_name(kind)
+        except BadInput:
+            # kubectl also takes the start of a group, as in ingresses.networking.
+            word, _, group = kind.partition(".")
+            for served in client.discovery.everything() if group else ():
+                if word in served.aliases and served.gvr.group.startswith(group):
+                    return served
+            raise
+
+    def key(self, cluster: str, served: ResourceType, usual_namespace: str) -> Key:
+        prefix = f"{self.namespace or usual_namespace}/" if served.namespaced else ""
+        return Key.parse(cluster, served.gvr, prefix + self.name)

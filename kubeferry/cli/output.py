@@ -1,18 +1,17 @@
 """Tables, documents and progress. All of it is plain when piped."""
 
 import json
+import shutil
 import sys
+import textwrap
 import time
 from collections.abc import Callable, Iterable, Sequence
 
 import click
-import yaml
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from kubeferry.api.errors import KubeferryError
 
+_NARROWEST_COLUMN = 30
 _POLL_SECONDS = 0.2
 _PIPED_PROGRESS_SECONDS = 5
 
@@ -25,24 +24,34 @@ timeout_option = click.option(
 
 
 def print_document(document: object, form: str) -> None:
+    import yaml
+
     plain = json.dumps(document, indent=2, ensure_ascii=False)
-    click.echo(plain if form == "json" else yaml.safe_dump(json.loads(plain), sort_keys=False))
+    as_yaml = yaml.safe_dump(json.loads(plain), sort_keys=False, allow_unicode=True)
+    click.echo(plain if form == "json" else as_yaml.rstrip("\n"))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for heading in headings:
-        table.add_column(heading, overflow="fold", no_wrap=heading != headings[-1])
-    for row in rows:
-        table.add_row(*(Text(str(cell)) for cell in row))
-    console = Console(width=None if sys.stdout.isatty() else 10_000)
-    with console.capture() as captured:
-        console.print(table)
-    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    """On a terminal the last column is wrapped: in place if there is room, or else below."""
+    lines = [headings, *([" ".join(str(cell).split()) for cell in row] for row in rows)]
+    widths = [max(len(line[at]) for line in lines) + 2 for at in range(len(headings) - 1)]
+    columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    for line in lines:
+        start = "".join(cell.ljust(width) for cell, width in zip(line, widths, strict=False))
+        text, indent = start + line[-1], " " * len(start)
+        if len(text) > columns and columns - len(start) >= _NARROWEST_COLUMN:
+            text = textwrap.fill(line[-1], columns, initial_indent=start, subsequent_indent=indent)
+        elif len(text) > columns:
+            below = textwrap.fill(line[-1], columns, initial_indent="  ", subsequent_indent="  ")
+            text = f"{start.rstrip()}\n{below}"
+        click.secho(text.rstrip(), bold=line is headings or None)
 
 
 def wait(awaited: Callable[[], str], timeout: float) -> None:
     """Poll until `awaited`, which says what is still missing, returns an empty string."""
+    from rich.console import Console
+    from rich.text import Text
+
     console, said = Console(stderr=True), ""
     started = said_at = time.monotonic()
     with console.status("") as spinner:

@@ -1,13 +1,22 @@
 import click
 
+from kubeferry.cli.names import object_argument
 from kubeferry.cli.options import HUB_SETTINGS, setting_options
-from kubeferry.cli.switching import set_suspended
+
+
+def _complete(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    from kubeferry.cli.switching import completions
+
+    with context:
+        return completions(typed, suspended=True)
 
 
 @click.command("resume")
-@click.argument("subject", metavar="KIND/NAME")
+@object_argument(shell_complete=_complete)
 @click.option("-n", "--namespace", help="A Propagation's namespace. Unset: the context's.")
 @setting_options(HUB_SETTINGS)
-def command(subject: str, namespace: str | None) -> None:
+def command(words: tuple[str, ...], namespace: str | None) -> None:
     """Let a suspended policy or RemoteCluster go on."""
-    click.echo(f"{set_suspended(subject, namespace, False)} is resumed.")
+    from kubeferry.cli.switching import set_suspended
+
+    click.echo(f"{set_suspended(words, namespace, False)} is resumed.")

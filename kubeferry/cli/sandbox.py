@@ -6,8 +6,6 @@ import platformdirs
 
 from kubeferry.api.errors import BadInput
 from kubeferry.api.keys import HUB
-from kubeferry.sandbox import processes
-from kubeferry.sandbox.sandbox import ClusterPlan, Sandbox
 
 folder_option = click.option(
     "--dir",
@@ -33,6 +31,8 @@ def up(
     members: int, controller_manager: tuple[str, ...], scheduler: tuple[str, ...], folder: Path
 ) -> None:
     """Start the contexts hub, member1, member2... and print the lines that reach them."""
+    from kubeferry.sandbox.sandbox import ClusterPlan, Sandbox
+
     names = [HUB, *(f"member{number + 1}" for number in range(members))]
     if unknown := {*controller_manager, *scheduler} - set(names):
         raise BadInput(f"the sandbox has no cluster {min(unknown)}; it has {', '.join(names)}")
@@ -49,6 +49,8 @@ def up(
 @folder_option
 def down(folder: Path) -> None:
     """Stop the sandbox, and delete its data."""
+    from kubeferry.sandbox import processes
+
     if processes.is_sandbox(folder):
         processes.tear_down(folder)
         click.echo("The sandbox is down.")
@@ -57,6 +59,8 @@ def down(folder: Path) -> None:
 
 
 def _clear(folder: Path) -> None:
+    from kubeferry.sandbox import processes
+
     if processes.is_sandbox(folder):
         if any(processes.running(folder)):
             raise BadInput(f"a sandbox is up in {folder}; run `kubeferry sandbox down` first")

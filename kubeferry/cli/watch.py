@@ -1,6 +1,5 @@
 import click
 
-from kubeferry.cli.launch import become
 from kubeferry.cli.options import ALL_SETTINGS, current_settings, setting_options
 
 
@@ -8,4 +7,6 @@ from kubeferry.cli.options import ALL_SETTINGS, current_settings, setting_option
 @setting_options(ALL_SETTINGS)
 def command() -> None:
     """Turn cluster events into tasks. Several divide the watches among themselves."""
+    from kubeferry.cli.launch import become
+
     become("watch", current_settings())

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from kubeferry.api import marks
-from kubeferry.api.keys import Key, Object
+from kubeferry.api.keys import NAMESPACES, Key, Object
 from kubeferry.api.records import State
 from kubeferry.engine.changes import Action
 from kubeferry.engine.destination import Result
@@ -19,12 +19,29 @@ def explain(view: View, key: Key) -> Object:
     stories += [
         _absence(preview.plan, name) for name in view.clusters.keys() - told - {key.cluster}
     ]
+    source = view.read(key)
     return {
         "key": key.id,
-        "exists": view.read(key) is not None,
+        "exists": source is not None,
+        "seeAlso": sorted({each.id for each in _origins(view, key, source)}),
         "policies": list(_policies(preview.plan)),
         "clusters": sorted(stories, key=lambda story: story["name"]),
     }
+
+
+def _origins(view: View, key: Key, obj: Object | None) -> Iterator[Key]:
+    """Sources that the user may have meant: that of a copy, or a federated object of this name."""
+    if obj and marks.is_copy(obj, view.hub.id) and (source := marks.source_key(obj, "v1")):
+        yield source
+    for syncer in view.syncers.values():
+        for scope in syncer.sources:
+            if scope.cluster == key.cluster and scope.gvr.type != key.gvr.type:
+                # A FederatedNamespace is in the namespace that it names.
+                within = key.name if key.gvr.type == NAMESPACES.type else key.namespace
+                other = Key(key.cluster, scope.gvr, within, key.name)
+                places = (each.id for each in syncer.addresses(other, key.cluster))
+                if key.id in places and view.read(other):
+                    yield other
 
 
 def _policies(plan: Plan) -> Iterator[Object]:

@@ -4,20 +4,16 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from kubeferry.api.errors import KubeferryError
-from kubeferry.api.keys import Key, Object
+from kubeferry.api.errors import Awaited, KubeferryError
+from kubeferry.api.keys import Key
 from kubeferry.api.records import Outcome, Record, State
 from kubeferry.api.selectors import Scope
-from kubeferry.engine.changes import DRY_RUN
+from kubeferry.engine.changes import DRY_RUN, Action, Change
 from kubeferry.engine.copies import list_copies, recorded_scopes
 from kubeferry.engine.destination import Destination, Result
 from kubeferry.engine.plan import Plan
-from kubeferry.engine.rewrite import is_author, rewritten, taking_over
 from kubeferry.engine.view import View
-from kubeferry.kube.client import Client
 from kubeferry.kube.errors import Unreachable
-
-_USERS_METADATA = ("labels", "annotations")
 
 
 @dataclass(frozen=True)
@@ -25,24 +21,21 @@ class Preview:
     plan: Plan
     results: list[Result]
 
+    def changes(self) -> Iterator[tuple[Key, Change]]:
+        for result in self.results:
+            is_unwanted = result.address.id not in self.plan.wanted
+            if result.change.action is not Action.NONE:
+                yield result.address, result.change
+            elif is_unwanted and isinstance(result.error, Awaited):
+                # A namespace waits for the copies in it to go, which in a dry run they never do.
+                yield result.address, Change(Action.DELETE, result.copy)
+
 
 class Previewer:
     def __init__(self, view: View) -> None:
         self._view = view
         #: A cluster that does not answer is asked only once.
         self.unreachable: dict[str, KubeferryError] = {}
-
-    @staticmethod
-    def as_applied(hub: Client, key: Key, obj: Object) -> Object:
-        """What the hub would store if this manifest took the place of the object's content."""
-        live = hub.get(key)
-        body = obj | {
-            "metadata": {name: obj["metadata"].get(name) or {} for name in _USERS_METADATA}
-        }
-        body["metadata"]["name"] = key.name
-        if live is None:
-            return hub.create(key, body, dry_run=True)
-        return hub.update(key, rewritten(taking_over(live, is_author), body), dry_run=True)
 
     def preview(self, key: Key) -> Preview:
         plan = Plan(self._view, key)

@@ -10,6 +10,10 @@ from tests.support.objects import configmap
 BOTH = [configmap("shop", "a", {"k": "é"}), configmap("shop", "b")]
 AS_YAML = yaml.safe_dump_all(BOTH, allow_unicode=True)
 AS_LIST = {"apiVersion": "v1", "kind": "List", "items": BOTH}
+AS_SERVED = AS_LIST | {
+    "kind": "ConfigMapList",
+    "items": [{name: each[name] for name in ("metadata", "data")} for each in BOTH],
+}
 
 
 @pytest.fixture
@@ -29,10 +33,19 @@ def read(tmp_path):
         f"---\n# nothing\n---\n{AS_YAML}---\n".encode(),
         yaml.safe_dump(AS_LIST).encode(),
         json.dumps(AS_LIST, indent="\t").encode("utf-8-sig"),
+        f"{AS_YAML}---\n{{apiVersion: v1, kind: List, items: null}}".encode(),
+        json.dumps(AS_SERVED).encode(),
     ],
 )
 def test_a_file_is_read_as_people_save_it(read, content):
     assert read(content) == BOTH
+
+
+def test_a_folder_gives_its_manifests_in_order(tmp_path):
+    (tmp_path / "b.json").write_text(json.dumps(BOTH[1]))
+    (tmp_path / "a.yml").write_text(yaml.safe_dump(BOTH[0]))
+    (tmp_path / "README.md").write_text("not: a: manifest")
+    assert read_manifests(str(tmp_path)) == BOTH
 
 
 def test_dates_and_numeric_keys_are_strings_as_in_kubectl(read):
@@ -46,6 +59,7 @@ def test_dates_and_numeric_keys_are_strings_as_in_kubectl(read):
         (b"", "holds no objects"),
         (b"id: 123456789012345678901234", "quote it"),
         (b"kind: A", "metadata.name"),
+        (f"{AS_YAML}---\n{{kind: List, items: [a]}}".encode(), "item 1 in document 3 of"),
         (b"a: b\nc: d: e", "at line 2$"),
     ],
 )

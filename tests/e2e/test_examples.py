@@ -1,10 +1,19 @@
+import re
 from pathlib import Path
 
 import yaml
 
-from tests.support.objects import configmap, crd, deployment, manifest, offer
+from tests.support import kubefed, kubelet
+from tests.support.objects import configmap, crd, deployment, manifest, offer, pod
+from tests.support.waiting import eventually
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def preview(ferry, name):
+    """What `diff -f` says would be created, before even the namespace exists."""
+    lines = ferry.cli("diff", "-f", EXAMPLES / name, expect=1).stdout.splitlines()
+    return {line.removesuffix(" would be created") for line in lines if " would be " in line}
 
 
 def apply(ferry, name):
@@ -13,7 +22,15 @@ def apply(ferry, name):
     ferry.cli("status", "--wait")
 
 
+def test_every_example_has_a_test():
+    tests = "".join(path.read_text() for path in Path(__file__).parents[1].rglob("test_*.py"))
+    names = [path.name for path in EXAMPLES.iterdir()]
+    # The name has to start there: one may be the end of another.
+    assert [name for name in names if not re.search(rf"[\"'/]{re.escape(name)}", tests)] == []
+
+
 def test_the_propagation_example(ferry, eu):
+    assert "eu: deployments.apps shop/web" in preview(ferry, "propagation.yaml")
     apply(ferry, "propagation.yaml")
     assert eu.get(deployment("shop"))["spec"]["replicas"] == 2
     assert eu.get(configmap("shop", "web"))["data"] == {"cluster": "eu"}
@@ -28,5 +45,37 @@ def test_the_replication_example(ferry, hub, eu):
     ferry.grant("example", ["example.com"])
     for cluster in (hub, eu):
         cluster.serves(crd("example.com", "Offer"))
+    assert preview(ferry, "replication.yaml") == {"eu: offers.example.com default/gpus"}
     apply(ferry, "replication.yaml")
     assert eu.get(offer("example.com", "default", "eu", "gpus"))["spec"] == {"gpus": 4}
+
+
+def test_the_reflection_example(ferry, hub, eu):
+    assert preview(ferry, "reflection.yaml") == {
+        "hub: nodes kubeferry-eu",
+        "eu: namespaces burst-home",
+        "eu: configmaps burst-home/web",
+    }
+    with kubelet.ready_node(eu, "worker"):
+        apply(ferry, "reflection.yaml")
+        (copy,) = eventually(lambda: eu.list(pod("burst-home")))
+    assert eu.get(configmap("burst-home", "web"))["data"] == {"greeting": "hello"}
+    tolerations = hub.get(pod("burst", copy["metadata"]["name"]))["spec"]["tolerations"]
+    assert [each.get("tolerationSeconds") for each in tolerations] == [None] * 3
+    hub.delete(deployment("burst"))
+    eventually(lambda: not hub.list(pod("burst")))
+
+
+def test_the_federated_example(ferry, hub, eu, us):
+    ferry.cli("install", "--kubefed")
+    try:
+        assert preview(ferry, "federated.yaml") == {
+            f"{cluster}: {copy}"
+            for cluster in ("eu", "us")
+            for copy in ("namespaces store", "deployments.apps store/web")
+        }
+        apply(ferry, "federated.yaml")
+        assert [each.awaits(deployment("store"))["spec"]["replicas"] for each in (eu, us)] == [2, 5]
+        assert not hub.get(deployment("store"))
+    finally:
+        kubefed.uninstall(ferry)

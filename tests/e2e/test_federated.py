@@ -1,6 +1,7 @@
 """KubeFed's manifests, on a hub that has never had KubeFed."""
 
 import pytest
+import yaml
 
 from tests.support import kubefed, objects
 from tests.support.kubefed import MANAGED, federated, federated_namespace, on, overrides, propagates
@@ -67,12 +68,21 @@ def test_the_hubs_namespace_is_the_source_of_a_federated_one(ferry, hub, eu, fns
     misnamed = federated_namespace(fns) | {"metadata": {"name": "other", "namespace": fns}}
     place(hub, misnamed, "ComputePlacementFailed")
     assert not eu.get(namespace("other"))
+    hub.delete(misnamed)
+
+    hub.delete(federated_namespace(fns))
+    eu.awaits(namespace(fns), lambda live: live["status"]["phase"] == "Terminating")
+    assert hub.get(namespace(fns))["status"]["phase"] == "Active"
 
 
 def test_placement(ferry, hub, eu, us, ns):
     target = configmap(ns)
     source = place(hub, federated(target), "NamespaceNotFederated")
     assert f"FederatedNamespace {ns}/{ns}" in ferry.told(source, "NamespaceNotFederated")
+    assert f"FederatedConfigMap/{ns}/conf  NamespaceNotFederated" in ferry.cli("status").stdout
+    hint = f"kubeferry trace federatedconfigmaps.types.kubefed.io/conf -n {ns}"
+    assert hint in ferry.cli("trace", "cm/conf", "-n", ns).stdout
+    assert "there is no FederatedNamespace" in ferry.cli(*hint.split()[1:]).stdout
     space = hub.create(federated_namespace(ns, on("eu")))
     propagates(hub, source, eu=None)
     hub.patch(space, {"spec": {"placement": on("eu", "us")}})
@@ -193,7 +203,7 @@ def test_orphaned_copies_stay_unlabelled(ferry, hub, eu, fns):
     assert not eu.get(configmap(fns, "inside"))
 
 
-def test_a_members_refusal_is_a_code_and_an_event(ferry, hub, fns):
+def test_a_members_refusal_is_a_code_and_an_event(ferry, hub, eu, fns):
     source = place(
         hub, federated(deployment(fns, replicas=-1), on("eu")), "CheckClusters", eu="CreationFailed"
     )
@@ -202,8 +212,37 @@ def test_a_members_refusal_is_a_code_and_an_event(ferry, hub, fns):
     for replicas, reason, code in ((0, None, None), (-2, "CheckClusters", "UpdateFailed")):
         hub.patch(source, {"spec": {"template": {"spec": {"replicas": replicas}}}})
         propagates(hub, source, reason, eu=code)
+    hub.patch(source, {"spec": {"template": None}})
+    propagates(hub, source, "CheckClusters", eu="ComputeResourceFailed")
+    assert "spec.template is missing" in ferry.told(source, "ComputeResourceFailed")
+    assert eu.get(deployment(fns))["spec"]["replicas"] == 0
     hub.delete(source)
     hub.loses(source)
+
+
+def test_diff_previews_a_federated_secret_and_its_config(ferry, hub, fns):
+    def diff(*given, expect=1):
+        return ferry.cli("diff", "-f", "-", input=yaml.safe_dump_all(given), expect=expect)
+
+    def secret(text, *clusters, namespace=fns):
+        target = objects.manifest("v1", "Secret", namespace, "creds", stringData={"k": text})
+        return federated(target, on(*clusters))
+
+    place(hub, secret("old-value", "eu", "us"))
+    config = hub.get(kubefed.type_config("secrets"))
+    config["metadata"] = kubefed.type_config("secrets")["metadata"]
+    lines = diff(secret("new-value", "eu"), config).stdout.splitlines()
+    assert [line for line in lines if "would be" in line or " k: " in line] == [
+        f"eu: secrets {fns}/creds would be updated",
+        "-  k: '*** (before)'",
+        "+  k: '*** (after)'",
+        f"us: secrets {fns}/creds would be deleted",
+        "-  k: '***'",
+    ]
+    astray = diff(secret("x", "eu", namespace="default"), expect=0)
+    assert "default/creds is not sent: there is no FederatedNamespace" in astray.stderr
+    config["metadata"]["namespace"] = fns
+    assert f"in {fns} has no effect" in diff(config, expect=2).stderr
 
 
 def test_allowed_namespaces_hold(ferry, hub, eu, ns):

@@ -1,0 +1,27 @@
+from dataclasses import asdict
+
+import click
+
+from kubeferry.cli.options import PLAN_SETTINGS, current_settings, setting_options
+from kubeferry.cli.output import output_option, print_document
+
+
+@click.command("check")
+@output_option
+@setting_options((*PLAN_SETTINGS, "redis_url", "allowed_exec_commands"))
+def command(output: str | None) -> None:
+    """Test the hub, the CRDs, Redis, the processes and each cluster's permissions.
+
+    Prints a line for each, with the next step if it failed, and then exits 1. It changes nothing.
+    Give it the settings that the workers have.
+    """
+    from kubeferry.cli.reports import check
+
+    findings = []
+    for finding in check.run(current_settings()):
+        findings.append(finding)
+        if not output:
+            check.show(finding)
+    if output:
+        print_document([asdict(each) for each in findings], output)
+    click.get_current_context().exit(int(any(each.result == check.FAILED for each in findings)))

@@ -1,0 +1,1 @@
+"""What the explaining verbs read and print. A verb imports its report only when it runs."""

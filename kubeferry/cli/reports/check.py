@@ -1,0 +1,180 @@
+"""The checks, in the order in which they depend on each other."""
+
+import re
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import groupby
+
+import click
+
+from kubeferry.api.crds import KINDS, crd
+from kubeferry.api.errors import KubeferryError
+from kubeferry.api.keys import CRDS, HUB, Key, Object
+from kubeferry.api.kinds import ready_condition
+from kubeferry.api.masking import mask
+from kubeferry.api.peering import Admission, may_cross_to_peer
+from kubeferry.api.remotecluster import Cluster
+from kubeferry.api.settings import Settings
+from kubeferry.clusters.hub import Hub, NotInstalled, cluster_id, connect_hub
+from kubeferry.clusters.permissions import READ, WRITE, Right, lacking, rights
+from kubeferry.engine.view import View
+from kubeferry.kube.client import Client
+from kubeferry.kube.errors import Unreachable
+from kubeferry.queue import inspection
+from kubeferry.queue.broker import create_app
+from kubeferry.queue.store import Store
+
+OK, FAILED, SKIPPED = "ok", "failed", "skipped"
+
+_COLOURS = {OK: "green", FAILED: "red", SKIPPED: "yellow"}
+_OLDEST_REDIS = (6, 2)
+_PING_SECONDS = 3
+_START = "start `kubeferry {}` or `kubeferry run` with this KUBEFERRY_REDIS_URL"
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    result: str
+    message: str
+
+
+def run(settings: Settings) -> Iterator[Finding]:
+    checks = _Checks(settings)
+    yield (hub := _try("hub", checks.hub, "check --kubeconfig and --context"))
+    yield (crds := _try("CRDs", checks.crds, "check your rights on the hub", after=hub))
+    yield (redis := _try("Redis", checks.redis))
+    yield _try("worker", checks.worker, after=redis)
+    yield _try("watch", checks.watch, after=redis)
+    cause = hub if hub.result != OK else crds
+    yield (listed := _try("clusters", checks.clusters, "check your rights on the hub", after=cause))
+    if listed.result == OK:
+        with ThreadPoolExecutor(8) as pool:
+            yield from pool.map(checks.cluster, sorted(checks.view.clusters))
+
+
+def show(finding: Finding) -> None:
+    result = click.style(f"{finding.result:7}", fg=_COLOURS[finding.result])
+    click.echo(f"{result} {finding.check}: {finding.message}")
+
+
+def _try(
+    name: str, check: Callable[[], str], step: str = "", after: Finding | None = None
+) -> Finding:
+    """`step` is for an error that names no next step of its own."""
+    if after and after.result != OK:
+        return Finding(name, SKIPPED, f"it needs the {after.check} check to pass")
+    try:
+        return Finding(name, OK, check())
+    except KubeferryError as error:
+        cause = mask(str(error))
+        return Finding(name, FAILED, cause if "; " in cause or not step else f"{cause}; {step}")
+
+
+class _Checks:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._app = create_app(settings)
+        self._store = Store.open(settings, self._app)
+
+    @cached_property
+    def _client(self) -> Client:
+        return connect_hub(self._settings)
+
+    @cached_property
+    def view(self) -> View:
+        return View.load(self._client, self._settings)
+
+    def hub(self) -> str:
+        # Anyone may ask for the version, so this is what tries the credentials.
+        cluster_id(self._client)
+        return f"Kubernetes {self._client.version()} at {mask(self._client.kubeconfig.server)}"
+
+    def crds(self) -> str:
+        found = {kind: self._client.get(Key(HUB, CRDS, "", kind.gvr.type)) for kind in KINDS}
+        if not any(found.values()):
+            raise NotInstalled
+        odd = [k.name for k, live in found.items() if _schemas(live or {}) != _schemas(crd(k))]
+        if odd:
+            raise KubeferryError(
+                f"missing, or from another release: {', '.join(odd)}; "
+                "run `kubeferry install`, or upgrade the chart"
+            )
+        try:
+            return f"all {len(KINDS)} are current, and the hub's ID is {Hub.read(self._client).id}"
+        except NotInstalled:
+            raise KubeferryError("the hub has no ID yet; run `kubeferry install`") from None
+
+    def redis(self) -> str:
+        facts = inspection.server_facts(self._store)
+        version, policy = str(facts.get("redis_version", "")), facts.get("maxmemory_policy")
+        if version and tuple(map(int, re.findall(r"\d+", version))) < _OLDEST_REDIS:
+            raise KubeferryError(f"version {version} is too old; use 6.2 or later")
+        if facts.get("maxmemory") and str(policy).startswith("allkeys"):
+            raise KubeferryError(f"it may evict keys ({policy}); set maxmemory-policy noeviction")
+        return f"{version or 'it answers'} at {mask(self._settings.redis_url)}"
+
+    def worker(self) -> str:
+        with self._store.session():
+            answers = self._app.control.ping(timeout=_PING_SECONDS, limit=1)
+        if not answers:
+            raise KubeferryError(f"none answers in {_PING_SECONDS} s; {_START.format('worker')}")
+        return f"{next(iter(answers[0]))} answers"
+
+    def watch(self) -> str:
+        if not (alive := inspection.living_watches(self._store)):
+            raise KubeferryError(f"none is running; {_START.format('watch')}")
+        return f"{alive} running"
+
+    def clusters(self) -> str:
+        count = len(self.view.clusters)
+        return f"{count} joined" if count else "none is joined yet; see `kubeferry join --help`"
+
+    def cluster(self, name: str) -> Finding:
+        step = f"mend its Secret, or run `kubeferry join {name}` again"
+        return _try(f"cluster {name}", partial(self._permissions, self.view.clusters[name]), step)
+
+    def _permissions(self, cluster: Cluster) -> str:
+        needed, ping = set(self._needed(cluster)), ready_condition(cluster.obj)
+        try:
+            missing = lacking(self.view.client_for(cluster.name), needed)
+        except Unreachable as error:
+            step = "check its address and the network"
+            if cluster.is_ready:
+                step = "a worker last found it Ready, so run this where the workers run"
+            raise KubeferryError(f"{error}; {step}") from None
+        if missing:
+            step = f"grant that there, or run `kubeferry join {cluster.name}` again"
+            step = "ask its admin for a Replication of that type" if cluster.is_peer else step
+            raise KubeferryError(f"kubeferry may not {_in_words(missing)}; {step}")
+        if ping.get("status") == "False":
+            raise KubeferryError(
+                f"it answers here, but a worker says: {ping['message']}; "
+                f"see `kubectl describe remotecluster {cluster.name}`"
+            )
+        allows = "allows all that the policies need" if needed else "no policy needs rights there"
+        return f"it answers, and {allows}{' (suspended)' if cluster.spec.suspend else ''}"
+
+    def _needed(self, cluster: Cluster) -> Iterator[Right]:
+        for syncer in self.view.syncers.values():
+            copied = syncer.footprint.on(cluster.name)
+            if not cluster.is_peer:
+                yield from rights(copied, WRITE)
+            elif cluster.peering.remote_incoming == Admission.OPEN:
+                crossing = filter(may_cross_to_peer, copied)
+                yield from rights(crossing, WRITE, cluster.peering.remote_namespace)
+            read = (s.gvr for s in (*syncer.sources, *syncer.inputs) if s.cluster == cluster.name)
+            yield from rights(read, READ)
+
+
+def _schemas(definition: Object) -> list[Object]:
+    return [version.get("schema") for version in definition.get("spec", {}).get("versions", ())]
+
+
+def _in_words(missing: list[Right]) -> str:
+    by_type = groupby(missing, lambda right: right.gvr.type)
+    phrases = [f"{'/'.join(right.verb for right in each)} {name}" for name, each in by_type]
+    more = f" (and {len(phrases) - 3} more)" if phrases[3:] else ""
+    return ", ".join(phrases[:3]) + more

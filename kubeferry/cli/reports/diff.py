@@ -1,0 +1,86 @@
+"""Prints previews as unified diffs, and says what they could not cover."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import click
+import yaml
+
+from kubeferry.api.errors import KubeferryError
+from kubeferry.api.keys import Key
+from kubeferry.api.masking import mask, masked_pair
+from kubeferry.api.records import State
+from kubeferry.engine.changes import Change
+from kubeferry.engine.drift import content
+from kubeferry.engine.kinds import kind_of
+from kubeferry.engine.preview import Preview, Previewer
+from kubeferry.engine.view import View
+
+_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def show(view: View, given: Iterable[Key]) -> bool:
+    """Returns whether anything would change. Faults are raised once all else is printed."""
+    previewer = Previewer(view)
+    faults = [
+        f"{ref}: {problem.message}"
+        for ref, syncer in sorted(view.syncers.items())
+        for problem in syncer.problems
+    ]
+    keys = {key.id: key for key in previewer.all_keys()}
+    sources = {key.id: key for key in given if not kind_of(key)}
+    changed = False
+    notes: list[str] = []
+    with ThreadPoolExecutor(8) as pool:
+        for preview in pool.map(previewer.preview, sorted((keys | sources).values())):
+            changed |= _print(preview)
+            faults += _faults(preview, previewer)
+            notes += _notes(preview)
+    faults += map(str, previewer.unreachable.values())
+    faults = list(dict.fromkeys(faults))
+    for line in (*dict.fromkeys(notes), *faults[:-1]):
+        click.echo(f"kubeferry: {mask(line)}", err=True)
+    if faults:
+        raise KubeferryError(faults[-1])
+    return changed
+
+
+def _print(preview: Preview) -> bool:
+    changes = list(preview.changes())
+    for address, change in changes:
+        title = f"{address.cluster}: {address.gvr.type} {address.path} would be {change.action}"
+        click.secho(title, bold=True)
+        for line in _lines(change):
+            click.secho(line, fg=_COLOURS.get(line[0]))
+    return bool(changes)
+
+
+def _lines(change: Change) -> Iterator[str]:
+    sides = masked_pair(*(content(obj) if obj else {} for obj in (change.before, change.after)))
+    before, after = (
+        yaml.safe_dump(side, allow_unicode=True).splitlines() if side else [] for side in sides
+    )
+    yield from list(difflib.unified_diff(before, after, lineterm=""))[2:]
+
+
+def _faults(preview: Preview, previewer: Previewer) -> Iterator[str]:
+    for result in preview.results:
+        address, outcome = result.address, next(iter(result.outcomes.values()), None)
+        if outcome is None or address.cluster in previewer.unreachable:
+            continue
+        if outcome.state is State.FAILED:
+            yield f"{address.cluster}: {address.gvr.type} {address.path}: {outcome.message}"
+        elif outcome.reason == "ClusterNotReady":
+            yield outcome.message
+
+
+def _notes(preview: Preview) -> Iterator[str]:
+    """Why a source that asks for copies shows no change, lest silence be taken for agreement."""
+    plan = preview.plan
+    for _, skip in plan.skips:
+        if (skip.announce or not skip.is_proof) and not plan.wanted:
+            yield f"{plan.key.gvr.type} {plan.key.path} is not sent: {skip.message}"
+    for syncer in plan.syncers:
+        if syncer.policy.suspended:
+            yield f"{syncer.policy.ref} is suspended, so its copies are not compared"

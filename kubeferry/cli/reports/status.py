@@ -1,0 +1,146 @@
+"""How clusters and policies stand, by their own status."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import asdict
+
+import click
+
+from kubeferry.api.errors import BadInput, KubeferryError
+from kubeferry.api.keys import HUB, Key, Object
+from kubeferry.api.kinds import Verdict
+from kubeferry.api.kubefed import TYPE_CONFIG, TypeConfigSpec
+from kubeferry.api.model import schema_of
+from kubeferry.api.policy import Policy, PolicyStatus
+from kubeferry.api.remotecluster import Cluster
+from kubeferry.api.selectors import Scope
+from kubeferry.api.settings import Settings
+from kubeferry.cli.output import print_table
+from kubeferry.engine.kinds import kind_scopes, read_kinds
+from kubeferry.kube.client import Client
+from kubeferry.kube.errors import NotServed
+from kubeferry.queue.store import Store
+from kubeferry.queue.workqueue import WorkQueue
+
+_COUNTS = ("synced", "pending", "failed")
+_USUAL = {field.data_key for field in schema_of(PolicyStatus).fields.values()}
+
+
+def read(hub: Client, settings: Settings) -> Object:
+    clusters, policies = read_kinds(hub, kind_scopes(hub))
+    report = _summary(clusters, policies)
+    for entry in report["policies"]:
+        if (policy := policies[entry["name"]]).kind is TYPE_CONFIG:
+            entry["unplaced"] = list(_unplaced(hub, policy))
+    return report | {"queue": _queue(settings)}
+
+
+def not_ready(hub: Client) -> str:
+    report = _summary(*read_kinds(hub, kind_scopes(hub)))
+    entries = (*report["clusters"], *report["policies"])
+    behind = [each for each in entries if not (each["ready"] or each["suspended"])]
+    if not behind:
+        return ""
+    more = f" (and {len(behind) - 1} more)" if behind[1:] else ""
+    return f"{behind[0]['name']} is not Ready{more}: {behind[0]['message']}"
+
+
+def _summary(clusters: Mapping[str, Cluster], policies: Mapping[str, Policy]) -> Object:
+    return {
+        "clusters": [_cluster(cluster) for _, cluster in sorted(clusters.items())],
+        "policies": [_policy(policy) for _, policy in sorted(policies.items())],
+    }
+
+
+def _cluster(cluster: Cluster) -> Object:
+    return {
+        "name": cluster.name,
+        "role": cluster.spec.role,
+        "clusterID": cluster.id,
+        **({"peering": cluster.peering.phase} if cluster.is_peer else {}),
+        "version": cluster.obj.get("status", {}).get("version", ""),
+        "suspended": cluster.spec.suspend,
+        **asdict(Verdict.of(cluster.obj)),
+    }
+
+
+def _policy(policy: Policy) -> Object:
+    lists = {name: policy.status.get(name, []) for name in ("clusters", "failures", "warnings")}
+    return {
+        "name": policy.ref,
+        "suspended": policy.suspended,
+        **asdict(Verdict.of(policy.obj)),
+        **lists,
+        # What only its own mode reports, such as a Reflection's namespaces.
+        **{name: value for name, value in policy.status.items() if name not in _USUAL},
+    }
+
+
+def _unplaced(hub: Client, config: Policy) -> Iterator[Object]:
+    """Federated objects that ask for no copy because of a fault, which no policy counts."""
+    with suppress(BadInput, NotServed):
+        federated = config.spec(TypeConfigSpec).federated_type
+        for obj in hub.list(Scope(HUB, federated.gvr), metadata_only=False):
+            source = f"{federated.kind}/{Key.of(HUB, federated.gvr, obj).path}"
+            for condition in (obj.get("status") or {}).get("conditions") or ():
+                if condition.get("reason") not in (None, "", "CheckClusters"):
+                    yield {"source": source, "reason": condition["reason"]}
+
+
+def _queue(settings: Settings) -> Object:
+    try:
+        return asdict(WorkQueue(Store.open(settings)).depth())
+    except KubeferryError as error:
+        return {"error": str(error)}
+
+
+def show(report: Object) -> None:
+    clusters, policies, queue = report["clusters"], report["policies"], report["queue"]
+    if clusters:
+        rows = ([each["name"], _role(each), each["version"], *_state(each)] for each in clusters)
+        print_table(["CLUSTER", "ROLE", "VERSION", "READY", "MESSAGE"], rows)
+    else:
+        click.echo("No cluster is joined; see `kubeferry join --help`.")
+    click.echo()
+    if policies:
+        rows = ([each["name"], *_totals(each), *_state(each)] for each in policies)
+        print_table(["POLICY", *map(str.upper, _COUNTS), "READY", "MESSAGE"], rows)
+    else:
+        click.echo("There are no policies.")
+    if mapped := [(p["name"], each) for p in policies for each in p.get("namespaces", ())]:
+        click.echo()
+        rows = ([name, each["name"], each["remote"]] for name, each in mapped)
+        print_table(["POLICY", "NAMESPACE", "REMOTE"], rows)
+    if remarks := [row for policy in policies for row in _remarks(policy)]:
+        click.echo()
+        print_table(["POLICY", "CLUSTER", "SOURCE", "REASON", "MESSAGE"], remarks)
+    depth = "{live} live and {bulk} bulk keys waiting, {running} running"
+    click.echo(f"\nQueue: {queue.get('error') or depth.format(**queue)}")
+
+
+def _role(cluster: Object) -> str:
+    return (
+        f"{cluster['role']} ({cluster['peering']})"
+        if "peering" in cluster
+        else str(cluster["role"])
+    )
+
+
+def _state(entry: Object) -> list[str]:
+    suspended = " (suspended)" if entry["suspended"] and entry["reason"] != "Suspended" else ""
+    return [str(entry["ready"]), f"{entry['reason']}: {entry['message']}{suspended}"]
+
+
+def _totals(policy: Object) -> list[int]:
+    return [sum(cluster[name] for cluster in policy["clusters"]) for name in _COUNTS]
+
+
+def _remarks(policy: Object) -> Iterator[list[str]]:
+    for each in policy["failures"]:
+        source = "/".join(filter(None, (each["kind"], each.get("namespace"), each["name"])))
+        yield [policy["name"], each["cluster"], source, each["reason"], each["message"]]
+    for each in policy.get("unplaced", ()):
+        advice = f"see `kubeferry trace {each['source']}`"
+        yield [policy["name"], "", each["source"], each["reason"], advice]
+    for warning in policy["warnings"]:
+        yield [policy["name"], "", "", "Warning", warning]

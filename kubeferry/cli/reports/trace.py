@@ -1,0 +1,85 @@
+"""One source's story, with what only Redis knows: when it is tried again."""
+
+import math
+import shlex
+from contextlib import suppress
+
+import click
+
+from kubeferry.api import marks
+from kubeferry.api.errors import KubeferryError
+from kubeferry.api.keys import HUB, PODS, Key, Object
+from kubeferry.cli.output import print_table
+from kubeferry.clusters.credentials import JOINED_FROM, JOINED_WITH, read_secret
+from kubeferry.engine.explain import explain
+from kubeferry.engine.view import View
+from kubeferry.queue.inspection import retries
+from kubeferry.queue.lease import WHOLE_KEY
+from kubeferry.queue.store import Store
+
+
+def read(view: View, key: Key) -> Object:
+    story = explain(view, key)
+    behind = [each for each in story["clusters"] if each["state"] in ("Pending", "Failed")]
+    if behind:
+        try:
+            due = retries(Store.open(view.settings), key)
+        except KubeferryError as error:
+            return story | {"queueError": str(error)}
+        for cluster in behind:
+            if retry := due.get(cluster["name"]) or due.get(WHOLE_KEY):
+                cluster["retry"] = {"failures": retry.failures, "dueInSeconds": retry.due_in}
+    return story
+
+
+def show(view: View, story: Object) -> None:
+    click.echo(f"{story['key']} {'exists' if story['exists'] else 'does not exist'}.")
+    for policy in story["policies"]:
+        click.echo(f"{policy['name']}: {policy['message']}")
+    if not story["policies"]:
+        click.echo("No policy selects it.")
+    for other in story["seeAlso"]:
+        click.echo(f"It is placed by another object: {_trace_command(Key.from_id(other, 'v1'))}")
+    if story["clusters"]:
+        click.echo()
+        rows = ([c["name"], c["state"], c["policy"], _why(c)] for c in story["clusters"])
+        print_table(["CLUSTER", "STATE", "POLICY", "WHY"], rows)
+    if "queueError" in story:
+        click.echo(f"\nRetries are not shown: {story['queueError']}")
+    for cluster in story["clusters"]:
+        if cluster["copy"]:
+            _say_where(view, Key.from_id(story["key"], "v1"), cluster)
+
+
+def _why(cluster: Object) -> str:
+    if not (retry := cluster.get("retry")):
+        return str(cluster["message"])
+    seconds = math.ceil(retry["dueInSeconds"])
+    when = f"in {seconds} s" if seconds else "now"
+    return f"{cluster['message']}; retry {retry['failures']} is due {when}"
+
+
+def _trace_command(key: Key) -> str:
+    namespace = f" -n {key.namespace}" if key.namespace else ""
+    origin = "" if key.cluster == HUB else f" --from {key.cluster}"
+    return f"kubeferry trace {key.gvr.type}/{key.name}{namespace}{origin}"
+
+
+def _say_where(view: View, source: Key, cluster: Object) -> None:
+    copy = Key.from_id(cluster["copy"], "v1")
+    if copy.path != source.path:
+        click.echo(f"\nIts place on {copy.cluster} is {copy.gvr.type} {copy.path}.")
+    if copy.gvr.type == PODS.type and cluster["status"]:
+        words = [*_context_flags(view, copy.cluster), "-n", copy.namespace, "logs", copy.name]
+        click.echo(f"For logs and exec, go there: kubectl {shlex.join(words)}")
+
+
+def _context_flags(view: View, cluster: str) -> list[str]:
+    """The context that `join` was given. Failing that, the cluster's name is the best guess."""
+    if cluster == HUB:
+        return []
+    joined = {}
+    with suppress(KubeferryError):
+        joined = marks.annotations(read_secret(view.client, view.clusters[cluster]))
+    file = ["--kubeconfig", joined[JOINED_WITH]] if JOINED_WITH in joined else []
+    return [*file, "--context", joined.get(JOINED_FROM) or cluster]
