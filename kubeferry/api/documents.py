@@ -1,6 +1,7 @@
 """Reads YAML or JSON as kubectl does, however it was saved."""
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,7 +39,7 @@ def parse_documents(content: bytes, origin: str) -> list[object]:
 def _parse(content: bytes, origin: str) -> list[object]:
     # JSON may be indented with tabs, which YAML forbids.
     with suppress(ValueError):
-        return [json.loads(content)]
+        return list(_json_values(content.decode(json.detect_encoding(content))))
     try:
         documents = [each for each in yaml.load_all(content, _Loader) if each is not None]
         # Through JSON, which makes keys such as `80` strings.
@@ -48,3 +49,11 @@ def _parse(content: bytes, origin: str) -> list[object]:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
         raise BadInput(f"{origin} is not valid YAML{where}") from None
+
+
+def _json_values(text: str) -> Iterator[object]:
+    """jq and kubectl print several objects one after another."""
+    while text := text.lstrip():
+        value, end = json.JSONDecoder().raw_decode(text)
+        yield value
+        text = text[end:]

@@ -2,11 +2,6 @@ import click
 
 from kubeferry.api.errors import BadInput
 from kubeferry.cli.options import HUB_SETTINGS, current_settings, setting_options
-from kubeferry.clusters.hub import connect_hub, read_hub
-from kubeferry.clusters.joining import Joining, join
-from kubeferry.clusters.peers.joining import join_peer
-from kubeferry.clusters.tenants import check_tenant, ensure_tenant
-from kubeferry.kube.kubeconfig import Kubeconfig
 
 
 @click.command("join")
@@ -40,6 +35,12 @@ def command(
     hub_server: str,
 ) -> None:
     """Make an identity in a cluster, and register it as NAME. It can be repeated."""
+    from kubeferry.clusters.hub import connect_hub, read_hub
+    from kubeferry.clusters.joining import Joining, join
+    from kubeferry.clusters.peers.joining import join_peer
+    from kubeferry.clusters.tenants import check_tenant, ensure_tenant
+    from kubeferry.kube.kubeconfig import Kubeconfig
+
     settings = current_settings()
     for label in labels:
         if "=" not in label:

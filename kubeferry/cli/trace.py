@@ -1,5 +1,6 @@
 import click
 
+from kubeferry.api.errors import BadInput
 from kubeferry.api.keys import HUB
 from kubeferry.cli.names import ObjectName, object_argument
 from kubeferry.cli.options import PLAN_SETTINGS, current_settings, setting_options
@@ -20,6 +21,7 @@ def command(words: tuple[str, ...], namespace: str | None, origin: str, output: 
     """
     from kubeferry.cli.reports import trace
     from kubeferry.clusters.hub import connect_hub
+    from kubeferry.engine.kinds import kind_of
     from kubeferry.engine.view import View
 
     named = ObjectName.parse(words, namespace, example="deployment/web")
@@ -27,6 +29,8 @@ def command(words: tuple[str, ...], namespace: str | None, origin: str, output: 
     view = View.load(connect_hub(settings), settings)
     client = view.client_for(origin)
     key = named.key(origin, named.type_on(client), client.kubeconfig.namespace)
+    if kind := kind_of(key):
+        raise BadInput(f"a {kind.name} is not a source; see `kubeferry status`, or name a source")
     story = trace.read(view, key)
     if output:
         print_document(story, output)

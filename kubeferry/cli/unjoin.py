@@ -7,12 +7,6 @@ from kubeferry.api.errors import BadInput
 from kubeferry.api.keys import Key
 from kubeferry.cli.options import HUB_SETTINGS, current_settings, setting_options
 from kubeferry.cli.output import timeout_option, wait
-from kubeferry.clusters.hub import connect_hub, read_hub
-from kubeferry.clusters.peers.unjoining import unjoin_peer
-from kubeferry.clusters.registration import Registration
-from kubeferry.clusters.tenants import tenants_of
-from kubeferry.clusters.unjoining import Unjoining, unjoin
-from kubeferry.kube.kubeconfig import Kubeconfig
 
 _SHOWN = 20
 
@@ -38,6 +32,13 @@ def command(
     timeout: float,
 ) -> None:
     """Remove a cluster's registration and identity. A member's copies stay; a peer's go."""
+    from kubeferry.clusters.hub import connect_hub, read_hub
+    from kubeferry.clusters.peers.unjoining import unjoin_peer
+    from kubeferry.clusters.registration import Registration
+    from kubeferry.clusters.tenants import tenants_of
+    from kubeferry.clusters.unjoining import Unjoining, unjoin
+    from kubeferry.kube.kubeconfig import Kubeconfig
+
     settings, kubeconfig = current_settings(), None
     if member_context or member_kubeconfig:
         kubeconfig = Kubeconfig.find(member_kubeconfig or settings.kubeconfig, member_context)

@@ -85,14 +85,19 @@ def _copy(result: Result) -> Iterator[Object]:
 def _absence(plan: Plan, cluster: str) -> Object:
     skips = [(policy, skip) for policy, skip in plan.skips if skip.cluster == cluster]
     skips = skips or [(policy, skip) for policy, skip in plan.skips if not skip.cluster]
+    # A Reflection or a Tenant has one destination, and says nothing of the others.
+    reason, message = (
+        ("NotPlaced", "no policy sends it there")
+        if plan.syncers
+        else ("NotSelected", "no policy selects the source")
+    )
     return {
         "name": cluster,
         "copy": "",
         "state": "NotWanted",
         "policy": ", ".join(policy.ref for policy, _ in skips),
-        "reason": skips[0][1].reason if skips else "NotSelected",
-        "message": "; ".join(dict.fromkeys(skip.message for _, skip in skips))
-        or "no policy selects the source",
+        "reason": skips[0][1].reason if skips else reason,
+        "message": "; ".join(dict.fromkeys(skip.message for _, skip in skips)) or message,
         "status": {},
     }
 

@@ -1,4 +1,4 @@
-"""What the hub would store of manifests that are not applied yet, by its own dry run."""
+"""What a cluster would store of manifests that are not applied yet, by its own dry run."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,32 +15,41 @@ from kubeferry.kube.client import Client
 from kubeferry.kube.errors import Conflict, KubeError, NamespaceNotFound
 
 
-def as_applied(view: View, objects: Sequence[Object], namespace: str) -> dict[Key, Object]:
+def as_applied(
+    view: View, cluster: str, objects: Sequence[Object], namespace: str | None
+) -> dict[Key, Object]:
     """`namespace` is for those that name none. Of two with one name, the later counts."""
-    given = {_key(view, obj, namespace): obj for obj in objects}
+    client, called = view.client_for(cluster), _called(cluster)
+    namespace = namespace or client.kubeconfig.namespace
+    given = {_key(view, cluster, obj, namespace): obj for obj in objects}
     coming = {key.name for key in given if key.gvr == NAMESPACES}
     stored = {}
     for key, obj in given.items():
         try:
-            stored[key] = _dry_run(view.client, key, obj, key.namespace in coming)
+            stored[key] = _dry_run(client, key, obj, key.namespace in coming)
         except NamespaceNotFound:
             raise BadInput(
-                f"the hub has no namespace {key.namespace}; create it, or add it to the file"
+                f"{called} has no namespace {key.namespace}; create it, or add it to the file"
             ) from None
         except KubeError as error:
             cause = mask(str(error), secret_values(obj))
-            raise BadInput(f"the hub would refuse {obj['kind']} {key.path}: {cause}") from None
+            raise BadInput(f"{called} would refuse {obj['kind']} {key.path}: {cause}") from None
     return stored
 
 
-def _key(view: View, obj: Object, namespace: str) -> Key:
-    served = view.client.discovery.by_kind(obj["apiVersion"], obj["kind"])
+def _called(cluster: str) -> str:
+    return "the hub" if cluster == HUB else cluster
+
+
+def _key(view: View, cluster: str, obj: Object, namespace: str) -> Key:
+    served = view.client_for(cluster).discovery.by_kind(obj["apiVersion"], obj["kind"])
     if served is None:
         raise BadInput(
-            f"the hub has no kind {obj['kind']} in {obj['apiVersion']}; install its CRD first"
+            f"{_called(cluster)} has no kind {obj['kind']} in {obj['apiVersion']}; "
+            "install its CRD first"
         )
     name, namespace = obj["metadata"]["name"], obj["metadata"].get("namespace") or namespace
-    key = Key.parse(HUB, served.gvr, f"{namespace}/{name}" if served.namespaced else name)
+    key = Key.parse(cluster, served.gvr, f"{namespace}/{name}" if served.namespaced else name)
     if (kind := kind_of(key)) and not (kind in view.kinds and view.kinds[kind].covers(key)):
         raise BadInput(
             f"a {kind.name} in {key.namespace} has no effect; "
@@ -49,24 +58,24 @@ def _key(view: View, obj: Object, namespace: str) -> Key:
     return key
 
 
-def _dry_run(hub: Client, key: Key, obj: Object, with_namespace: bool) -> Object:
+def _dry_run(client: Client, key: Key, obj: Object, with_namespace: bool) -> Object:
     metadata = {name: obj["metadata"].get(name) or {} for name in ("labels", "annotations")}
     body = obj | {"metadata": metadata | {"name": key.name}}
-    if live := hub.get(key):
-        would_be = hub.update(key, rewritten(taking_over(live, is_author), body), dry_run=True)
+    if live := client.get(key):
+        would_be = client.update(key, rewritten(taking_over(live, is_author), body), dry_run=True)
         # It says where a FederatedTypeConfig's copies are, and no manifest would remove it.
         if status := marks.annotations(live).get(marks.STATUS):
             would_be["metadata"].setdefault("annotations", {})[marks.STATUS] = status
         return would_be
     try:
-        return hub.create(key, body, dry_run=True)
+        return client.create(key, body, dry_run=True)
     except NamespaceNotFound:
         if not with_namespace:
             raise
     # A dry run makes no namespace, so the object is checked and defaulted in one that exists.
     for stand_in in ("default", SYSTEM_NAMESPACE):
         with suppress(Conflict):
-            would_be = hub.create(replace(key, namespace=stand_in), body, dry_run=True)
+            would_be = client.create(replace(key, namespace=stand_in), body, dry_run=True)
             would_be["metadata"]["namespace"] = key.namespace
             return would_be
     raise BadInput(f"{obj['kind']} {key.path} cannot be previewed; create its namespace first")

@@ -19,7 +19,7 @@ def test_every_verb_has_help(verb):
 
 
 def test_help_imports_nothing_that_is_slow_to_load():
-    light = [verb for verb in VERBS if verb not in ("join", "unjoin", "resync")]
+    light = [verb for verb in VERBS if verb != "resync"]
     script = f"""
 import sys
 from kubeferry.cli.main import kubeferry

@@ -35,6 +35,7 @@ def read(tmp_path):
         json.dumps(AS_LIST, indent="\t").encode("utf-8-sig"),
         f"{AS_YAML}---\n{{apiVersion: v1, kind: List, items: null}}".encode(),
         json.dumps(AS_SERVED).encode(),
+        "\n".join(map(json.dumps, BOTH)).encode("utf-16"),
     ],
 )
 def test_a_file_is_read_as_people_save_it(read, content):

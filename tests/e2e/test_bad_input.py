@@ -113,6 +113,8 @@ def test_a_mistake_is_named_deletes_nothing_and_holds_up_no_other_policy(
         (["unjoin", "nope"], "there is no RemoteCluster 'nope'"),
         (["status", "--context=us"], "run `kubeferry install`"),
         (["trace", "web"], "write it as deployment/web"),
+        (["trace", "propagation/web"], "a Propagation is not a source"),
+        (["trace", "cm/conf", "--from=nobody"], "there is no RemoteCluster 'nobody'"),
         (["trace", "gizmo/web"], "has no type 'gizmo'"),
         (["resync", "--gvr=deployments"], "apps/v1/deployments"),
         (["resync", "--cluster=nope", "--wait"], "there is no RemoteCluster 'nope'"),

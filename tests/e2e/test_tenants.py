@@ -104,8 +104,21 @@ def test_objects_go_down_and_their_status_comes_back(ferry, hub, a, b, ns, quiet
         forget()
     with quiet(hub, a, b):
         pass
-    assert "Synced" in ferry.cli("trace", "cm/conf", "-n", ns, "--from=team-a").stdout
-    ferry.cli("diff")
+    story = ferry.cli("trace", "cm/conf", "-n", ns, "--from=team-a").stdout
+    assert "Synced" in story
+    assert "no policy sends it there" in story
+    hint = f"kubeferry trace configmaps/conf -n {ns} --from team-a"
+    assert hint in ferry.cli("trace", "cm/conf", "-n", a.home(ns)).stdout
+    coming = yaml.safe_dump(pod(ns))
+    lines = ferry.cli("diff", "--from=team-a", "-f-", input=coming, expect=1).stdout.splitlines()
+    assert [line for line in lines if " would be " in line and "-token-" not in line] == [
+        f"hub: pods {a.home(ns)}/web would be created"
+    ]
+    assert not a.get(pod(ns))
+    ferry.cli("check")
+    ferry.cli("suspend", "tenant/team-b")
+    ferry.reports(policy("team-b"), "Suspended")
+    ferry.cli("resume", "tenant/team-b")
     a.delete(namespace(ns))
     eventually(lambda: ns not in a.host_namespaces())
 
