@@ -62,20 +62,20 @@ def _dry_run(client: Client, key: Key, obj: Object, with_namespace: bool) -> Obj
     metadata = {name: obj["metadata"].get(name) or {} for name in ("labels", "annotations")}
     body = obj | {"metadata": metadata | {"name": key.name}}
     if live := client.get(key):
-        would_be = client.update(key, rewritten(taking_over(live, is_author), body), dry_run=True)
+        would_be = client.rehearse(key, rewritten(taking_over(live, is_author), body), exists=True)
         # It says where a FederatedTypeConfig's copies are, and no manifest would remove it.
         if status := marks.annotations(live).get(marks.STATUS):
             would_be["metadata"].setdefault("annotations", {})[marks.STATUS] = status
         return would_be
     try:
-        return client.create(key, body, dry_run=True)
+        return client.rehearse(key, body, exists=False)
     except NamespaceNotFound:
         if not with_namespace:
             raise
     # A dry run makes no namespace, so the object is checked and defaulted in one that exists.
     for stand_in in ("default", SYSTEM_NAMESPACE):
         with suppress(Conflict):
-            would_be = client.create(replace(key, namespace=stand_in), body, dry_run=True)
+            would_be = client.rehearse(replace(key, namespace=stand_in), body, exists=False)
             would_be["metadata"]["namespace"] = key.namespace
             return would_be
     raise BadInput(f"{obj['kind']} {key.path} cannot be previewed; create its namespace first")

@@ -112,6 +112,11 @@ class Client:
     def update(self, key: Key, body: Object, dry_run: bool = False) -> Object:
         return self._write("PUT", key, body, dry_run)
 
+    def rehearse(self, key: Key, body: Object, exists: bool) -> Object:
+        """A dry run of an update or a create that refuses unknown fields, as kubectl's does."""
+        method, key = ("PUT", key) if exists else ("POST", replace(key, name=""))
+        return self._write(method, key, body, dry_run=True, fieldValidation="Strict")
+
     def update_status(self, key: Key, body: Object, dry_run: bool = False) -> Object:
         return self._write("PUT", key, body, dry_run, subresource="/status")
 

@@ -123,6 +123,9 @@ def test_diff_previews_a_file_that_is_not_applied(ferry, hub, ns, tmp_path):
     assert hub.get(policy)["spec"]["placement"] == {"clusters": ["eu"]}
     file.write_text(yaml.safe_dump(propagation(ns, CONFIGMAPS, clusters=["ue"])))
     assert "no RemoteCluster 'ue'" in ferry.cli("diff", "-f", file, expect=2).stderr
+    for name in ("policy", "new"):
+        file.write_text(yaml.safe_dump(propagation(ns, CONFIGMAPS, name=name, overides=[])))
+        assert 'unknown field "spec.overides"' in ferry.cli("diff", "-f", file, expect=2).stderr
 
 
 def test_diff_previews_the_end_of_a_reflection_and_masks_its_secrets(ferry, ns):

@@ -73,6 +73,8 @@ def test_the_hubs_namespace_is_the_source_of_a_federated_one(ferry, hub, eu, fns
     hub.delete(federated_namespace(fns))
     eu.awaits(namespace(fns), lambda live: live["status"]["phase"] == "Terminating")
     assert hub.get(namespace(fns))["status"]["phase"] == "Active"
+    # `us` never finishes deleting a namespace, so uninstalling has to release this one.
+    eventually(lambda: "WaitingForRemoval" in str(hub.get(federated_namespace(fns))["status"]))
 
 
 def test_placement(ferry, hub, eu, us, ns):

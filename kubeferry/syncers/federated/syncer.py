@@ -93,7 +93,9 @@ class FederatedSyncer(Syncer):
                 yield Key(cluster, target.gvr, key.namespace if target.namespaced else "", key.name)
 
     def affected(self, changed: Key) -> Iterator[Scope]:
-        if changed.namespace in ("", changed.name):
+        if changed.gvr.type == CRDS.type:
+            yield from (scope for scope in self.sources if scope.gvr.type == changed.name)
+        elif changed.namespace in ("", changed.name):
             yield from (replace(scope, namespace=changed.name) for scope in self.sources)
 
     def off_limits(self, live: Object) -> Problem | None:
@@ -141,8 +143,10 @@ class FederatedSyncer(Syncer):
         if self.problems or found is None:
             return
         self.sources = [Scope(HUB, federated.gvr)]
+        # An object that is terminating already does not change when its CRD is deleted.
+        self.inputs = [Scope(HUB, CRDS)]
         if found.namespaced:
-            self.inputs = [Scope(HUB, NAMESPACES if self._is_for_namespaces else self._namespaces)]
+            self.inputs += [Scope(HUB, NAMESPACES if self._is_for_namespaces else self._namespaces)]
         if spec.status_collection == "Enabled":
             self.status_types = {target.gvr.type}
         self.footprint = Footprint.of([target.gvr], (name for name, m in members if not m.leaving))
