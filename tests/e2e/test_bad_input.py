@@ -134,6 +134,8 @@ def test_what_is_nested_too_deeply_is_refused_and_spares_its_neighbours(ferry, h
         (["unjoin", "nope"], "there is no RemoteCluster 'nope'"),
         (["status", "--context=us"], "run `kubeferry install`"),
         (["trace", "web"], "write it as deployment/web"),
+        (["trace", "propagation/web"], "a Propagation is not a source"),
+        (["trace", "cm/conf", "--from=nobody"], "there is no RemoteCluster 'nobody'"),
         (["trace", "gizmo/web"], "has no type 'gizmo'"),
         (["resync", "--gvr=deployments"], "apps/v1/deployments"),
         (["resync", "--cluster=nope", "--wait"], "there is no RemoteCluster 'nope'"),
