@@ -1,11 +1,12 @@
 """Runs a key's work on all its clusters at once, and does not wait for the slow ones."""
 
 import logging
+import math
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kubeferry.api import liveness
 from kubeferry.api.errors import KubeferryError
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 _LEAST_PATIENCE, _MOST_PATIENCE = 0.01, 0.25
 
 # How many jobs may be unfinished on one cluster, as a multiple of its requests in flight.
-_ROOM = {Lane.BULK: 3, Lane.LIVE: 12}
+_ROOM = {Lane.BULK: 5, Lane.LIVE: 12}
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,18 @@ class Job:
     run: Callable[[], Report]
     #: A ping does not queue behind writes, which may all be hanging.
     is_ping: bool = False
+
+
+@dataclass
+class Work:
+    """One key's reconcile."""
+
+    lease: Lease
+    reports: list[Report] = field(default_factory=list)
+    #: By cluster.
+    unfinished: dict[str, Future[Report]] = field(default_factory=dict)
+    #: The clusters that are worth waiting for.
+    awaited: set[str] = field(default_factory=set)
 
 
 def failure_report(lease: Lease, dest: str, error: Exception) -> Report:
@@ -66,25 +79,32 @@ class Fanout:
         self._pools: dict[tuple[str, bool], _Pool] = {}
         self._lock = threading.Lock()
 
-    def run(
-        self, lease: Lease, steps: Iterable[Report | Job]
-    ) -> tuple[list[Report], dict[str, Future[Report]]]:
-        """Returns what is finished, and what is not, by cluster."""
-        started, reports, futures, awaited = time.monotonic(), [], {}, []
+    def start(self, lease: Lease, steps: Iterable[Report | Job]) -> Work:
+        work = Work(lease)
         for step in steps:
             if isinstance(step, Report):
-                reports.append(step)
+                work.reports.append(step)
             elif step.cluster in lease.busy:
-                reports.append(Report(step.cluster, Step.AGAIN, summary="an earlier write goes on"))
+                report = Report(step.cluster, Step.AGAIN, summary="an earlier write goes on")
+                work.reports.append(report)
             elif submitted := self._submit(lease, step):
-                futures[step.cluster], stalled = submitted
-                awaited += [] if stalled else [futures[step.cluster]]
+                work.unfinished[step.cluster], stalled = submitted
+                work.awaited |= set() if stalled else {step.cluster}
             else:
-                reports.append(Report(step.cluster, Step.DEFER, summary="waiting for room"))
-        if awaited and wait(awaited, _MOST_PATIENCE, FIRST_COMPLETED).done:
+                work.reports.append(Report(step.cluster, Step.DEFER, summary="waiting for room"))
+        return work
+
+    def collect(self, page: Sequence[Work]) -> None:
+        """Waits a little, and moves what has finished to the reports."""
+        started, most = time.monotonic(), _MOST_PATIENCE * math.sqrt(len(page))
+        # A cluster's jobs start in order, so its last one stands for all.
+        last = {cluster: work.unfinished[cluster] for work in page for cluster in work.awaited}
+        if last and wait(last.values(), most, FIRST_COMPLETED).done:
+            awaited = [work.unfinished[cluster] for work in page for cluster in work.awaited]
             wait(awaited, max(_LEAST_PATIENCE, time.monotonic() - started))
-        finished = [cluster for cluster, future in futures.items() if future.done()]
-        return reports + [futures.pop(cluster).result() for cluster in finished], futures
+        for work in page:
+            finished = [cluster for cluster, future in work.unfinished.items() if future.done()]
+            work.reports += [work.unfinished.pop(cluster).result() for cluster in finished]
 
     def drain(self) -> None:
         for pool in list(self._pools.values()):

@@ -1,8 +1,11 @@
 """Lock, reconcile, release."""
 
 import logging
+import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import partial
 
 from kubeferry.api.errors import KubeferryError
@@ -10,17 +13,21 @@ from kubeferry.api.keys import Key
 from kubeferry.api.records import Outcome, State
 from kubeferry.api.remotecluster import REMOTE_CLUSTER
 from kubeferry.engine.kinds import kind_of
+from kubeferry.engine.readahead import ReadAhead
 from kubeferry.intake.services import Services
 from kubeferry.kube.errors import Conflict
 from kubeferry.queue.lease import WHOLE_KEY, Lease, Report
 from workers.clusters import reconcile_cluster
-from workers.fanout import Fanout, Job, failure_report
+from workers.fanout import Fanout, Job, Work, failure_report
 from workers.keeper import LeaseKeeper
 from workers.measures import measure_reconcile
 from workers.policies import reconcile_policy
 from workers.sources import reconcile_source
 
 log = logging.getLogger(__name__)
+
+# Enough to keep the clusters busy, and so few that a live edit finds a thread and a short line.
+_PAGES_AT_ONCE = 3
 
 
 class ReconcileFailed(KubeferryError):
@@ -32,32 +39,56 @@ class Loop:
         self.services = services
         self._keeper = LeaseKeeper(services.queue, services.settings.lease_seconds)
         self._fanout = Fanout(services.settings.cluster_concurrency)
+        self._pages = threading.Semaphore(_PAGES_AT_ONCE)
 
     def reconcile(self, key: Key) -> str:
-        queue = self.services.queue
-        lease = queue.acquire(key)
-        if lease is None:
+        with self._room_for_a_page() as size:
+            leases = self.services.queue.acquire_page(key, size)
+            if leases[1:]:
+                return self._run(leases)
+        if not leases:
             return f"{key}: another worker has it, and will run it once more"
-        self._keeper.hold(lease)
+        return self._run(leases)
+
+    @contextmanager
+    def _room_for_a_page(self) -> Iterator[int]:
+        has_room = self._pages.acquire(blocking=False)
         try:
-            reports, unfinished = self._fanout.run(lease, self._steps(lease))
-            measure_reconcile(lease, reports, unfinished.values())
-            try:
-                queue.release(lease, reports, unfinished)
-            finally:
-                for future in unfinished.values():
-                    self._keeper.hold(lease)
-                    future.add_done_callback(partial(self._finish, lease))
+            yield self.services.settings.cluster_concurrency if has_room else 1
         finally:
-            self._keeper.drop(lease)
-        return _summary(key, reports, list(unfinished))
+            if has_room:
+                self._pages.release()
+
+    def _run(self, leases: list[Lease]) -> str:
+        for lease in leases:
+            self._keeper.hold(lease)
+        try:
+            ahead = ReadAhead(lease.key.name for lease in leases)
+            page = [self._fanout.start(lease, self._steps(lease, ahead)) for lease in leases]
+            self._fanout.collect(page)
+            self._release(page)
+        finally:
+            for lease in leases:
+                self._keeper.drop(lease)
+        return _summary(page)
+
+    def _release(self, page: list[Work]) -> None:
+        for work in page:
+            measure_reconcile(work.lease, work.reports, work.unfinished.values())
+        try:
+            self.services.queue.release_page((w.lease, w.reports, w.unfinished) for w in page)
+        finally:
+            for work in page:
+                for future in work.unfinished.values():
+                    self._keeper.hold(work.lease)
+                    future.add_done_callback(partial(self._finish, work.lease))
 
     def drain(self) -> None:
         self._fanout.drain()
 
-    def _steps(self, lease: Lease) -> list[Report | Job]:
+    def _steps(self, lease: Lease, ahead: ReadAhead) -> list[Report | Job]:
         try:
-            return list(self._plan(lease))
+            return list(self._plan(lease, ahead))
         except Conflict:
             return [Report(WHOLE_KEY, after=0.05, summary="it changed meanwhile")]
         except Exception as error:
@@ -67,11 +98,11 @@ class Loop:
             outcomes = dict.fromkeys(lease.policies(), outcome)
             return [Report(WHOLE_KEY, outcomes=outcomes, failed=True, summary=report.summary)]
 
-    def _plan(self, lease: Lease) -> Iterator[Report | Job]:
+    def _plan(self, lease: Lease, ahead: ReadAhead) -> Iterator[Report | Job]:
         view = self.services.views.get(lease.view_version)
         kind = kind_of(lease.key)
         if kind is None:
-            return reconcile_source(self.services, view, lease)
+            return reconcile_source(self.services, view, lease, ahead)
         if kind is REMOTE_CLUSTER:
             return reconcile_cluster(self.services, view, lease)
         return reconcile_policy(self.services, view, lease, kind)
@@ -85,14 +116,29 @@ class Loop:
             self._keeper.drop(lease)
 
 
-def _summary(key: Key, reports: list[Report], unfinished: list[str]) -> str:
-    parts = [
-        report.summary if report.dest == WHOLE_KEY else f"{report.dest}: {report.summary}"
-        for report in sorted(reports, key=lambda report: report.dest)
-        if report.summary
-    ]
-    parts += [f"{cluster}: still at work" for cluster in unfinished]
-    summary = f"{key}: {'; '.join(parts) or 'nothing to do'}"
-    if any(report.is_failure for report in reports):
+def _summary(page: list[Work]) -> str:
+    """Keys that fared alike share a sentence. Failures come first, as Flower cuts long text."""
+    alike: defaultdict[str, list[Key]] = defaultdict(list)
+    for work in sorted(page, key=lambda work: not _has_failed(work)):
+        alike[_outcome(work)].append(work.lease.key)
+    summary = " | ".join(
+        f"{', '.join([str(first), *(key.name for key in others)])}: {outcome}"
+        for outcome, (first, *others) in alike.items()
+    )
+    if any(map(_has_failed, page)):
         raise ReconcileFailed(summary)
     return summary
+
+
+def _has_failed(work: Work) -> bool:
+    return any(report.is_failure for report in work.reports)
+
+
+def _outcome(work: Work) -> str:
+    parts = [
+        report.summary if report.dest == WHOLE_KEY else f"{report.dest}: {report.summary}"
+        for report in sorted(work.reports, key=lambda report: report.dest)
+        if report.summary
+    ]
+    parts += [f"{cluster}: still at work" for cluster in work.unfinished]
+    return "; ".join(parts) or "nothing to do"

@@ -11,6 +11,7 @@ from kubeferry.engine.changes import Action, Mode
 from kubeferry.engine.contests import Contests
 from kubeferry.engine.destination import Destination, Result, by_policy
 from kubeferry.engine.plan import Plan
+from kubeferry.engine.readahead import ReadAhead
 from kubeferry.engine.reader import Reader
 from kubeferry.engine.view import View, not_ready
 from kubeferry.intake.services import Services
@@ -27,17 +28,19 @@ log = logging.getLogger(__name__)
 _contests = Contests()
 
 
-def reconcile_source(services: Services, view: View, lease: Lease) -> Iterator[Report | Job]:
+def reconcile_source(
+    services: Services, view: View, lease: Lease, ahead: ReadAhead
+) -> Iterator[Report | Job]:
     gate, records = Gate(view, lease), lease.records
     try:
-        plan = Plan(view, lease.key, Reader(view, gate, issues_tokens=True))
+        plan = Plan(view, lease.key, Reader(view, gate, issues_tokens=True, ahead=ahead))
     except Closed as closed:
         yield closed.report
         return
     _add_finalizers(plan, lease)
     clusters = sorted(plan.clusters | lease.destinations | gate.passed)
     cleared = frozenset(filter(lease.is_cleared, clusters))
-    mode = Mode(lease.check, contests=_contests, cleared=cleared, strays=lease.strays)
+    mode = Mode(lease.check, contests=_contests, cleared=cleared, strays=lease.strays, ahead=ahead)
     replier = Replier(plan, clusters, mode, services.queue)
     yield replier.begin(Report(WHOLE_KEY, outcomes={}, after=plan.due_in, summary=_announce(plan)))
     for cluster in clusters:

@@ -53,7 +53,7 @@ CLUSTER_UP = Gauge(
 )
 COPIES = Gauge(
     "kubeferry_copies",
-    "Copies by state: synced, pending or failed.",
+    "Copies by state: synced, pending, held or failed.",
     ["cluster", "state"],
     registry=None,
 )

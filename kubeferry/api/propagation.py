@@ -87,16 +87,6 @@ class Override(Placement):
     )
 
 
-def _overrides() -> ListOf:
-    def limit_operations(overrides: tuple[Override, ...]) -> None:
-        if sum(len(each.json_patch) for each in overrides) > MAX_OPERATIONS:
-            raise ValidationError(f"must have at most {MAX_OPERATIONS} patch operations in all")
-
-    field = ListOf(Nested(Override), most=MAX_ENTRIES)
-    field.validators.append(limit_operations)
-    return field
-
-
 @dataclass(frozen=True, kw_only=True)
 class IgnoredFields(Model):
     target: Target = declare(Nested(Target), "The sources concerned. Unset: all.", Target())
@@ -109,7 +99,9 @@ class PropagationSpec(Spec):
         ListOf(Nested(Resource), most=MAX_ENTRIES), "The sources, in this policy's namespace."
     )
     placement: Placement = declare(Nested(Placement), "The clusters that get copies.")
-    overrides: tuple[Override, ...] = declare(_overrides(), "Patches for the copies, in order.", ())
+    overrides: tuple[Override, ...] = declare(
+        ListOf(Nested(Override), most=MAX_ENTRIES), "Patches for the copies, in order.", ()
+    )
     ignore_fields: tuple[IgnoredFields, ...] = declare(
         ListOf(Nested(IgnoredFields), most=MAX_ENTRIES),
         "Fields that are set when a copy is created, and are the member's own from then on.",
@@ -127,6 +119,12 @@ class PropagationSpec(Spec):
     immutable_policy: str = declare(
         one_of("Fail", "Recreate"), "For a change that the member refuses as immutable.", "Fail"
     )
+
+    def __post_init__(self) -> None:
+        # No rule in the CRD could add these up within the server's budget for rules.
+        if sum(len(each.json_patch) for each in self.overrides) > MAX_OPERATIONS:
+            message = f"must have at most {MAX_OPERATIONS} patch operations in all"
+            raise ValidationError({"overrides": [message]})
 
 
 @dataclass(frozen=True, kw_only=True)

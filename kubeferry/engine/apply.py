@@ -64,8 +64,11 @@ class Applier:
             with suppress(Conflict, Invalid, NotFound, NamespaceNotFound):
                 known = {"uid": self._record.uid, "resourceVersion": self._record.resource_version}
                 return Change(Action.UPDATE, None, self._apply(self._body(None), known))
+        # Creating is conditional, so it corrects a wrong belief that the copy is missing.
+        must_be_sure = not self._copy.create
         for _ in range(_ATTEMPTS):
-            self.live, self.seen = self._member.get(self._address), True
+            self.live = self._mode.ahead.get(self._member, self._address, must_be_sure)
+            self.seen = True
             with suppress(Conflict, NotFound):
                 return self._update(self.live) if self.live else self._create(Action.CREATE)
         raise Conflict("something else keeps changing the object")

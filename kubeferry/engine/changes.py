@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from kubeferry.api.keys import Object
 from kubeferry.engine.contests import Contests
+from kubeferry.engine.readahead import ReadAhead
 
 
 class Action(StrEnum):
@@ -36,6 +37,7 @@ class Mode:
     #: The clusters on which a copy may go although its source, or its policy, is missing.
     cleared: frozenset[str] = frozenset()
     strays: frozenset[str] = frozenset()
+    ahead: ReadAhead = field(default_factory=ReadAhead)
 
 
 DRY_RUN = Mode(dry_run=True)

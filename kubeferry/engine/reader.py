@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from kubeferry.api import times
 from kubeferry.api.keys import Key, Object
 from kubeferry.api.selectors import Scope
+from kubeferry.engine.readahead import ReadAhead
 from kubeferry.engine.view import View
 from kubeferry.kube.errors import NotFound
 
@@ -14,7 +15,14 @@ Gate = Callable[[str], AbstractContextManager[object]]
 
 
 class Reader:
-    def __init__(self, view: View, gate: Gate = nullcontext, issues_tokens: bool = False) -> None:
+    def __init__(
+        self,
+        view: View,
+        gate: Gate = nullcontext,
+        issues_tokens: bool = False,
+        ahead: ReadAhead | None = None,
+    ) -> None:
+        self._ahead = ahead
         self._view = view
         self._gate = gate
         self._issues_tokens = issues_tokens
@@ -24,8 +32,13 @@ class Reader:
     def __call__(self, key: Key) -> Object | None:
         if key not in self.objects:
             with self._gate(key.cluster):
-                self.objects[key] = self._view.read(key)
+                self.objects[key] = self._read(key)
         return self.objects[key]
+
+    def _read(self, key: Key) -> Object | None:
+        if self._ahead:
+            return self._ahead.get(self._view.client_for(key.cluster), key)
+        return self._view.read(key)
 
     def list(self, scope: Scope, metadata_only: bool = True) -> Sequence[Object]:
         asked = repr((scope, metadata_only))

@@ -1,6 +1,7 @@
 """One API server, spoken to in plain dicts."""
 
-from collections.abc import Iterator, Mapping
+from base64 import urlsafe_b64encode
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -83,6 +84,21 @@ class Client:
 
     def list(self, scope: Scope, metadata_only: bool = True) -> Iterator[Object]:
         return (item for page in self.pages(scope, metadata_only) for item in page.items)
+
+    def list_from(self, first: Key, count: int) -> tuple[Sequence[Object], bool]:
+        """Whole objects, as they are now, from this name on; and whether no more follow.
+
+        The API has no word for this. The token is of the kind that a server hands out to go on
+        with a list that has expired. Its form is not promised, so callers must do without it too.
+        """
+        token = orjson.dumps({"v": "meta.k8s.io/v1", "rv": -1, "start": first.name})
+        query = {"limit": count, "continue": urlsafe_b64encode(token).decode().rstrip("=")}
+        about = replace(first, name="")
+        reply = self._call("GET", _path(about), about, query=query)
+        # The items of a built-in type do not say what they are.
+        head = {"apiVersion": reply["apiVersion"], "kind": reply["kind"].removesuffix("List")}
+        items = [head | item for item in reply.get("items") or ()]
+        return items, not reply["metadata"].get("continue")
 
     def present_version(self, scope: Scope) -> str:
         return next(self.pages(replace(scope, name="", selector=None, fields=""))).version

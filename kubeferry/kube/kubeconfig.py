@@ -58,6 +58,11 @@ class Kubeconfig:
         for name in ("auth-provider", "tokenFile", *_FILE_FIELDS):
             if name in self.user or name in self.cluster:
                 raise BadInput(f"{origin} uses {name}; a stored kubeconfig must be self-contained")
+        if self.cluster.get("insecure-skip-tls-verify") or not self.server.startswith("https://"):
+            raise BadInput(
+                f"{origin} does not verify its server; a stored kubeconfig needs an https:// "
+                "address, without insecure-skip-tls-verify"
+            )
         if "exec" in self.user:
             command = str((self.user["exec"] or {}).get("command"))
             if command not in exec_commands:

@@ -62,9 +62,9 @@ class Report:
 
 
 class Lease:
-    def __init__(self, key: Key, token: str, asked_at: float, seconds: float, grant: Any) -> None:
+    def __init__(self, key: Key, asked_at: float, seconds: float, grant: Any) -> None:
         self.key = key
-        self.token = token
+        self.token: str = grant["token"]
         self.valid_until = asked_at + seconds
         #: When the key was made dirty, and when it was taken, by this process's monotonic clock.
         self.marked_at: float = asked_at - grant["waited"] / 1000

@@ -32,9 +32,18 @@ class WorkQueue:
 
     def acquire(self, key: Key) -> Lease | None:
         """None if the key is taken; its holder then runs it once more."""
-        token, asked_at = secrets.token_hex(8), time.monotonic()
-        grant = self._store.run("acquire", id=key.id, gvr=str(key.gvr), token=token)
-        return Lease(key, token, asked_at, self._store.lease_seconds, grant) if grant else None
+        return next(iter(self.acquire_page(key, 1)), None)
+
+    def acquire_page(self, key: Key, size: int) -> list[Lease]:
+        """The key and, if it is bulk work, those of its type and namespace that wait behind it."""
+        asked_at, seconds = time.monotonic(), self._store.lease_seconds
+        answer = self._store.run(
+            "acquire", id=key.id, gvr=str(key.gvr), token=secrets.token_hex(8), page=size
+        )
+        return [
+            Lease(Key.from_id(grant["id"], key.gvr.version), asked_at, seconds, answer | grant)
+            for grant in (answer["grants"] if answer else ())
+        ]
 
     def renew(self, leases: Collection[Lease]) -> None:
         asked_at = time.monotonic()
@@ -46,11 +55,15 @@ class WorkQueue:
         self, lease: Lease, reports: Sequence[Report], unfinished: Collection[str] = ()
     ) -> bool:
         """Let go of the key, but not of the `unfinished` clusters. False: the lease was lost."""
-        return self._release(lease, WHOLE_KEY, reports, unfinished)
+        return self.release_page([(lease, reports, unfinished)])
+
+    def release_page(self, page: Iterable[tuple[Lease, Sequence[Report], Collection[str]]]) -> bool:
+        endings = [_ending(lease, WHOLE_KEY, reports, left) for lease, reports, left in page]
+        return bool(self._store.run("release", leases=endings))
 
     def finish(self, lease: Lease, report: Report) -> bool:
         """Let go of a cluster that was unfinished at release."""
-        return self._release(lease, report.dest, [report], ())
+        return bool(self._store.run("release", leases=[_ending(lease, report.dest, [report], ())]))
 
     def tick(self) -> str:
         """Fire timers and sweep. Returns the version of the view."""
@@ -108,17 +121,16 @@ class WorkQueue:
         with self._store.session() as redis:
             return bool(redis.llen(BROKER_QUEUE))
 
-    def _release(
-        self, lease: Lease, dest: str, reports: Sequence[Report], unfinished: Collection[str]
-    ) -> bool:
-        held = self._store.run(
-            "release",
-            id=lease.key.id,
-            gvr=str(lease.key.gvr),
-            token=lease.token,
-            view=lease.view_version,
-            dest=dest,
-            reports=[lease.encode(report) for report in reports],
-            unfinished=list(unfinished),
-        )
-        return bool(held)
+
+def _ending(
+    lease: Lease, dest: str, reports: Sequence[Report], unfinished: Collection[str]
+) -> dict[str, object]:
+    return {
+        "id": lease.key.id,
+        "gvr": str(lease.key.gvr),
+        "token": lease.token,
+        "view": lease.view_version,
+        "dest": dest,
+        "reports": [lease.encode(report) for report in reports],
+        "unfinished": list(unfinished),
+    }

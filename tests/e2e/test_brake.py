@@ -29,7 +29,7 @@ def test_a_hold_lasts_until_the_last_source_is_back(ferry, hub, eu, us, ns, quie
         status = ferry.reports(policy, "PruneHeld")
         assert (status["status"], status["pruneHeld"]) == ("False", ["eu", "us"])
         assert "resync --prune" in ferry.told(policy, "PruneHeld")
-        assert "SourceGone" in ferry.cli("trace", "cm/c0", "-n", ns).stdout
+        assert "nobody saw its source being deleted" in ferry.cli("trace", "cm/c0", "-n", ns).stdout
 
         for source in sources[1:11]:
             hub.create(source)

@@ -34,6 +34,7 @@ def test_the_default_kinds_follow_without_what_belongs_to_the_hub(ferry, hub, eu
         "account": objects.manifest("v1", "ServiceAccount", ns, "app"),
         "service": objects.service(ns, type="NodePort", externalIPs=["192.0.2.1"]),
         "headless": objects.service(ns, "headless", clusterIP="None"),
+        "external": objects.service(ns, "external", externalIPs=["192.0.2.2"]),
         "slice": objects.manifest(
             *SLICES.values(), ns, "by-hand", addressType="IPv4", endpoints=endpoints, ports=ports
         ),

@@ -420,11 +420,10 @@ def test_the_patrol_mends_what_no_watch_saw_and_skips_what_it_cannot_list(ferry,
         assert found() == {}
 
         b.patch(binding, {"subjects": binding["subjects"]})
-        with_timers(lambda: len(found()) == 4)
+        with_timers(lambda: len(found()) == 4 and not hub.get(copies[1]))
         assert {policy for policy, _ in found()} == {"Tenant/team-b"}
     ferry.edit(policy("team-b"), patrolSeconds=60)
     assert b.copy_of(missing)["data"] == b.copy_of(different)["data"] == {"k": "v"}
-    assert not hub.get(copies[1])
     assert b.copy_of(stale)["metadata"]["uid"] != copies[2]["metadata"]["uid"]
 
 

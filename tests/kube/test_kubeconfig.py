@@ -109,7 +109,24 @@ def test_broken_yaml_is_placed_but_not_quoted():
 
 
 def test_a_stored_kubeconfig_may_run_only_an_allowed_command():
-    content = yaml.safe_dump(document("a", "server", exec={"command": "aws"})).encode()
-    assert Kubeconfig.from_stored(content, "config", {"aws"}).server == "server"
+    content = yaml.safe_dump(document("a", "https://a", exec={"command": "aws"})).encode()
+    assert Kubeconfig.from_stored(content, "config", {"aws"}).server == "https://a"
     with pytest.raises(BadInput, match="runs 'aws'"):
         Kubeconfig.from_stored(content, "config", {"gcloud"})
+
+
+@pytest.mark.parametrize(
+    ("cluster", "user", "named"),
+    [
+        ({"server": "http://a"}, {}, "does not verify its server"),
+        ({"insecure-skip-tls-verify": True}, {}, "does not verify its server"),
+        ({"certificate-authority": "ca.crt"}, {}, "uses certificate-authority"),
+        ({}, {"client-key": "tls.key"}, "uses client-key"),
+        ({}, {"tokenFile": "token"}, "uses tokenFile"),
+        ({}, {"auth-provider": {"name": "oidc"}}, "uses auth-provider"),
+    ],
+)
+def test_a_stored_kubeconfig_is_self_contained_and_verifies_its_server(cluster, user, named):
+    content = yaml.safe_dump(Kubeconfig({"server": "https://a"} | cluster, user).document())
+    with pytest.raises(BadInput, match=named):
+        Kubeconfig.from_stored(content.encode(), "config", ())

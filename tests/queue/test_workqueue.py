@@ -187,3 +187,37 @@ def test_deferred_keys_run_again_to_be_parked_when_their_cluster_falls_sick(rig)
         parked.append(lease.key)
         rig.queue.release(lease, [Report("us", Step.PARK)])
     assert sorted(parked) == sorted(deferred)
+
+
+def test_a_page_holds_the_bulk_keys_of_one_folder_and_misses_no_change(rig):
+    backlog = [key(f"c{number:02}") for number in range(12)]
+    other_type = replace(CONF, gvr=GVR("", "v1", "secrets"))
+    rig.queue.mark([*backlog[:6], other_type, *backlog[6:]], Lane.BULK)
+    rig.queue.mark([backlog[5]], Lane.LIVE)
+    page = rig.queue.acquire_page(rig.receive(), 5)
+    assert [lease.key.name for lease in page] == ["c00", "c04", "c06", "c07"]
+    assert rig.queue.acquire(backlog[4]) is None
+    assert rig.queue.release_page((lease, [], ()) for lease in page)
+    left = {*backlog, other_type} - {lease.key for lease in page} | {backlog[4]}
+    assert sorted(drain(rig)) == sorted(left)
+
+
+def test_a_live_key_takes_no_page(rig):
+    rig.queue.mark([key(f"c{number}") for number in range(12)], Lane.BULK)
+    rig.queue.mark([CONF], Lane.LIVE)
+    assert len(rig.queue.acquire_page(CONF, 5)) == 1
+
+
+def test_while_pages_are_taken_a_lost_worker_stalls_nothing(rig):
+    backlog = [key(f"c{number:02}") for number in range(30)]
+    rig.queue.mark(backlog, Lane.BULK)
+    lost = {lease.key for lease in rig.queue.acquire_page(rig.receive(), 5)}
+    done = drain(rig)
+    assert len(done) == rig.window, "single keys send no more tasks"
+    rig.tick_after(LEASE_SECONDS + 1)
+    while rig.messages:
+        page = rig.queue.acquire_page(rig.receive(), 5)
+        done += [lease.key for lease in page]
+        rig.queue.release_page((lease, [], ()) for lease in page)
+    assert len(lost) == 5
+    assert sorted(done) == backlog

@@ -1,8 +1,10 @@
 """How clusters and policies stand, by their own status."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import click
 
@@ -17,11 +19,14 @@ from kubeferry.api.selectors import Scope
 from kubeferry.api.settings import Settings
 from kubeferry.cli.output import print_table
 from kubeferry.engine.kinds import kind_scopes, read_kinds
+from kubeferry.engine.strays import find_strays
+from kubeferry.engine.view import View
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import NotServed
 from kubeferry.queue.store import Store
 from kubeferry.queue.workqueue import WorkQueue
 
+_SEARCH_SECONDS = 3
 _COUNTS = ("synced", "pending", "failed")
 _USUAL = {field.data_key for field in schema_of(PolicyStatus).fields.values()}
 
@@ -32,7 +37,7 @@ def read(hub: Client, settings: Settings) -> Object:
     for entry in report["policies"]:
         if (policy := policies[entry["name"]]).kind is TYPE_CONFIG:
             entry["unplaced"] = list(_unplaced(hub, policy))
-    return report | {"queue": _queue(settings)}
+    return report | {"strays": _strays(hub, settings), "queue": _queue(settings)}
 
 
 def not_ready(hub: Client) -> str:
@@ -87,6 +92,25 @@ def _unplaced(hub: Client, config: Policy) -> Iterator[Object]:
                     yield {"source": source, "reason": condition["reason"]}
 
 
+def _strays(hub: Client, settings: Settings) -> list[Object]:
+    """Copies whose policy has vanished. A cluster that does not answer is passed over."""
+    view = View.load(hub, replace(settings, request_timeout_seconds=_SEARCH_SECONDS))
+
+    def search(cluster: str) -> Counter[str]:
+        try:
+            return Counter(copy.policy for copy in find_strays(view, cluster))
+        except KubeferryError:
+            return Counter()
+
+    clusters = [name for name in sorted(view.destinations) if view.is_readable(name)]
+    with ThreadPoolExecutor(16) as pool:
+        return [
+            {"policy": policy, "cluster": cluster, "copies": count}
+            for cluster, found in zip(clusters, pool.map(search, clusters), strict=True)
+            for policy, count in sorted(found.items())
+        ]
+
+
 def _queue(settings: Settings) -> Object:
     try:
         return asdict(WorkQueue(Store.open(settings)).depth())
@@ -111,7 +135,11 @@ def show(report: Object) -> None:
         click.echo()
         rows = ([name, each["name"], each["remote"]] for name, each in mapped)
         print_table(["POLICY", "NAMESPACE", "REMOTE"], rows)
-    if remarks := [row for policy in policies for row in _remarks(policy)]:
+    remarks = [row for policy in policies for row in _remarks(policy)]
+    for each in report["strays"]:
+        message = f"copies left: {each['copies']}; `kubeferry resync --prune` removes them"
+        remarks.append([each["policy"], each["cluster"], "", "PolicyGone", message])
+    if remarks:
         click.echo()
         print_table(["POLICY", "CLUSTER", "SOURCE", "REASON", "MESSAGE"], remarks)
     depth = "{live} live and {bulk} bulk keys waiting, {running} running"

@@ -24,6 +24,7 @@ waiting:LANE:FLOW    zset   dirty keys that are neither leased nor sent, oldest 
 flows:LANE           zset   flows with waiting keys, next turn first
 depth                hash   how many keys wait in each lane
 sent:LANE            zset   dirty keys whose task is in Celery, by time sent; never over the window
+paging               string there while bulk keys are being taken by the page
 newest-started       string when the newest task that has started was sent
 leases               zset   "DEST ID" by expiry, one for each holder field
 timers               zset   "DEST ID" by due time: backoff, pings and debounced status
@@ -50,7 +51,7 @@ local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 
 local LANES = {'live', 'bulk'}
-local STATUS_DEBOUNCE, STATUS_SOON, PROBE_DELAY = 1000, 200, 500
+local STATUS_DEBOUNCE, STATUS_SOON, PROBE_DELAY, PAGING = 1000, 200, 500, 1000
 
 local function call(command, name, ...)
   return redis.call(command, prefix .. name, ...)
@@ -198,10 +199,18 @@ local function view_version()
 end
 
 -- Every script ends here: it fills the windows, and tells its caller which tasks to send.
-local function reply(result)
+--
+-- A worker has room for a few pages, and runs any further bulk task alone, at a higher cost. So
+-- while pages are taken, only scripts that `recruit` send a bulk task, one each: the start and the
+-- end of a page, and the clock. Pages then multiply until every worker has its share.
+local function reply(result, recruit)
   local send = {}
   for _, lane in ipairs(LANES) do
-    for _ = 1, window - call('ZCARD', 'sent:' .. lane) do
+    local room = window - call('ZCARD', 'sent:' .. lane)
+    if lane == 'bulk' and call('EXISTS', 'paging') == 1 then
+      room = math.min(room, recruit and 1 or 0)
+    end
+    for _ = 1, room do
       local flow = call('ZRANGE', 'flows:' .. lane, 0, 0)[1]
       if not flow then break end
       local id = call('ZRANGE', 'waiting:' .. lane .. ':' .. flow, 0, 0)[1]

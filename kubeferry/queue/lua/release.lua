@@ -1,7 +1,8 @@
--- Commits what was done under a lease, and ends it. Each cluster in `unfinished` keeps a lease
--- of its own, which a later call ends.
-local id = args.id
-on('HSETNX', id, 'gvr', args.gvr)
+-- Commits what was done under some leases, and ends them. Each cluster in `unfinished` keeps a
+-- lease of its own, which a later call ends.
+
+-- The key in hand.
+local id
 
 local function commit_record(copy, record)
   local kind, name = split(copy)
@@ -82,7 +83,10 @@ local function commit(report)
 end
 
 local function is_done()
-  return on('HEXISTS', id, 'dirty') == 0 and #fields(id, 'holder') + #fields(id, 'deferred') == 0
+  for _, field in ipairs(on('HKEYS', id)) do
+    if field == 'dirty' or field:find('^holder ') or field:find('^deferred ') then return false end
+  end
+  return true
 end
 
 local function settle()
@@ -96,8 +100,10 @@ end
 
 -- Leave to delete lasts no longer than the work that it was given for.
 local function end_clearances()
-  if #fields(id, 'copy') == 0 then drop(id, 'cleared') end
-  if #fields(id, 'failures') + #fields(id, 'parked') == 0 then drop(id, 'stray') end
+  local has = {}
+  for _, field in ipairs(on('HKEYS', id)) do has[field:match('^%a+')] = true end
+  if has.cleared and not has.copy then drop(id, 'cleared') end
+  if has.stray and not (has.failures or has.parked) then drop(id, 'stray') end
 end
 
 local function keep_or_drop()
@@ -111,21 +117,31 @@ local function keep_or_drop()
   end
 end
 
-if on('HGET', id, 'holder ' .. args.dest) ~= args.token then
-  distrust(id)
-  return reply(false)
+local function release(lease)
+  on('HSETNX', id, 'gvr', lease.gvr)
+  if on('HGET', id, 'holder ' .. lease.dest) ~= lease.token then
+    distrust(id)
+    return false
+  end
+  for _, report in ipairs(lease.reports) do commit(report) end
+  for _, cluster in ipairs(lease.unfinished) do
+    on('HSET', id, 'holder ' .. cluster, lease.token)
+    call('ZADD', 'leases', now + args.lease, cluster .. ' ' .. id)
+  end
+  end_lease(id, lease.dest)
+  -- What was planned from an older view may be wrong, and its policy may not know to wait for it.
+  if lease.view ~= view_version() and not is_control(id) then mark(id, 'bulk', true) end
+  if is_done() then
+    settle()
+    end_clearances()
+  end
+  keep_or_drop()
+  return true
 end
-for _, report in ipairs(args.reports) do commit(report) end
-for _, cluster in ipairs(args.unfinished) do
-  on('HSET', id, 'holder ' .. cluster, args.token)
-  call('ZADD', 'leases', now + args.lease, cluster .. ' ' .. id)
+
+local all_held = true
+for _, lease in ipairs(args.leases) do
+  id = lease.id
+  all_held = release(lease) and all_held
 end
-end_lease(id, args.dest)
--- What was planned from an older view may be wrong, and its policy may not know to wait for it.
-if args.view ~= view_version() and not is_control(id) then mark(id, 'bulk', true) end
-if is_done() then
-  settle()
-  end_clearances()
-end
-keep_or_drop()
-return reply(true)
+return reply(all_held, #args.leases > 1)

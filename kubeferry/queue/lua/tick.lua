@@ -27,4 +27,4 @@ for _, lane in ipairs(LANES) do
     enqueue(id, lane)
   end
 end
-return reply(view_version())
+return reply(view_version(), true)

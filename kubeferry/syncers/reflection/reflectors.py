@@ -8,6 +8,7 @@ from kubeferry.api.reflection import ReflectionSpec
 from kubeferry.syncers.portable import portable
 from kubeferry.syncers.reflection.node import node_name
 from kubeferry.syncers.workloads.endpoints import hand_slice_over
+from kubeferry.syncers.workloads.services import drop_addresses
 
 _INGRESS_CLASS = "kubernetes.io/ingress.class"
 _STORAGE_CLASS = "volume.beta.kubernetes.io/storage-class"
@@ -21,8 +22,7 @@ def reflected(address: Key, source: Object, spec: ReflectionSpec) -> Object:
 
 
 def _service(body: Object, source: Object, spec: ReflectionSpec) -> None:
-    for name in ("externalIPs", "loadBalancerIP"):
-        body["spec"].pop(name, None)
+    drop_addresses(body["spec"])
 
 
 def _endpoint_slice(body: Object, source: Object, spec: ReflectionSpec) -> None:

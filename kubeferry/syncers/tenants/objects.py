@@ -18,7 +18,7 @@ from kubeferry.syncers.base import Read
 from kubeferry.syncers.portable import portable
 from kubeferry.syncers.tenants.tenancy import ENFORCE, Tenancy, namespace_label
 from kubeferry.syncers.wishes import Copy, Skip, Warn, Wish
-from kubeferry.syncers.workloads import endpoints
+from kubeferry.syncers.workloads import endpoints, services
 
 _TOKEN_TYPE = "kubernetes.io/service-account-token"
 _MIRRORED = "endpointslicemirroring-controller.k8s.io"
@@ -79,9 +79,8 @@ def _account(address: Key, body: Object) -> Iterator[Wish]:
 
 def _service(address: Key, body: Object) -> Iterator[Wish]:
     spec = body["spec"]
-    for name in ("externalIPs", "loadBalancerIP"):
-        if spec.pop(name, None):
-            yield Warn("AddressNotAllowed", f"spec.{name} is dropped: the host gives out addresses")
+    for name in services.drop_addresses(spec):
+        yield Warn("AddressNotAllowed", f"spec.{name} is dropped: the host gives out addresses")
     spec.pop("healthCheckNodePort", None)
     for port in spec.get("ports", ()):
         port.pop("nodePort", None)
