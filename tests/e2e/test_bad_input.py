@@ -1,8 +1,8 @@
 """Bad input is refused early or reported clearly, and costs no copy."""
 
 import re
-from functools import reduce
 
+import orjson
 import pytest
 
 from tests.support.kube import Refused
@@ -104,7 +104,7 @@ def test_a_mistake_is_named_deletes_nothing_and_holds_up_no_other_policy(
 
 
 def test_what_is_nested_too_deeply_is_refused_and_spares_its_neighbours(ferry, hub, eu, ns, group):
-    deep = reduce(lambda inner, _: {"a": inner}, range(200), 1)
+    deep = orjson.Fragment('{"a":' * 300 + "1" + "}" * 300)
     for cluster in (hub, eu):
         cluster.serves(crd(group))
     source, neighbour = (manifest(f"{group}/v1", "Widget", ns, name, spec={}) for name in "ab")

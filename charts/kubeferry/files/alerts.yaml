@@ -47,6 +47,13 @@ groups:
         annotations:
           summary: "{{ $value }} copies fail on {{ $labels.cluster }}."
           description: "`kubeferry status` names them, each with its reason."
+      - alert: KubeferryPruneHeld
+        expr: max by (cluster) (kubeferry_copies{state="held"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} copies on {{ $labels.cluster }} have lost their sources, and are held."
+          description: Restore the sources, or run `kubeferry resync --prune`.
       - alert: KubeferryWatchFailing
         expr: sum by (cluster) (rate(kubeferry_watch_restarts_total{cause!="expired"}[5m])) > 0.02
         for: 15m
