@@ -1,11 +1,9 @@
 """Lock, reconcile, release."""
 
 import logging
-import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
 from functools import partial
 
 from kubeferry.api.errors import KubeferryError
@@ -22,12 +20,10 @@ from workers.fanout import Fanout, Job, Work, failure_report
 from workers.keeper import LeaseKeeper
 from workers.measures import measure_reconcile
 from workers.policies import reconcile_policy
+from workers.room import Room
 from workers.sources import reconcile_source
 
 log = logging.getLogger(__name__)
-
-# Enough to keep the clusters busy, and so few that a live edit finds a thread and a short line.
-_PAGES_AT_ONCE = 3
 
 
 class ReconcileFailed(KubeferryError):
@@ -39,25 +35,13 @@ class Loop:
         self.services = services
         self._keeper = LeaseKeeper(services.queue, services.settings.lease_seconds)
         self._fanout = Fanout(services.settings.cluster_concurrency)
-        self._pages = threading.Semaphore(_PAGES_AT_ONCE)
+        self._room = Room(services.settings.cluster_concurrency)
 
     def reconcile(self, key: Key) -> str:
-        with self._room_for_a_page() as size:
-            leases = self.services.queue.acquire_page(key, size)
-            if leases[1:]:
-                return self._run(leases)
-        if not leases:
-            return f"{key}: another worker has it, and will run it once more"
-        return self._run(leases)
-
-    @contextmanager
-    def _room_for_a_page(self) -> Iterator[int]:
-        has_room = self._pages.acquire(blocking=False)
-        try:
-            yield self.services.settings.cluster_concurrency if has_room else 1
-        finally:
-            if has_room:
-                self._pages.release()
+        with self._room.filled_by(partial(self.services.queue.acquire_page, key)) as leases:
+            return (
+                self._run(leases) if leases else f"{key}: it is busy, or this worker is; it waits"
+            )
 
     def _run(self, leases: list[Lease]) -> str:
         for lease in leases:
@@ -76,7 +60,7 @@ class Loop:
         for work in page:
             measure_reconcile(work.lease, work.reports, work.unfinished.values())
         try:
-            self.services.queue.release_page((w.lease, w.reports, w.unfinished) for w in page)
+            self.services.queue.release_page([(w.lease, w.reports, w.unfinished) for w in page])
         finally:
             for work in page:
                 for future in work.unfinished.values():

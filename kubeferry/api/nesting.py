@@ -28,29 +28,38 @@ class TooDeep(BadInput):
 
 def loads(data: bytes) -> Any:
     with suppress(orjson.JSONDecodeError):
-        if fits(value := orjson.loads(data)):
+        value = orjson.loads(data)
+        if _is_plain(data) or _fits(value):
             return value
     return orjson.loads(_cut(data))
 
 
 def dumps(value: object, below: int = 0) -> bytes:
     """`below`: the levels that will be around it."""
-    if not fits(value, below) or _STUMP in (data := orjson.dumps(value)):
+    data = _encode(value)
+    if not data or _STUMP in data or not (_is_plain(data, below) or _fits(value, below)):
         raise TooDeep
     return data
 
 
-def fits(value: object, below: int = 0) -> bool:
+def _is_plain(data: bytes, below: int = 0) -> bool:
+    return data.count(b"{") + data.count(b"[") + below <= DEEPEST
+
+
+def _fits(value: object, below: int = 0) -> bool:
     # The encoder has a limit of its own, and reaches it far sooner than a walk in Python would.
     for _ in range(_ENCODERS_LIMIT - DEEPEST + below):
         value = [value]
+    return _encode(value) is not None
+
+
+def _encode(value: object) -> bytes | None:
     try:
-        orjson.dumps(value)
+        return orjson.dumps(value)
     except orjson.JSONEncodeError as error:
         if "Recursion" not in str(error):
             raise
-        return False
-    return True
+        return None
 
 
 def _cut(data: bytes) -> bytes:

@@ -34,11 +34,14 @@ class WorkQueue:
         """None if the key is taken; its holder then runs it once more."""
         return next(iter(self.acquire_page(key, 1)), None)
 
-    def acquire_page(self, key: Key, size: int) -> list[Lease]:
-        """The key and, if it is bulk work, those of its type and namespace that wait behind it."""
+    def acquire_page(self, key: Key, room: int) -> list[Lease]:
+        """The key and, if it is bulk work, those of its type and namespace that wait behind it.
+
+        None if it is taken, or is bulk work for which there is no room. It will be sent again.
+        """
         asked_at, seconds = time.monotonic(), self._store.lease_seconds
         answer = self._store.run(
-            "acquire", id=key.id, gvr=str(key.gvr), token=secrets.token_hex(8), page=size
+            "acquire", id=key.id, gvr=str(key.gvr), token=secrets.token_hex(8), room=room
         )
         return [
             Lease(Key.from_id(grant["id"], key.gvr.version), asked_at, seconds, answer | grant)
@@ -57,9 +60,9 @@ class WorkQueue:
         """Let go of the key, but not of the `unfinished` clusters. False: the lease was lost."""
         return self.release_page([(lease, reports, unfinished)])
 
-    def release_page(self, page: Iterable[tuple[Lease, Sequence[Report], Collection[str]]]) -> bool:
+    def release_page(self, page: Sequence[tuple[Lease, Sequence[Report], Collection[str]]]) -> bool:
         endings = [_ending(lease, WHOLE_KEY, reports, left) for lease, reports, left in page]
-        return bool(self._store.run("release", leases=endings))
+        return bool(self._store.run("release", leases=endings, bulk=page[0][0].lane is Lane.BULK))
 
     def finish(self, lease: Lease, report: Report) -> bool:
         """Let go of a cluster that was unfinished at release."""

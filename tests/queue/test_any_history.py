@@ -20,7 +20,7 @@ from kubeferry.queue.broker import PREFIX
 from kubeferry.queue.lease import WHOLE_KEY, Lane, Lease, Report, Step
 from tests.support.queue import LEASE_SECONDS, Rig, key
 
-KEYS = [key("a"), key("b", "other")]
+KEYS = [key("a"), key("b", "other"), key("c")]
 CLUSTERS = ("eu", "us")
 
 keys = st.sampled_from(KEYS)
@@ -58,15 +58,20 @@ class Queue(RuleBasedStateMachine):
         self.edited.add(source)
 
     @precondition(lambda self: self.rig.messages)
-    @rule()
-    def start(self):
-        self._begin(self.rig.receive())
+    @rule(room=st.integers(0, 2))
+    def start(self, room=2):
+        self._begin(self.rig.receive(), room)
 
     @rule(source=keys)
     def start_by_name(self, source):
         """A repeated message, or a task that someone enqueued by hand."""
         self.repeated.add(source)
         self._begin(source)
+
+    @rule()
+    def resync(self):
+        self.queue.mark(KEYS, Lane.BULK)
+        self.edited.update(KEYS)
 
     @rule(source=keys, eu=endings, us=endings)
     def edit_and_reconcile(self, source, eu, us):
@@ -85,12 +90,18 @@ class Queue(RuleBasedStateMachine):
         if self.work:
             self.end(0, ending, ending)
 
-    def _begin(self, source):
-        holders = [each for each in self.work if each.lease.key == source and not each.lost]
-        lease = self.queue.acquire(source)
-        assert (lease is None) == any(each.dest == WHOLE_KEY for each in holders)
-        if lease is None:
-            return
+    def _begin(self, source, room=1):
+        is_taken = any(each.dest == WHOLE_KEY for each in self._holders(source))
+        leases = self.queue.acquire_page(source, room)
+        assert not room or is_taken == (not leases)
+        for lease in leases:
+            self._take(lease)
+
+    def _holders(self, source):
+        return [each for each in self.work if each.lease.key == source and not each.lost]
+
+    def _take(self, lease):
+        source, holders = lease.key, self._holders(lease.key)
         assert lease.busy == {each.dest for each in holders}
         if source in self.edited:
             assert not lease.backing_off

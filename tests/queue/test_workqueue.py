@@ -197,7 +197,7 @@ def test_a_page_holds_the_bulk_keys_of_one_folder_and_misses_no_change(rig):
     page = rig.queue.acquire_page(rig.receive(), 5)
     assert [lease.key.name for lease in page] == ["c00", "c04", "c06", "c07"]
     assert rig.queue.acquire(backlog[4]) is None
-    assert rig.queue.release_page((lease, [], ()) for lease in page)
+    assert rig.queue.release_page([(lease, [], ()) for lease in page])
     left = {*backlog, other_type} - {lease.key for lease in page} | {backlog[4]}
     assert sorted(drain(rig)) == sorted(left)
 
@@ -208,16 +208,15 @@ def test_a_live_key_takes_no_page(rig):
     assert len(rig.queue.acquire_page(CONF, 5)) == 1
 
 
-def test_while_pages_are_taken_a_lost_worker_stalls_nothing(rig):
+def test_a_key_that_finds_no_room_keeps_its_turn_and_is_not_sent_in_circles(rig):
     backlog = [key(f"c{number:02}") for number in range(30)]
     rig.queue.mark(backlog, Lane.BULK)
-    lost = {lease.key for lease in rig.queue.acquire_page(rig.receive(), 5)}
-    done = drain(rig)
-    assert len(done) == rig.window, "single keys send no more tasks"
-    rig.tick_after(LEASE_SECONDS + 1)
+    page = rig.queue.acquire_page(rig.receive(), 5)
     while rig.messages:
-        page = rig.queue.acquire_page(rig.receive(), 5)
-        done += [lease.key for lease in page]
-        rig.queue.release_page((lease, [], ()) for lease in page)
-    assert len(lost) == 5
-    assert sorted(done) == backlog
+        assert rig.queue.acquire_page(rig.receive(), 0) == []
+    rig.queue.mark([CONF], Lane.LIVE)
+    assert rig.queue.acquire_page(rig.receive(), 0)
+    assert rig.messages == []
+    rig.queue.release_page([(lease, [], ()) for lease in page])
+    assert rig.messages == [backlog[1]]
+    assert sorted(drain(rig)) == sorted(set(backlog) - {lease.key for lease in page})

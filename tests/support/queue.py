@@ -46,6 +46,7 @@ class Rig:
         for name in ("leases", "timers", "sent:live", "sent:bulk"):
             for member in self.redis.zrange(PREFIX + name, 0, -1):
                 self.redis.zincrby(PREFIX + name, -seconds * 1000, member)
+        self.redis.delete(f"{PREFIX}recruited")
         if self.redis.exists(f"{PREFIX}newest-started"):
             self.redis.decrby(f"{PREFIX}newest-started", round(seconds * 1000))
 

@@ -1,5 +1,6 @@
 -- Takes the lease on a key. If it is taken, its holder will run the key once more.
--- With `page`, a bulk key brings along the neighbours that wait behind it, that many in all.
+-- A bulk key brings along the neighbours that wait behind it, up to `room` keys in all. With no
+-- room it goes back to the head of the line.
 local function take(id, token)
   local lane = on('HGET', id, 'dirty')
   local marked_at = lane and call('ZSCORE', 'dirty:' .. lane, id)
@@ -52,14 +53,19 @@ if holder and holder ~= args.token then
   return reply(false)
 end
 
+local is_bulk = not holder and on('HGET', id, 'dirty') == 'bulk' and not is_control(id)
+if is_bulk and args.room == 0 then
+  if call('ZREM', 'sent:bulk', id) == 1 then enqueue(id, 'bulk', true) end
+  call('SET', 'full', 1, 'PX', args.lease)
+  return reply(false)
+end
+
 local grants = {take(id, args.token)}
-local is_page = args.page > 1 and grants[1].lane == 'bulk' and not is_control(id)
-if is_page then
-  for _, other in ipairs(call('ZRANGE', 'waiting:bulk:' .. flow_of(id), 0, args.page - 2)) do
+if is_bulk and args.room > 1 then
+  for _, other in ipairs(call('ZRANGE', 'waiting:bulk:' .. flow_of(id), 0, args.room - 2)) do
     if folder_of(other) == folder_of(id) then
       grants[#grants + 1] = take(other, args.token .. '-' .. #grants)
     end
   end
-  if #grants == args.page then call('SET', 'paging', 1, 'PX', PAGING) else call('DEL', 'paging') end
 end
-return reply({grants = grants, sick = call('SMEMBERS', 'sick'), view = view_version()}, is_page)
+return reply({grants = grants, sick = call('SMEMBERS', 'sick'), view = view_version()}, is_bulk)

@@ -24,7 +24,8 @@ waiting:LANE:FLOW    zset   dirty keys that are neither leased nor sent, oldest 
 flows:LANE           zset   flows with waiting keys, next turn first
 depth                hash   how many keys wait in each lane
 sent:LANE            zset   dirty keys whose task is in Celery, by time sent; never over the window
-paging               string there while bulk keys are being taken by the page
+full                 string a worker has had no room for bulk work, and some is still waiting
+recruited            string the clock has sent a bulk task within the last second
 newest-started       string when the newest task that has started was sent
 leases               zset   "DEST ID" by expiry, one for each holder field
 timers               zset   "DEST ID" by due time: backoff, pings and debounced status
@@ -51,7 +52,7 @@ local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 
 local LANES = {'live', 'bulk'}
-local STATUS_DEBOUNCE, STATUS_SOON, PROBE_DELAY, PAGING = 1000, 200, 500, 1000
+local STATUS_DEBOUNCE, STATUS_SOON, PROBE_DELAY = 1000, 200, 500
 
 local function call(command, name, ...)
   return redis.call(command, prefix .. name, ...)
@@ -90,10 +91,10 @@ local function flow_of(id)
   return 'hub/' .. (name:match('^(.*)/') or '')
 end
 
-local function enqueue(id, lane)
-  local turn = call('INCR', 'turn')
+local function enqueue(id, lane, first)
+  local turn = first and 0 or call('INCR', 'turn')
   call('HINCRBY', 'depth', lane, call('ZADD', 'waiting:' .. lane .. ':' .. flow_of(id), turn, id))
-  call('ZADD', 'flows:' .. lane, 'NX', turn, flow_of(id))
+  call('ZADD', 'flows:' .. lane, 'LT', turn, flow_of(id))
 end
 
 local function dequeue(id, lane)
@@ -200,15 +201,16 @@ end
 
 -- Every script ends here: it fills the windows, and tells its caller which tasks to send.
 --
--- A worker has room for a few pages, and runs any further bulk task alone, at a higher cost. So
--- while pages are taken, only scripts that `recruit` send a bulk task, one each: the start and the
--- end of a page, and the clock. Pages then multiply until every worker has its share.
+-- While workers are full, a full window of bulk tasks would only be handed back. So only scripts
+-- that `recruit` send one: the start and the end of bulk work, and the clock. That doubles the work
+-- in hand until every worker has its share.
 local function reply(result, recruit)
   local send = {}
   for _, lane in ipairs(LANES) do
     local room = window - call('ZCARD', 'sent:' .. lane)
-    if lane == 'bulk' and call('EXISTS', 'paging') == 1 then
+    if lane == 'bulk' and call('EXISTS', 'full') == 1 then
       room = math.min(room, recruit and 1 or 0)
+      if call('EXISTS', 'flows:bulk') == 0 then call('DEL', 'full') end
     end
     for _ = 1, room do
       local flow = call('ZRANGE', 'flows:' .. lane, 0, 0)[1]

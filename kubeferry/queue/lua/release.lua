@@ -144,4 +144,4 @@ for _, lease in ipairs(args.leases) do
   id = lease.id
   all_held = release(lease) and all_held
 end
-return reply(all_held, #args.leases > 1)
+return reply(all_held, args.bulk)

@@ -27,4 +27,5 @@ for _, lane in ipairs(LANES) do
     enqueue(id, lane)
   end
 end
-return reply(view_version(), true)
+local recruit = call('EXISTS', 'full') == 1 and call('SET', 'recruited', 1, 'NX', 'PX', 1000)
+return reply(view_version(), recruit)

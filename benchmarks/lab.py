@@ -1,0 +1,176 @@
+"""A sandbox with kubeferry installed. Its processes run with the default settings."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import psutil
+from prometheus_client.parser import text_string_to_metric_families
+from redis import Redis
+
+from kubeferry.api.keys import HUB, NAMESPACES, Key
+from kubeferry.api.settings import Settings
+from kubeferry.cli import launch
+from kubeferry.cli.reports.status import not_ready
+from kubeferry.clusters.hub import install, new_object
+from kubeferry.clusters.joining import Joining, join
+from kubeferry.kube.client import Client
+from kubeferry.kube.transport import Transport
+from kubeferry.queue.broker import create_app
+from kubeferry.queue.store import Store
+from kubeferry.queue.workqueue import WorkQueue
+from kubeferry.sandbox.processes import LOOPBACK, free_port, listens
+from kubeferry.sandbox.sandbox import ClusterPlan, Sandbox
+
+PATIENCE = 1800
+
+_PROGRAMS = Path(__file__).parent / "programs"
+_WRITES = ("POST", "PUT", "PATCH", "APPLY", "DELETE")
+# A share of a core that is used only with work in hand.
+_BUSY = 0.15
+_QUIET_SECONDS = 2
+
+
+@contextmanager
+def laboratory(*others: str) -> Iterator["Lab"]:
+    with Sandbox([ClusterPlan(name) for name in (HUB, *others)]) as sandbox:
+        yield Lab(sandbox, others)
+
+
+class Lab:
+    def __init__(self, sandbox: Sandbox, others: Sequence[str]) -> None:
+        self.sandbox = sandbox
+        self.clients = {name: sandbox.client(name) for name in (HUB, *others)}
+        self.hub = self.clients[HUB]
+        self.settings = Settings(
+            kubeconfig=str(sandbox.kubeconfig),
+            redis_url=sandbox.redis_url,
+            flower_address=f"{LOOPBACK}:{free_port()}",
+        )
+        self.redis = Redis.from_url(sandbox.redis_url)
+        self.store = Store.open(self.settings)
+        self.members: list[str] = []
+        self.running: dict[str, psutil.Process] = {}
+        self._numbers = count()
+        install(self.hub)
+
+    def join(self, name: str, role: str = "Member", server: str = "") -> None:
+        request = Joining(name, self.clients[name].kubeconfig, name, server=server)
+        join(self.hub, self.settings, request, role)
+        self.members += [name] * (role == "Member")
+
+    def join_from_afar(self, name: str, milliseconds: int) -> psutil.Process:
+        """Through a relay that adds this much to each round trip. Returns the relay."""
+        port, target = free_port(), urlsplit(self.clients[name].kubeconfig.server).port
+        relay = self.run("relay", port, target, milliseconds, name=f"relay-{name}")
+        self.wait(lambda: listens(port))
+        self.join(name, server=f"https://{LOOPBACK}:{port}")
+        return relay
+
+    def run(self, program: str, *arguments: object, name: str = "") -> psutil.Process:
+        command = [sys.executable, "-P", _PROGRAMS / f"{program}.py", *arguments]
+        environment = launch.environment(self.settings) | dict(self.sandbox.environment)
+        return psutil.Process(
+            self.sandbox.processes.start(name or program, command, environment).pid
+        )
+
+    def start(self, *names: str) -> None:
+        """`worker2` is a second worker."""
+        for name in names:
+            command = launch.command_line(name.rstrip("0123456789"))
+            started = self.sandbox.processes.start(name, command, launch.environment(self.settings))
+            self.running[name] = psutil.Process(started.pid)
+
+    def stop(self, *names: str) -> None:
+        self.sandbox.processes.stop(*names)
+        for name in names:
+            del self.running[name]
+
+    @contextmanager
+    def attached(self, *names: str) -> Iterator[None]:
+        self.start(*names)
+        self.settle()
+        yield
+        self.stop(*names)
+
+    @contextmanager
+    def flower(self) -> Iterator[None]:
+        """Flower has the workers report each task, which they go on with until told to stop."""
+        control = create_app(self.settings).control
+        with self.attached("flower"):
+            control.enable_events(reply=True, limit=1)
+            yield
+        control.disable_events(reply=True, limit=1)
+
+    def is_ready(self) -> bool:
+        return not not_ready(self.hub)
+
+    def configure(self, **settings: int) -> None:
+        self.settings = replace(self.settings, **settings)  # type: ignore[arg-type]
+
+    def new_namespace(self, *clusters: str) -> str:
+        name = f"bench-{next(self._numbers)}"
+        for cluster in clusters or self.clients:
+            key = Key(cluster, NAMESPACES, "", name)
+            self.clients[cluster].create(key, new_object(key, "Namespace"))
+        return name
+
+    def wait(self, condition: Callable[[], object], pause: float = 0.05) -> None:
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            if time.monotonic() > deadline:
+                raise TimeoutError(not_ready(self.hub))
+            time.sleep(pause)
+
+    def settle(self) -> float:
+        """Waits until all is Ready and at rest. Returns the seconds until it was last busy."""
+        started = busy_at = time.perf_counter()
+        while True:
+            before, since = self.cpu_seconds(), time.perf_counter()
+            time.sleep(0.25)
+            now, depth = time.perf_counter(), WorkQueue(self.store).depth()
+            if depth.bulk or (self.cpu_seconds() - before) / (now - since) > _BUSY:
+                busy_at = now
+            elif now - busy_at > _QUIET_SECONDS and self.is_ready():
+                return busy_at - started
+            if now - started > PATIENCE:
+                raise TimeoutError(not_ready(self.hub))
+
+    def cpu_seconds(self, *names: str) -> float:
+        used = (self.running[name].cpu_times() for name in names or self.running)
+        return sum(each.user + each.system for each in used)
+
+    def redis_cpu_seconds(self) -> float:
+        used = self.redis.info("cpu")
+        return float(used["used_cpu_sys"] + used["used_cpu_user"])
+
+    def megabytes(self) -> float:
+        """The resident memory of kubeferry's processes and Redis."""
+        own = sum(process.memory_info().rss for process in self.running.values())
+        return float(own + self.redis.info("memory")["used_memory_rss"]) / 1e6
+
+    def writes(self, *clusters: str) -> int:
+        return sum(_writes(self.clients[name]) for name in clusters or self.clients)
+
+
+def _writes(client: Client) -> int:
+    """As the API server counts them, but for dry runs and its own upkeep."""
+    reply = Transport(client.kubeconfig, client.name, 1).send(
+        "GET", "/metrics", PATIENCE, headers={"Accept": "text/plain"}
+    )
+    lines = (
+        each for each in reply.data.splitlines() if each.startswith(b"apiserver_request_total")
+    )
+    return sum(
+        int(sample.value)
+        for family in text_string_to_metric_families(b"\n".join(lines).decode())
+        for sample in family.samples
+        if sample.labels["verb"] in _WRITES
+        and not sample.labels["dry_run"]
+        and sample.labels["resource"] != "leases"
+    )

@@ -1,0 +1,1 @@
+"""Each scenario has a sandbox of its own, and yields its figures."""

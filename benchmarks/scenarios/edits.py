@@ -1,0 +1,60 @@
+"""How soon one edit arrives."""
+
+from collections.abc import Iterator
+from itertools import islice
+from statistics import median
+
+from benchmarks.figures import Figure, Size, p99
+from benchmarks.lab import laboratory
+from benchmarks.workload import (
+    await_edit,
+    edit,
+    edit_delays,
+    first_sync_rate,
+    sources,
+    watching,
+    write,
+)
+from kubeferry.api.keys import CONFIGMAPS, HUB, Key
+
+
+def measure(size: Size) -> Iterator[Figure]:
+    with laboratory("m1", "m2") as lab:
+        lab.join("m1")
+        relay = lab.join_from_afar("m2", milliseconds=0)
+        lab.start("watch", "worker")
+        namespace, apart = sources(lab, 1), lab.new_namespace()
+        write(lab, ["m1"], apart, 1)
+        first_sync_rate(lab, 1, namespace=namespace)
+
+        def delays(cluster: str = HUB) -> list[float]:
+            every = edit_delays(lab, cluster, namespace if cluster == HUB else apart)
+            return list(islice(every, size.of(200)))
+
+        direct, own, watched, beside_sick = [], [], [], []
+        for _ in range(size.rounds):
+            lab.settle()
+            direct += delays("m1")
+            own += delays()
+            with lab.flower():
+                watched += delays()
+            relay.suspend()
+            beside_sick += delays()
+            relay.resume()
+        yield Figure("one edit, p50", median(own), "ms", "a direct write", median(direct))
+        yield Figure("one edit, p99", p99(own), "ms", "a direct write", p99(direct))
+        yield Figure("with Flower, p50", median(watched), "ms", "without", median(own))
+        yield Figure(
+            "from when the other member hangs, p99", p99(beside_sick), "ms", "usual", p99(own)
+        )
+
+        lab.settle()
+        before, number = lab.writes("m1"), size.of(1000)
+        with watching(lab.clients["m1"], CONFIGMAPS, namespace) as seen:
+            values = [edit(lab, Key(HUB, CONFIGMAPS, namespace, "c0")) for _ in range(number)]
+            await_edit(seen, values[-1])
+        lab.settle()
+        copy = lab.clients["m1"].get(Key("m1", CONFIGMAPS, namespace, "c0"))
+        if not copy or copy["metadata"]["labels"]["edit"] != values[-1]:
+            raise RuntimeError("the last edit did not win")
+        yield Figure("rapid edits", lab.writes("m1") - before, "writes", "the edits", number)
