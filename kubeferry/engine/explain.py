@@ -14,7 +14,7 @@ from kubeferry.engine.view import View
 
 def explain(view: View, key: Key) -> Object:
     preview = Previewer(view).preview(key)
-    stories = [story for result in preview.results for story in _copy(result)]
+    stories = [story for result in preview.results for story in _copy(preview.plan, result)]
     told = {story["name"] for story in stories}
     stories += [
         _absence(preview.plan, name) for name in view.clusters.keys() - told - {key.cluster}
@@ -25,7 +25,7 @@ def explain(view: View, key: Key) -> Object:
         "exists": source is not None,
         "seeAlso": sorted({each.id for each in _origins(view, key, source)}),
         "policies": list(_policies(preview.plan)),
-        "clusters": sorted(stories, key=lambda story: story["name"]),
+        "clusters": sorted(stories, key=lambda story: (story["name"], story["copy"])),
     }
 
 
@@ -56,7 +56,11 @@ def _policies(plan: Plan) -> Iterator[Object]:
         }
 
 
-def _copy(result: Result) -> Iterator[Object]:
+def _copy(plan: Plan, result: Result) -> Iterator[Object]:
+    is_asked_for = result.address.id in plan.wanted.keys() | plan.removals.keys()
+    # A place that was only to be searched, on a cluster that could not be read.
+    if not (is_asked_for or result.copy or result.change.before):
+        return
     change = result.change
     named = marks.annotations(change.before).get(marks.POLICY, "") if change.before else ""
     policy, *losers = [*result.outcomes] or [named]
@@ -108,5 +112,5 @@ def _conditions(status: object) -> str:
             named = (each for each in conditions if isinstance(each, dict))
             return ", ".join(f"{each.get('type')}={each.get('status')}" for each in named)
         case {"phase": str(phase)}:
-            return phase
+            return f"phase {phase}"
     return ""

@@ -140,6 +140,12 @@ def test_diff_previews_the_end_of_a_reflection_and_masks_its_secrets(ferry, ns):
     edited = diff(manifest("v1", "Secret", ns, "creds", stringData={"k": "new-value"}))
     changes = [line for line in edited if line[0] in "+-"]
     assert changes == ["-  k: '*** (before)'", "+  k: '*** (after)'"]
+    ferry.cli("suspend", "remotecluster/eu")
+    try:
+        assert trace(ferry, "secret/creds", "-n", ns)["eu"]["reason"] == "ClusterSuspended"
+        assert trace(ferry, "secret/creds", "-n", "default")["eu"]["state"] == "NotWanted"
+    finally:
+        ferry.cli("resume", "remotecluster/eu")
     policy["spec"]["namespaces"] = []
     stopped = diff(policy)
     assert "-  k: '***'" in stopped

@@ -1,25 +1,10 @@
 import re
 from pathlib import Path
 
-import yaml
-
-from tests.support import kubefed, kubelet
+from tests.support import kubelet
+from tests.support.examples import EXAMPLES, apply, preview
 from tests.support.objects import configmap, crd, deployment, manifest, offer, pod
 from tests.support.waiting import eventually
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
-
-
-def preview(ferry, name):
-    """What `diff -f` says would be created, before even the namespace exists."""
-    lines = ferry.cli("diff", "-f", EXAMPLES / name, expect=1).stdout.splitlines()
-    return {line.removesuffix(" would be created") for line in lines if " would be " in line}
-
-
-def apply(ferry, name):
-    for obj in yaml.safe_load_all((EXAMPLES / name).read_text()):
-        ferry.hub.create(obj)
-    ferry.cli("status", "--wait")
 
 
 def test_every_example_has_a_test():
@@ -64,18 +49,3 @@ def test_the_reflection_example(ferry, hub, eu):
     assert [each.get("tolerationSeconds") for each in tolerations] == [None] * 3
     hub.delete(deployment("burst"))
     eventually(lambda: not hub.list(pod("burst")))
-
-
-def test_the_federated_example(ferry, hub, eu, us):
-    ferry.cli("install", "--kubefed")
-    try:
-        assert preview(ferry, "federated.yaml") == {
-            f"{cluster}: {copy}"
-            for cluster in ("eu", "us")
-            for copy in ("namespaces store", "deployments.apps store/web")
-        }
-        apply(ferry, "federated.yaml")
-        assert [each.awaits(deployment("store"))["spec"]["replicas"] for each in (eu, us)] == [2, 5]
-        assert not hub.get(deployment("store"))
-    finally:
-        kubefed.uninstall(ferry)

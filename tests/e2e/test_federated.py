@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from tests.support import kubefed, objects
+from tests.support import examples, kubefed, objects
 from tests.support.kubefed import MANAGED, federated, federated_namespace, on, overrides, propagates
 from tests.support.objects import configmap, deployment, namespace, remote_cluster
 from tests.support.waiting import eventually
@@ -60,6 +60,17 @@ def test_each_default_type_is_placed_and_then_nothing_is_written(
         forget()
         ferry.cli("install", "--kubefed")
     assert ferry.cli("diff").stdout == ""
+
+
+def test_the_example(ferry, hub, eu, us):
+    assert examples.preview(ferry, "federated.yaml") == {
+        f"{cluster}: {copy}"
+        for cluster in ("eu", "us")
+        for copy in ("namespaces store", "deployments.apps store/web")
+    }
+    examples.apply(ferry, "federated.yaml")
+    assert [each.awaits(deployment("store"))["spec"]["replicas"] for each in (eu, us)] == [2, 5]
+    assert not hub.get(deployment("store"))
 
 
 def test_the_hubs_namespace_is_the_source_of_a_federated_one(ferry, hub, eu, fns):

@@ -148,7 +148,7 @@ def test_only_the_endpoints_of_a_service_without_a_selector_go_down(hub, b, ns):
     hub.loses(b.on_host(piece))
 
 
-def test_a_pod_sees_its_tenant_and_not_the_host(sandbox, hub, a, ns):
+def test_a_pod_sees_its_tenant_and_not_the_host(ferry, sandbox, hub, a, ns):
     field = {"fieldRef": {"fieldPath": "metadata.namespace"}}
     term = {
         "topologyKey": "zone",
@@ -169,6 +169,9 @@ def test_a_pod_sees_its_tenant_and_not_the_host(sandbox, hub, a, ns):
         )
     )
     copy = a.copy_of(source)
+    story = ferry.cli("trace", "pod/web", "-n", ns, "--from=team-a").stdout
+    for words in ("hub (pods)", "hub (secrets)", f"kubectl -n {a.home(ns)} logs web"):
+        assert words in story
     spec, annotations = copy["spec"], copy["metadata"]["annotations"]
     env = {
         each["name"]: each.get("value") or each["valueFrom"]

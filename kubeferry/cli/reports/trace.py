@@ -40,15 +40,24 @@ def show(view: View, story: Object) -> None:
         click.echo("No policy selects it.")
     for other in story["seeAlso"]:
         click.echo(f"It is placed by another object: {_trace_command(Key.from_id(other, 'v1'))}")
-    if story["clusters"]:
+    clusters = story["clusters"]
+    if clusters and (story["policies"] or any(each["copy"] for each in clusters)):
         click.echo()
-        rows = ([c["name"], c["state"], c["policy"], _why(c)] for c in story["clusters"])
+        rows = ([_where(c, clusters), c["state"], c["policy"], _why(c)] for c in clusters)
         print_table(["CLUSTER", "STATE", "POLICY", "WHY"], rows)
     if "queueError" in story:
         click.echo(f"\nRetries are not shown: {story['queueError']}")
-    for cluster in story["clusters"]:
+    for cluster in clusters:
         if cluster["copy"]:
             _say_where(view, Key.from_id(story["key"], "v1"), cluster)
+
+
+def _where(cluster: Object, clusters: list[Object]) -> str:
+    """A source may have several copies on one cluster, as a tenant's Pod has with its tokens."""
+    name: str = cluster["name"]
+    if sum(each["name"] == name for each in clusters) == 1:
+        return name
+    return f"{name} ({Key.from_id(cluster['copy'], 'v1').gvr.resource})"
 
 
 def _why(cluster: Object) -> str:
