@@ -1,12 +1,14 @@
+from typing import TYPE_CHECKING
+
 import click
 
 from kubeferry.api.errors import KubeferryError
 from kubeferry.api.tasks import RESYNC, ResyncArguments
 from kubeferry.cli.options import current_settings, setting_options
 from kubeferry.cli.output import timeout_option, wait
-from kubeferry.queue.receipts import read_receipt
-from kubeferry.queue.store import Store
-from kubeferry.queue.workqueue import WorkQueue
+
+if TYPE_CHECKING:
+    from kubeferry.queue.store import Store
 
 
 @click.command("resync")
@@ -21,6 +23,9 @@ from kubeferry.queue.workqueue import WorkQueue
 @setting_options(("redis_url", "redis_sentinel_master"))
 def command(waiting: bool, timeout: float, **options: str | bool | None) -> None:
     """Enqueue the kubeferry.resync task. What is in step is not written."""
+    from kubeferry.queue.store import Store
+    from kubeferry.queue.workqueue import WorkQueue
+
     keywords = {name: value for name, value in options.items() if value not in (None, False)}
     ResyncArguments.load(keywords)
     store = Store.open(current_settings())
@@ -32,7 +37,10 @@ def command(waiting: bool, timeout: float, **options: str | bool | None) -> None
     click.echo(f"Resync {task_id} is {'done' if waiting else 'enqueued'}.")
 
 
-def _awaited(store: Store, task_id: str) -> str:
+def _awaited(store: "Store", task_id: str) -> str:
+    from kubeferry.queue.receipts import read_receipt
+    from kubeferry.queue.workqueue import WorkQueue
+
     receipt = read_receipt(store, task_id)
     if receipt is None:
         return "no worker has finished listing yet"

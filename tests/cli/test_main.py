@@ -19,11 +19,10 @@ def test_every_verb_has_help(verb):
 
 
 def test_help_imports_nothing_that_is_slow_to_load():
-    light = [verb for verb in VERBS if verb != "resync"]
     script = f"""
 import sys
 from kubeferry.cli.main import kubeferry
-for words in ([], *([verb] for verb in {light})):
+for words in ([], *([verb] for verb in {list(VERBS)})):
     kubeferry([*words, "--help"], standalone_mode=False)
 print(*sys.modules, file=sys.stderr)
 """
