@@ -30,6 +30,7 @@ def test_a_hold_lasts_until_the_last_source_is_back(ferry, hub, eu, us, ns, quie
         assert (status["status"], status["pruneHeld"]) == ("False", ["eu", "us"])
         assert "resync --prune" in ferry.told(policy, "PruneHeld")
         assert "SourceGone" in ferry.cli("trace", "cm/c0", "-n", ns).stdout
+        assert "holds copies that have no source" in ferry.cli("diff").stderr
 
         for source in sources[1:11]:
             hub.create(source)

@@ -58,7 +58,7 @@ def test_status_shows_a_failure_and_trace_says_when_it_is_retried(ferry, eu, ns)
     failing = ("trace", "cm/conf", "-n", ns)
     eventually(lambda: re.search(r"; retry \d+ is due in \d+ s", ferry.cli(*failing).stdout))
     without = ferry.cli(*failing, f"--redis-url=redis://127.0.0.1:{free_port()}").stdout
-    assert "an object of this name exists" in without
+    assert "AlreadyExists: an object of this name exists" in without
     assert "Retries are not shown: cannot use Redis" in without
     assert f"{name} is not Ready" in ferry.cli("status", "--wait", "--timeout=0", expect=1).stderr
 

@@ -1,8 +1,12 @@
 """KubeFed's manifests, on a hub that has never had KubeFed."""
 
+from itertools import product
+
 import pytest
 import yaml
 
+from kubeferry.api.kubefed_manifests import DEFAULT_TYPES
+from kubeferry.api.marks import HUB_LABEL
 from tests.support import examples, kubefed, objects
 from tests.support.kubefed import MANAGED, federated, federated_namespace, on, overrides, propagates
 from tests.support.objects import configmap, deployment, namespace, remote_cluster
@@ -10,11 +14,16 @@ from tests.support.waiting import eventually
 
 
 @pytest.fixture(scope="module", autouse=True)
-def installed(installation):
+def installed(installation, eu, us):
     installation.cli("install", "--kubefed")
     installation.cli("status", "--wait")
     yield
     kubefed.uninstall(installation)
+    # Its copies stay, and a later installation would find them without their sources.
+    for member, served in product((eu, us), DEFAULT_TYPES):
+        kind = {"apiVersion": served.gvr.api_version, "kind": served.kind}
+        for copy in member.list(kind, f"{MANAGED}=true"):
+            member.label(copy, **{HUB_LABEL: None})
 
 
 @pytest.fixture

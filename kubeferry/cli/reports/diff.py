@@ -76,11 +76,15 @@ def _faults(preview: Preview, previewer: Previewer) -> Iterator[str]:
 
 
 def _notes(preview: Preview) -> Iterator[str]:
-    """Why a source that asks for copies shows no change, lest silence be taken for agreement."""
+    """Why a source shows no change, lest silence be taken for agreement."""
     plan = preview.plan
     for _, skip in plan.skips:
         if (skip.announce or not skip.is_proof) and not plan.wanted:
             yield f"{plan.key.gvr.type} {plan.key.path} is not sent: {skip.message}"
+    for result in preview.results:
+        for ref, outcome in result.outcomes.items():
+            if outcome.state is State.HELD:
+                yield f"{ref} holds copies that have no source; see `kubeferry status`"
     for syncer in plan.syncers:
         if syncer.policy.suspended:
             yield f"{syncer.policy.ref} is suspended, so its copies are not compared"

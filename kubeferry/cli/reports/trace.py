@@ -61,11 +61,14 @@ def _where(cluster: Object, clusters: list[Object]) -> str:
 
 
 def _why(cluster: Object) -> str:
+    why: str = cluster["message"]
+    if cluster["reason"] != cluster["state"]:
+        why = f"{cluster['reason']}: {why}"
     if not (retry := cluster.get("retry")):
-        return str(cluster["message"])
+        return why
     seconds = math.ceil(retry["dueInSeconds"])
     when = f"in {seconds} s" if seconds else "now"
-    return f"{cluster['message']}; retry {retry['failures']} is due {when}"
+    return f"{why}; retry {retry['failures']} is due {when}"
 
 
 def _trace_command(key: Key) -> str:
