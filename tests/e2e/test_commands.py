@@ -104,6 +104,7 @@ def test_diff_shows_what_the_workers_then_do_and_writes_nothing(ferry, hub, eu, 
         f"eu: configmaps {ns}/new would be created",
     ]
     assert lines[lines.index("+  k: changed") - 1] == "-  k: v"
+    eu.loses(deleted)
     ferry.resync()
     assert ferry.cli("diff").stdout == ""
 
