@@ -21,6 +21,8 @@ def test_links_and_named_tests_exist(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings
+            ]
     for path, name in re.findall(r"`(\w+/test_\w+\.py)(?:::(\w+))?`", text):
         assert (f"def {name}(" if name else "def test_") in (ROOT / "tests" / path).read_text()

@@ -117,8 +117,9 @@ class _Checks:
         return f"{version or 'it answers'} at {mask(self._settings.redis_url)}"
 
     def worker(self) -> str:
-        with self._store.session():
-            answers = self._app.control.ping(timeout=_PING_SECONDS, limit=1)
+        # Not one from Celery's pool, where it may have outlived its server.
+        with self._store.session(), self._app.connection_for_write() as fresh:
+            answers = self._app.control.ping(timeout=_PING_SECONDS, limit=1, connection=fresh)
         if not answers:
             raise KubeferryError(f"none answers in {_PING_SECONDS} s; {_START.format('worker')}")
         return f"{next(iter(answers[0]))} answers"
