@@ -44,12 +44,12 @@ def reconcile_source(
     replier = Replier(plan, clusters, mode, services.queue)
     yield replier.begin(Report(WHOLE_KEY, outcomes={}, after=plan.due_in, summary=_announce(plan)))
     for cluster in clusters:
-        destination = Destination(plan, cluster, records)
+        destination = Destination(plan, cluster, records[cluster])
         carry_out = partial(_carry_out, view, lease, cluster, destination, mode, replier)
         if cluster in lease.busy:
             yield Report(cluster, Step.AGAIN, summary="an earlier write goes on")
         elif cluster not in view.destinations:
-            forgotten = dict.fromkeys(key for key in records if key.cluster == cluster)
+            forgotten = dict.fromkeys(records[cluster])
             yield replier.add(Report(cluster, records=forgotten, outcomes={}), ())
         elif view.hold(cluster) or cluster in lease.sick:
             held = destination.held(view.hold(cluster) or not_ready(view.destinations[cluster]))

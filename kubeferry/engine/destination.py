@@ -49,9 +49,7 @@ class Destination:
         self._plan = plan
         self._cluster = cluster
         self._records = {key.id: record for key, record in records.items()}
-        self._wanted = [
-            each for each in plan.wanted.values() if each.wish.address.cluster == cluster
-        ]
+        self._wanted = plan.wanted_on(cluster)
         unwanted = {key.id: (key, record) for key, record in records.items()}
         for address_id, (policy, removal) in plan.removals.items():
             unwanted[address_id] = removal.address, Record(policy.ref)

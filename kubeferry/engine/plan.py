@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from kubeferry.api import marks
 from kubeferry.api.digests import digest
@@ -64,6 +65,16 @@ class Plan:
     def clusters(self) -> set[str]:
         wanted = {each.wish.address.cluster for each in self.wanted.values()}
         return wanted | {removal.address.cluster for _, removal in self.removals.values()}
+
+    def wanted_on(self, cluster: str) -> list[Wanted]:
+        return self._by_cluster.get(cluster, [])
+
+    @cached_property
+    def _by_cluster(self) -> dict[str, list[Wanted]]:
+        found: dict[str, list[Wanted]] = {}
+        for each in self.wanted.values():
+            found.setdefault(each.wish.address.cluster, []).append(each)
+        return found
 
     def doubt(self, address: Key) -> Skip | None:
         """Why the lack of a wish for this copy is no reason to delete it."""

@@ -1,9 +1,11 @@
 """What a worker is handed with a key, and what it hands back."""
 
 import time
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
 import orjson
@@ -87,12 +89,15 @@ class Lease:
         return set(self._of("holder")) - {WHOLE_KEY}
 
     @property
-    def records(self) -> dict[Key, Record]:
-        records = {}
+    def records(self) -> defaultdict[str, dict[Key, Record]]:
+        """By cluster."""
+        records: defaultdict[str, dict[Key, Record]] = defaultdict(dict)
         for copy, text in self._of("copy").items():
             address = Key.from_id(copy, self.key.gvr.version)
             echo = self._of("echo").get(copy, "")
-            records[address] = replace(Record(*orjson.loads(text)), fingerprint=echo)
+            records[address.cluster][address] = replace(
+                Record(*orjson.loads(text)), fingerprint=echo
+            )
         return records
 
     @property
@@ -120,9 +125,17 @@ class Lease:
 
     def policies(self, dest: str | None = None) -> set[str]:
         """Those with an outcome for this destination, or with any interest in the key."""
-        pairs = (subject.split(" ", 1) for subject in self._of("outcome"))
-        reported = {policy for each, policy in pairs if dest in (None, each)}
-        return reported if dest else reported | set(self._of("awaits"))
+        if dest:
+            return self._reporting.get(dest, set())
+        return set(self._of("awaits")).union(*self._reporting.values())
+
+    @cached_property
+    def _reporting(self) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for subject in self._of("outcome"):
+            dest, policy = subject.split(" ", 1)
+            found.setdefault(dest, set()).add(policy)
+        return found
 
     def trouble(self, dest: str) -> Outcome | None:
         """What was last reported for this destination, if it was not in step."""

@@ -19,7 +19,7 @@ def test_the_echo_of_our_own_write_is_dropped(rig):
     rig.queue.release(rig.queue.acquire(CONF), [WRITTEN])
     see(rig, "ours")
     assert rig.messages == []
-    assert rig.queue.acquire(CONF).records == {COPY: RECORD}
+    assert rig.queue.acquire(CONF).records == {COPY.cluster: {COPY: RECORD}}
 
 
 @pytest.mark.parametrize("slow", [False, True])
@@ -39,13 +39,13 @@ def test_events_that_overtake_the_reply_are_judged_after_it(rig, slow, seen, dir
 def test_drift_voids_the_record_even_if_the_marks_are_gone(rig, fingerprint):
     rig.queue.release(rig.queue.acquire(CONF), [WRITTEN])
     see(rig, fingerprint, source=None)
-    record = rig.start().records[COPY]
+    record = rig.start().records[COPY.cluster][COPY]
     assert (record.uid, record.fingerprint) == ("uid", "")
 
 
 def test_an_unknown_copy_is_indexed_under_its_source(rig):
     see(rig, "found")
-    assert rig.start().records == {COPY: Record()}
+    assert rig.start().records == {COPY.cluster: {COPY: Record()}}
     assert list(rig.index.copies(Scope("eu", COPY.gvr))) == [COPY]
 
 
