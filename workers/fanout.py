@@ -6,6 +6,9 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
+from queue import PriorityQueue
 
 from kubeferry.api import liveness
 from kubeferry.api.errors import KubeferryError
@@ -64,6 +67,9 @@ def step_after(cluster: str, errors: Iterable[Exception]) -> Step:
     return Step.UNREACHABLE if cluster in silent else Step.DONE
 
 
+_Turn = tuple[bool, int, Callable[[], Report], Future[Report]]
+
+
 class _Pool:
     def __init__(self, name: str, size: int) -> None:
         self.executor = ThreadPoolExecutor(size, name)
@@ -71,6 +77,19 @@ class _Pool:
         #: When a job last ended, or the pool last left idleness.
         self.moved_at = 0.0
         self.unreachable_at = 0.0
+        self._waiting: PriorityQueue[_Turn] = PriorityQueue()
+        self._numbers = count()
+
+    def submit(self, lane: Lane, run: Callable[[], Report]) -> Future[Report]:
+        """Live work goes before bulk work that has not started."""
+        future: Future[Report] = Future()
+        self._waiting.put((lane is Lane.BULK, next(self._numbers), run, future))
+        self.executor.submit(self._run_next)
+        return future
+
+    def _run_next(self) -> None:
+        *_, run, future = self._waiting.get()
+        future.set_result(run())
 
 
 class Fanout:
@@ -131,7 +150,7 @@ class Fanout:
                 pool.moved_at = now
             pool.unfinished += 1
             stalled = now - pool.moved_at > _MOST_PATIENCE
-        return pool.executor.submit(self._work, lease, job, pool, now), stalled
+        return pool.submit(lease.lane, partial(self._work, lease, job, pool, now)), stalled
 
     def _work(self, lease: Lease, job: Job, pool: _Pool, submitted_at: float) -> Report:
         try:

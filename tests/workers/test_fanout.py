@@ -1,0 +1,27 @@
+import threading
+from types import SimpleNamespace
+
+from kubeferry.queue.lease import Lane, Report
+from workers.fanout import Fanout, Job
+
+
+def test_a_live_job_goes_before_the_bulk_jobs_that_wait():
+    fanout, order = Fanout(requests_in_flight=1), []
+    begun, may_end = threading.Event(), threading.Event()
+
+    def start(name, lane):
+        def run():
+            order.append(name)
+            begun.set()
+            may_end.wait()
+            return Report("eu")
+
+        fanout.start(SimpleNamespace(key=name, lane=lane, busy=()), [Job("eu", run)])
+
+    start("first", Lane.BULK)
+    begun.wait()
+    for name, lane in (("second", Lane.BULK), ("third", Lane.BULK), ("edit", Lane.LIVE)):
+        start(name, lane)
+    may_end.set()
+    fanout.drain()
+    assert order == ["first", "edit", "second", "third"]
