@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import partial
@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 # The key is held while the first cluster answers, and then as long again for the others, within
 # these bounds. Holding it saves a round trip to Redis for each cluster, but delays the next edit.
 _LEAST_PATIENCE, _MOST_PATIENCE = 0.01, 0.25
-_PAGE_PATIENCE = 1
+# Jobs share the worker's core, and a page that was let go too soon only has the next pile up.
+_PATIENCE_PER_JOB = 0.025
 
 # How many jobs may be unfinished on one cluster, as a multiple of its requests in flight.
 _ROOM = {Lane.BULK: 5, Lane.LIVE: 12}
@@ -116,24 +117,15 @@ class Fanout:
     def collect(self, page: Sequence[Work]) -> None:
         """Waits a little, and moves what has finished to the reports."""
         started = time.monotonic()
+        awaited = [work.unfinished[cluster] for work in page for cluster in work.awaited]
         # A cluster's jobs start in order, so its last one stands for all.
         last = {cluster: work.unfinished[cluster] for work in page for cluster in work.awaited}
-        if last and self._await_first(last, is_page=len(page) > 1):
-            awaited = [work.unfinished[cluster] for work in page for cluster in work.awaited]
+        most = _MOST_PATIENCE + _PATIENCE_PER_JOB * (len(awaited) - 1)
+        if awaited and wait(last.values(), most, FIRST_COMPLETED).done:
             wait(awaited, max(_LEAST_PATIENCE, time.monotonic() - started))
         for work in page:
             finished = [cluster for cluster, future in work.unfinished.items() if future.done()]
             work.reports += [work.unfinished.pop(cluster).result() for cluster in finished]
-
-    def _await_first(self, jobs: Mapping[str, Future[Report]], is_page: bool) -> bool:
-        """A page waits while any cluster is answering, or the next would pile up behind it."""
-        while not wait(jobs.values(), _MOST_PATIENCE, FIRST_COMPLETED).done:
-            moved_at = (
-                max(self._pools[cluster, False].moved_at for cluster in jobs) if is_page else 0
-            )
-            if time.monotonic() - moved_at > _PAGE_PATIENCE:
-                return False
-        return True
 
     def drain(self) -> None:
         for pool in list(self._pools.values()):

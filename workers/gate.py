@@ -27,8 +27,10 @@ def _slots(threads: int) -> defaultdict[str, threading.Semaphore]:
 
 
 class Gate:
-    def __init__(self, view: View, lease: Lease) -> None:
+    def __init__(self, view: View, lease: Lease, silent: set[str]) -> None:
+        """`silent` is shared by the keys of a page, which would otherwise time out in turn."""
         self._view = view
+        self._silent = silent
         self._lease = lease
         #: The clusters that were read, beside the hub.
         self.passed: set[str] = set()
@@ -38,7 +40,7 @@ class Gate:
         if cluster == HUB:
             yield
             return
-        if self._view.hold(cluster) or cluster in self._lease.sick:
+        if self._view.hold(cluster) or cluster in self._lease.sick | self._silent:
             raise Closed(Report(cluster, Step.PARK, summary="it cannot be read just now"))
         slots = _slots(self._view.settings.concurrency)[cluster]
         if not slots.acquire(timeout=_PATIENCE):
@@ -49,6 +51,7 @@ class Gate:
         except Unreachable as error:
             if error.cluster != cluster:
                 raise
+            self._silent.add(cluster)
             report = Report(cluster, Step.UNREACHABLE, failed=True, summary=str(error))
             raise Closed(report) from None
         finally:

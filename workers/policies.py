@@ -61,13 +61,16 @@ def reconcile_policy(
         _release(view, policy)
         yield Report(WHOLE_KEY, summary="its copies are withdrawn")
         return
-    status = PolicyStatus(
-        view, syncer, tally, leftovers, brake.judge(services, view, syncer, tally)
-    )
+    ruling = brake.judge(services, view, syncer, tally)
+    status = PolicyStatus(view, syncer, tally, leftovers, ruling)
     _publish(services, view, status.write(revision), revision)
     passing = status.awaits_count or any(problem.passing for problem in syncer.problems)
-    after = _PASSING_PROBLEM_SECONDS if passing else patrol.start_if_due(services, syncer)
-    yield Report(WHOLE_KEY, after=after, summary=status.verdict.message)
+    after = patrol.start_if_due(services, syncer)
+    if ruling.fault:
+        yield Report(WHOLE_KEY, failed=True, summary=ruling.fault)
+    else:
+        after = _PASSING_PROBLEM_SECONDS if passing else after
+        yield Report(WHOLE_KEY, after=after, summary=status.verdict.message)
 
 
 def _release(view: View, policy: Policy) -> Object:

@@ -27,7 +27,7 @@ def run(services: Services, view: View, asked: ResyncArguments) -> tuple[int, li
     lost = sourceless(services, census, (each for each in copies if each.policy in view.policies))
     faults = dict(census.faults)
     strays: list[FoundCopy] = []
-    for name in census.copies:
+    for name in sorted(census.counted):
         try:
             strays += filter(is_asked, find_strays(view, name))
         except KubeferryError as error:

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from kubeferry.api.errors import KubeferryError
 from kubeferry.api.records import NOT_RECORDED, Outcome, State
 from kubeferry.clusters.finalizers import set_finalizer
 from kubeferry.engine.changes import Action, Mode
 from kubeferry.engine.contests import Contests
 from kubeferry.engine.destination import Destination, Result, by_policy
+from kubeferry.engine.kinds import policy_key
 from kubeferry.engine.plan import Plan
 from kubeferry.engine.readahead import ReadAhead
 from kubeferry.engine.reader import Reader
@@ -31,7 +33,7 @@ _contests = Contests()
 def reconcile_source(
     services: Services, view: View, lease: Lease, ahead: ReadAhead
 ) -> Iterator[Report | Job]:
-    gate, records = Gate(view, lease), lease.records
+    gate, records = Gate(view, lease, ahead.silent), lease.records
     try:
         plan = Plan(view, lease.key, Reader(view, gate, issues_tokens=True, ahead=ahead))
     except Closed as closed:
@@ -71,7 +73,11 @@ def _add_finalizers(plan: Plan, lease: Lease) -> None:
             key, source = found
             lease.check()
             client = plan.view.client_for(key.cluster)
-            plan.read.objects[key] = set_finalizer(client, key, source, True, name)
+            try:
+                plan.read.objects[key] = set_finalizer(client, key, source, True, name)
+            except KubeferryError as error:
+                error.args = (plan.mask(str(error)),)
+                raise
 
 
 def _announce(plan: Plan) -> str:
@@ -111,11 +117,22 @@ def _report(view: View, cluster: str, results: list[Result]) -> Report:
         cluster,
         step_after(cluster, errors),
         records={result.address: result.record for result in results},
-        outcomes={policy.key.id: outcome for policy, outcome in by_policy(results, view.policies)},
+        outcomes=_outcomes(view, results),
         failed=failed,
         after=min(due, default=None),
         summary=", ".join(filter(None, map(_describe, results))),
     )
+
+
+def _outcomes(view: View, results: list[Result]) -> dict[str, Outcome]:
+    """A missing policy gets its own too, by which it finds these keys if it is restored."""
+    missing = {
+        key.id: outcome
+        for result in results
+        for ref, outcome in result.outcomes.items()
+        if ref not in view.policies and (key := policy_key(ref))
+    }
+    return missing | {policy.key.id: each for policy, each in by_policy(results, view.policies)}
 
 
 def _describe(result: Result) -> str:

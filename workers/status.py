@@ -14,6 +14,7 @@ from kubeferry.engine.view import View, not_ready
 from kubeferry.queue.lease import WHOLE_KEY
 from kubeferry.queue.ledger import Tally, Trouble
 from kubeferry.syncers.base import Syncer
+from workers.brake import Ruling
 from workers.conditions import write_status
 from workers.events import warn
 from workers.leftovers import Leftovers
@@ -21,14 +22,15 @@ from workers.leftovers import Leftovers
 
 class PolicyStatus:
     def __init__(
-        self, view: View, syncer: Syncer, tally: Tally, leftovers: Leftovers, held_on: list[str]
+        self, view: View, syncer: Syncer, tally: Tally, leftovers: Leftovers, ruling: Ruling
     ) -> None:
         self._view = view
         self._syncer = syncer
         self._policy = syncer.policy
         self._tally = tally
         self._leftovers = leftovers
-        self._held_on = held_on
+        self._held_on = sorted(ruling.held_on)
+        self._uncounted = ruling.fault
 
     @property
     def awaits_count(self) -> bool:
@@ -83,6 +85,9 @@ class PolicyStatus:
             yield Verdict(False, first["reason"], _sentence(first) + more)
         for missing in self._missing_sources():
             yield Verdict(False, "SourceNotFound", f"{missing} does not exist")
+        if self._uncounted:
+            message = f"copies without a source stay until they are counted: {self._uncounted}"
+            yield Verdict(False, "ListFailed", message)
         if self.awaits_count:
             yield Verdict(False, "Progressing", "counting the copies that have no source")
         for trouble in tally.troubles:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from kubeferry.api.keys import Object
 
 MASK = "***"
+_SECRET_FIELDS = ("data", "stringData")
 
 # A shorter value is masked only as a whole word, or no message would stay readable.
 _SHORTEST_FRAGMENT = 4
@@ -44,20 +45,32 @@ def is_secret(obj: Object) -> bool:
 
 def secret_values(*objects: Object | None) -> Iterator[str]:
     """Each value of the Secrets among `objects`, in every spelling that an error might quote."""
-    for obj in objects:
-        if not obj or not is_secret(obj):
-            continue
-        yield from _values(obj, "stringData")
-        for encoded in _values(obj, "data"):
-            yield encoded
+    for obj in filter(None, objects):
+        for value in _leaves(_secret_parts(obj)):
+            yield value
             try:
-                raw = base64.b64decode(encoded)
+                raw = base64.b64decode(value)
             except ValueError:
                 continue
             plain = raw.decode(errors="replace")
             yield from (plain, json.dumps(plain, ensure_ascii=False)[1:-1])
             yield from (line.strip() for line in plain.splitlines())
             yield ", ".join(map(hex, raw))  # as Go prints a []byte
+
+
+def _secret_parts(obj: Object) -> list[object]:
+    """Nothing has checked the shape of a template or an override."""
+    if is_secret(obj):
+        return [obj.get(field) for field in _SECRET_FIELDS]
+    spec = obj.get("spec")
+    if obj.get("kind") != "FederatedSecret" or not isinstance(spec, dict):
+        return []
+    return [
+        value
+        for inner in _maps(spec)
+        for name, value in inner.items()
+        if name in (*_SECRET_FIELDS, "value")
+    ]
 
 
 def masked_pair(before: Object, after: Object) -> tuple[Object, Object]:
@@ -82,6 +95,16 @@ def masked_pair(before: Object, after: Object) -> tuple[Object, Object]:
     return masked(before, after, "before"), masked(after, before, "after")
 
 
-def _values(obj: Object, field: str) -> Iterator[str]:
-    values = obj.get(field)
-    return map(str, values.values() if isinstance(values, dict) else ())
+def _walk(value: object) -> Iterator[object]:
+    yield value
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _walk(inner)
+
+
+def _maps(value: object) -> Iterator[Object]:
+    return (each for each in _walk(value) if isinstance(each, dict))
+
+
+def _leaves(value: object) -> Iterator[str]:
+    return (str(each) for each in _walk(value) if isinstance(each, str | int | float))

@@ -26,37 +26,43 @@ class Census:
         """The clusters in `silent` are not asked anything."""
         self._view = view
         self._silent = set(silent)
+        self._scopes = recorded_scopes(view)
         #: What could not be listed, by cluster.
         self.faults: dict[str, str] = {}
-        #: Of those clusters that could be listed in full.
-        self.copies = {
-            name: found for name in clusters if (found := self._list_copies(name)) is not None
+        #: The clusters whose copies could all be listed.
+        self.counted: set[str] = set()
+        self.copies = {name: self._list_copies(name) for name in clusters}
+        # Anyone can write marks, so they name a type to be read only if a policy bears them out.
+        selected = {(scope.cluster, scope.gvr.type) for scope in source_scopes(view)}
+        types = {
+            _type(copy): copy.source.gvr
+            for found in self.copies.values()
+            for copy in found
+            if copy.policy in view.policies or _type(copy) in selected
         }
         # After the copies, or a copy of a new source would seem to have none.
-        types = {_type(copy): copy.source.gvr for found in self.copies.values() for copy in found}
         self._sources = {each: self._list_sources(each[0], gvr) for each, gvr in types.items()}
 
     def has_source(self, copy: FoundCopy) -> bool | None:
         """None: it is not known."""
-        sources = self._sources[_type(copy)]
+        sources = self._sources.get(_type(copy))
         return None if sources is None else copy.source.path in sources.paths
 
     def lost_its_definition(self, copy: FoundCopy) -> bool:
-        sources = self._sources[_type(copy)]
+        sources = self._sources.get(_type(copy))
         return sources is not None and outlived_definition(copy.made_at, sources.defined_since)
 
-    def _list_copies(self, cluster: str) -> list[FoundCopy] | None:
+    def _list_copies(self, cluster: str) -> list[FoundCopy]:
         view, found = self._view, []
-        if not self._may_ask(cluster):
-            return None
-        for name, gvr in recorded_scopes(view):
+        for name, gvr in self._scopes:
             try:
-                if name == cluster and is_braked(gvr):
+                if name == cluster and is_braked(gvr) and self._may_ask(cluster):
                     found += view.shared.get(("copies", name, gvr), partial(_all, view, name, gvr))
             except KubeferryError as error:
                 if not view.is_out_of_reach(cluster, error):
                     self._note(cluster, gvr, error)
-                    return None
+        if cluster not in self.faults:
+            self.counted.add(cluster)
         return found
 
     def _list_sources(self, cluster: str, gvr: GVR) -> _Sources | None:
@@ -86,11 +92,10 @@ def _type(copy: FoundCopy) -> tuple[str, str]:
 
 
 def _all(view: View, cluster: str, gvr: GVR) -> list[FoundCopy]:
-    return list(list_copies(view, cluster, gvr))
+    return [copy for copy in list_copies(view, cluster, gvr) if not copy.is_left]
 
 
 def _sources(view: View, cluster: str, gvr: GVR) -> _Sources | None:
-    """Marks can name any type, so only those that a policy selects from are listed."""
     client = view.client_for(cluster)
     scopes = [s for s in source_scopes(view) if (s.cluster, s.gvr.type) == (cluster, gvr.type)]
     try:

@@ -21,6 +21,8 @@ class FoundCopy:
     made_at: str
     #: A controller's own object may have been handed a copy's marks.
     has_owner: bool
+    #: Its policy would never delete it.
+    is_left: bool
 
 
 def copies_scope(view: View, cluster: str, gvr: GVR, namespace: str = "") -> Scope:
@@ -56,11 +58,10 @@ def list_copies(view: View, cluster: str, gvr: GVR, namespace: str = "") -> Iter
         address = Key.of(cluster, served.gvr, obj)
         if not marks.is_terminating(obj) and (source_id := source_of(view, address, obj)):
             policy = marks.annotations(obj).get(marks.POLICY, "")
-            source, owners = (
-                Key.from_id(source_id, gvr.version),
-                obj["metadata"].get("ownerReferences"),
-            )
-            yield FoundCopy(address, source, policy, made_at(obj), bool(owners))
+            source, syncer = Key.from_id(source_id, gvr.version), view.syncers.get(policy)
+            has_owner = bool(obj["metadata"].get("ownerReferences"))
+            is_left = bool(syncer and (syncer.leaves(gvr) or syncer.off_limits(obj)))
+            yield FoundCopy(address, source, policy, made_at(obj), has_owner, is_left)
 
 
 def _may_hold(view: View, name: str, gvr: GVR) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from kubeferry.api.errors import BadInput
 from kubeferry.api.keys import HUB, Key, Object
 from kubeferry.api.kinds import Kind
 from kubeferry.api.policy import Policy
@@ -18,6 +19,16 @@ def kind_of(key: Key) -> Kind | None:
     """The kind, if the key is that of a policy or a RemoteCluster."""
     kinds = (kind for kind in (REMOTE_CLUSTER, *SYNCERS) if kind.gvr.type == key.gvr.type)
     return next(kinds, None) if key.cluster == HUB else None
+
+
+def policy_key(ref: str) -> Key | None:
+    """What a copy's policy mark names, if it makes sense."""
+    name, _, path = ref.partition("/")
+    kind = next((each for each in SYNCERS if each.name == name), None)
+    try:
+        return Key.parse(HUB, kind.gvr, path) if kind else None
+    except BadInput:
+        return None
 
 
 def kind_scopes(client: Client) -> dict[Kind, Scope]:

@@ -32,6 +32,8 @@ class _Folder:
 class ReadAhead:
     def __init__(self, names: Iterable[str] = ()) -> None:
         self._names = frozenset(names)
+        #: The clusters that have not answered a read for this page, and are not asked again.
+        self.silent: set[str] = set()
         self._folders: dict[tuple[str, GVR, str], _Folder] = {}
 
     def get(self, client: Client, key: Key, must_be_sure: bool = True) -> Object | None:

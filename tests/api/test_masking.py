@@ -45,3 +45,11 @@ def test_a_diff_shows_which_values_differ_and_not_how():
 def test_a_value_is_still_found_after_a_credential_in_it_was_masked():
     value = "db=https://user:pass@db token=hunter2"
     assert mask(mask(f"[{value}]"), [value]) == "[***]"
+
+
+@pytest.mark.parametrize("data", ["k:hunter2", ["hunter2"], {"k": {"password": "hunter2"}}])
+def test_a_federated_secret_is_masked_whatever_its_shape(data):
+    patch = {"clusterName": "eu", "clusterOverrides": [{"path": "/data", "value": data}]}
+    for spec in ({"template": {"data": data}}, {"overrides": [patch]}):
+        source = {"apiVersion": "types.kubefed.io/v1beta1", "kind": "FederatedSecret", "spec": spec}
+        assert "hunter2" not in mask("got &{k:hunter2}", secret_values(source))

@@ -140,3 +140,22 @@ def test_copies_of_a_vanished_policy_are_reported_and_go_only_by_prune(
     assert [bool(each.get(kept)) for each in (hub, eu, us)] == [True, False, True]
     assert not any(each.get(lost) for each in (eu, us))
     assert "kubeferry.dev/orphaned-from" in eu.get(claim)["metadata"]["annotations"]
+
+
+def test_a_namespace_with_anothers_copies_is_held_also_by_a_restored_policy(ferry, hub, eu, ns):
+    home = objects.namespace(f"{ns}-home")
+    policy = propagation("", objects.named(home), name=ns, clusters=["eu"], deletionPolicy="Delete")
+    ferry.place(policy, home)
+    ferry.place(propagation("", type_of(home) | {"name": ns}, name=f"{ns}-watching"))
+    marks = {"kubeferry.dev/policy": f"Propagation/{ns}-home/not-restored-yet"}
+    metadata = {"labels": {"kubeferry.dev/hub": ferry.id}, "annotations": marks}
+    inside = eu.create(configmap(f"{ns}-home", metadata=metadata))
+    with ferry.stopped():
+        hub.patch(policy, {"metadata": {"finalizers": None}})
+        hub.delete(policy)
+        hub.delete(home)
+        hub.loses(home)
+        ferry.redis.flushdb()
+    ferry.resync()
+    ferry.place(policy, reason="PruneHeld")
+    assert eu.get(inside) == inside

@@ -242,6 +242,15 @@ def test_a_members_refusal_is_a_code_and_an_event(ferry, hub, eu, fns):
     hub.loses(source)
 
 
+def test_a_refusal_does_not_show_a_malformed_secret(ferry, hub, fns):
+    target = objects.manifest("v1", "Secret", fns, "typo", data="password:hunter2")
+    source = place(hub, federated(target, on("eu")), "CheckClusters", eu="CreationFailed")
+    assert "***" in (message := ferry.told(source, "CreationFailed"))
+    assert "hunter2" not in message + ferry.logs("worker")
+    hub.delete(source)
+    hub.loses(source)
+
+
 def test_diff_previews_a_federated_secret_and_its_config(ferry, hub, fns):
     def diff(*given, expect=1):
         return ferry.cli("diff", "-f", "-", input=yaml.safe_dump_all(given), expect=expect)

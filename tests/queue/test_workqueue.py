@@ -208,6 +208,12 @@ def test_a_live_key_takes_no_page(rig):
     assert len(rig.queue.acquire_page(CONF, 5)) == 1
 
 
+def test_a_key_that_is_edited_after_its_bulk_task_was_sent_needs_no_room(rig):
+    rig.queue.mark([CONF], Lane.BULK)
+    rig.queue.mark([CONF], Lane.LIVE)
+    assert rig.queue.acquire_page(rig.receive(), 0)
+
+
 def test_a_key_that_finds_no_room_keeps_its_turn_and_is_not_sent_in_circles(rig):
     backlog = [key(f"c{number:02}") for number in range(30)]
     rig.queue.mark(backlog, Lane.BULK)

@@ -21,7 +21,7 @@ local function take(id, token)
       for _, dest in ipairs(failing) do call('ZREM', 'timers', dest .. ' ' .. id) end
     end
     call('ZREM', 'timers', '* ' .. id)
-    on('HDEL', id, 'dirty', 'patrol')
+    on('HDEL', id, 'dirty', 'patrol', 'urgent')
     call('ZADD', 'leases', now + args.lease, '* ' .. id)
   end
 
@@ -53,7 +53,8 @@ if holder and holder ~= args.token then
   return reply(false)
 end
 
-local is_bulk = not holder and on('HGET', id, 'dirty') == 'bulk' and not is_control(id)
+local state = on('HMGET', id, 'dirty', 'urgent')
+local is_bulk = state[1] == 'bulk' and not (holder or state[2] or is_control(id))
 if is_bulk and args.room == 0 then
   if call('ZREM', 'sent:bulk', id) == 1 then enqueue(id, 'bulk', true) end
   call('SET', 'full', 1, 'PX', args.lease)

@@ -4,6 +4,7 @@ key:ID               hash   all that is known of one key; gone when there is not
   gvr                         the version to name in its task
   dirty                       its lane, from being marked until a reconcile starts
   fresh                       it was marked by a change, so no backoff applies
+  urgent                      it was marked live when its bulk task had been sent
   patrol                      the policy whose patrol made it dirty
   holder DEST                 the lease's token. DEST is * for the key itself, or the cluster of a
                               slow write that has let go of the key
@@ -113,7 +114,7 @@ local function mark(id, lane, fresh)
   if dirty == 'live' or dirty == lane then return end
   if args.patrol and not leased then on('HSET', id, 'patrol', args.patrol) end
   -- A key whose task is in Celery already stays in its lane.
-  if dirty and not leased and not dequeue(id, dirty) then return end
+  if dirty and not leased and not dequeue(id, dirty) then return on('HSET', id, 'urgent', 1) end
   on('HSET', id, 'dirty', lane)
   if dirty then call('ZREM', 'dirty:' .. dirty, id) end
   call('ZADD', 'dirty:' .. lane, now, id)

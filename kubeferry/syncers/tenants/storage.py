@@ -22,7 +22,8 @@ def claim_down(tenancy: Tenancy, key: Key, source: Object, read: Read) -> Iterat
         live = read(address)
         if not live or marks.source_uid(live) != source["metadata"]["uid"]:
             message = "it names a volume that the host has not given it; make a claim that does not"
-            yield Skip("VolumeNotAllowed", message, announce=True)
+            # A restore brings claims back under new UIDs, and must not cost their data.
+            yield Skip("VolumeNotAllowed", message, announce=True, is_proof=False)
             return
     body = tenancy.marked(portable(address, source), source)
     if body["spec"].pop("selector", None):
