@@ -19,7 +19,8 @@ log = logging.getLogger(__name__)
 
 # A watch that has gone silent is noticed when this time, and the request deadline, have passed.
 _WATCH_SECONDS = (15, 20)
-_REFUSED_SECONDS = 1
+# The longest wait between attempts. A type's CRD is often on its way, and soon wanted.
+_FAILED_SECONDS, _UNSERVED_SECONDS = 10, 4
 
 
 class Reflector:
@@ -28,6 +29,8 @@ class Reflector:
         self._intake = intake
         self._outage = Outage(log, f"watch on {name}")
         self._refused = False
+        #: Since a watch last worked. One that opens may still fail at once, time after time.
+        self._failures = 0
         self._stopping = threading.Event()
         self._watch: Watch | None = None
         threading.Thread(target=self._run, name=name, daemon=True).start()
@@ -44,7 +47,7 @@ class Reflector:
                     self._list_and_watch()
             except Expired:
                 self._count_restart("expired")
-                self._stopping.wait(0.1)
+                self._stopping.wait(self._back_off(first=0.1))
             except Exception as error:
                 if not self._stopping.is_set():
                     self._stopping.wait(self._recover_from(error))
@@ -57,6 +60,7 @@ class Reflector:
             self._refused = False
         while not self._stopping.is_set():
             version = self._watch_from(client, scope, version)
+            self._failures = 0
 
     def _watch_from(self, client: Client, scope: Scope, version: str) -> str:
         watch = self._watch = client.watch(scope, version, random.randint(*_WATCH_SECONDS))
@@ -67,6 +71,7 @@ class Reflector:
         for events in watch.batches():
             self._intake.take_events(event for event in events if event.type != "BOOKMARK")
             latest = events[-1].obj["metadata"]["resourceVersion"]
+            self._failures = 0
         if not latest and not self._stopping.wait(0.1):
             # After etcd is restored our version lies in the future, and such a watch stays silent.
             present = client.present_version(scope)
@@ -87,6 +92,10 @@ class Reflector:
             with suppress(KubeferryError):
                 self._intake.on_outage(began=True)
                 self._refused = True
-        if isinstance(error, Forbidden | NotServed):
-            return _REFUSED_SECONDS
-        return backoff(self._outage.failures - 1, first=0.8, cap=10)
+        return self._back_off(
+            cap=_UNSERVED_SECONDS if isinstance(error, NotServed) else _FAILED_SECONDS
+        )
+
+    def _back_off(self, first: float = 0.8, cap: float = _FAILED_SECONDS) -> float:
+        self._failures += 1
+        return backoff(self._failures - 1, first, cap)

@@ -1,0 +1,150 @@
+"""Watches that go silent, expire or are refused."""
+
+from contextlib import closing
+from itertools import pairwise
+
+import pytest
+
+from kubeferry.api.backoff import backoff
+from kubeferry.api.keys import CONFIGMAPS
+from kubeferry.api.selectors import Scope
+from kubeferry.intake.base import Intake
+from kubeferry.kube.client import Client
+from kubeferry.kube.kubeconfig import Kubeconfig
+from kubeferry.queue.index import GONE
+from scheduler import reflector
+from tests.support.scripted import SILENCE, ScriptedServer, status
+from tests.support.waiting import eventually
+
+HASTE = 100
+
+
+class Recorder(Intake):
+    def __init__(self, client):
+        super().__init__(None, Scope("hub", CONFIGMAPS))
+        self._client, self._keys = client, frozenset()
+        self.outages = []
+
+    @property
+    def names(self):
+        return {key.name for key in self._keys}
+
+    def client(self):
+        return self._client
+
+    def follows_status(self):
+        return False
+
+    def take(self, sightings, lane):
+        gone = {each.key for each in sightings if each.fingerprint == GONE}
+        self._keys = (self._keys | {each.key for each in sightings}) - gone
+
+    def known(self):
+        return self._keys
+
+    def on_outage(self, began):
+        self.outages.append(began)
+
+
+@pytest.fixture
+def server():
+    with closing(ScriptedServer()) as running:
+        yield running
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The waits that were chosen, of which only a fraction is spent."""
+    chosen = []
+
+    def hasty(*arguments):
+        chosen.append(backoff(*arguments))
+        return chosen[-1] / HASTE
+
+    monkeypatch.setattr(reflector, "backoff", hasty)
+    return chosen
+
+
+@pytest.fixture
+def watch(server, waits, request):
+    def start(timeout=10, user=None):
+        kubeconfig = Kubeconfig({"server": server.url}, user or {"token": "t"})
+        intake = Recorder(Client(kubeconfig, "the hub", timeout))
+        request.addfinalizer(reflector.Reflector("configmaps", intake).stop)
+        return intake
+
+    return start
+
+
+def asked(server, count):
+    eventually(lambda: len(server.requests) >= count)
+    return [f"{verb} {version}".strip() for verb, version, _ in server.requests[:count]]
+
+
+def test_a_watch_that_stays_open_and_silent_is_opened_again(server, watch, monkeypatch):
+    monkeypatch.setattr(reflector, "_WATCH_SECONDS", (1, 1))
+    server.names = ["old"]
+    intake = watch(timeout=0.5)
+    assert asked(server, 2) == ["list", "watch 10"]
+    server.names, server.version = ["new"], 20
+    eventually(lambda: intake.names == {"new"})
+    eventually(lambda: server.requests[-1][:2] == ("watch", "20"))
+
+
+@pytest.mark.parametrize("expiry", [410, [("ERROR", status(410))]], ids=["reply", "event"])
+def test_after_a_410_all_is_listed_again_and_deletions_are_noticed(server, watch, expiry):
+    server.names = ["kept"]
+    server.watches += [[("ADDED", server.item("deleted in the gap"))], expiry]
+    intake = watch()
+    assert asked(server, 5) == ["list", "watch 10", "watch 10", "list", "watch 10"]
+    assert intake.names == {"kept"}
+
+
+def test_a_watch_that_ends_goes_on_from_its_bookmark(server, watch):
+    server.watches.append([("BOOKMARK", {"metadata": {"resourceVersion": "15"}})])
+    watch()
+    assert asked(server, 3) == ["list", "watch 10", "watch 15"]
+
+
+def test_a_version_from_the_future_is_given_up(server, watch):
+    server.watches += [[("BOOKMARK", {"metadata": {"resourceVersion": "99"}})], []]
+    watch()
+    assert asked(server, 6)[2:] == ["watch 99", "list", "list", "watch 10"]
+
+
+@pytest.mark.parametrize(("code", "longest"), [(403, 10), (404, 4)])
+def test_a_refused_watch_backs_off_and_recovers(server, watch, waits, code, longest):
+    server.names, server.list_status = ["conf"], code
+    intake = watch()
+    asked(server, 8)
+    server.list_status = 200
+    eventually(lambda: intake.outages == [True, False])
+    assert intake.names == {"conf"}
+    assert waits[0] < 1
+    assert longest / 2 < waits[6] <= max(waits) <= longest
+    times = [when for _, _, when in server.requests[:8]]
+    gaps = [later - earlier for earlier, later in pairwise(times)]
+    assert all(gap >= wait / HASTE for gap, wait in zip(gaps, waits, strict=False))
+
+
+@pytest.mark.parametrize("code", [410, 429, 500])
+def test_a_watch_that_opens_only_to_fail_backs_off_until_one_works(server, watch, waits, code):
+    failure = ("ERROR", status(code))
+    server.watches += [*[[failure]] * 5, [("ADDED", server.item("conf")), failure], SILENCE]
+    watch()
+    eventually(lambda: len(waits) == 6)
+    assert waits[4] > 8 * waits[0]
+    assert waits[5] < 2 * waits[0]
+
+
+def test_a_token_file_that_was_rotated_is_read_again(server, watch, waits, tmp_path):
+    path = tmp_path / "token"
+    path.write_text("old")
+    server.token, server.list_status = "old", 500
+    intake = watch(user={"tokenFile": str(path)})
+    asked(server, 1)
+    path.write_text("new")
+    server.token = "new"
+    server.names, server.list_status = ["conf"], 200
+    # Sooner than the file would be read again in any case.
+    assert eventually(lambda: intake.names, seconds=10) == {"conf"}
