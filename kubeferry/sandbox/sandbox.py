@@ -35,7 +35,7 @@ class Sandbox:
         self._clusters = clusters
         self._ports = {cluster.name: free_port() for cluster in clusters}
         self._tokens = {cluster.name: secrets.token_hex(16) for cluster in clusters}
-        self._etcd = f"http://{LOOPBACK}:{free_port()}"
+        self.etcd_url = f"http://{LOOPBACK}:{free_port()}"
         self._redis_port, self._redis_password = free_port(), secrets.token_hex(16)
         self.folder = folder or Path(tempfile.mkdtemp(prefix="kubeferry-sandbox-"))
         self.kubeconfig = self.folder / "kubeconfig"
@@ -74,6 +74,17 @@ class Sandbox:
             self.processes.stop(f"{name}-apiserver", how=signal.SIGKILL)
             self._write_kubeconfig(self.kubeconfig, self._clusters)
 
+    @contextmanager
+    def api_server_killed(self, name: str) -> Iterator[None]:
+        """It serves again, with the same data, when the block has ended."""
+        number = [cluster.name for cluster in self._clusters].index(name)
+        self.processes.stop(f"{name}-apiserver", how=signal.SIGKILL)
+        try:
+            yield
+        finally:
+            self._start_api_server(number, self._clusters[number])
+            self._wait_for(self._clusters[number])
+
     def start_redis(self) -> None:
         settings = self.folder / "redis.conf"
         settings.write_text(
@@ -100,8 +111,8 @@ class Sandbox:
         command = [
             binaries.find("etcd"),
             "--data-dir=etcd",
-            f"--listen-client-urls={self._etcd}",
-            f"--advertise-client-urls={self._etcd}",
+            f"--listen-client-urls={self.etcd_url}",
+            f"--advertise-client-urls={self.etcd_url}",
             f"--listen-peer-urls={peer}",
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
@@ -117,7 +128,7 @@ class Sandbox:
         tokens.write_text(f"{self._tokens[name]},admin,admin,system:masters\n")
         command = [
             binaries.find("kube-apiserver"),
-            f"--etcd-servers={self._etcd}",
+            f"--etcd-servers={self.etcd_url}",
             f"--etcd-prefix=/{name}",
             f"--bind-address={LOOPBACK}",
             f"--advertise-address={LOOPBACK}",

@@ -11,7 +11,7 @@ import yaml
 from kubeferry.kube.kubeconfig import Kubeconfig
 from kubeferry.sandbox.processes import free_port, listens
 from tests.support.objects import CONFIGMAPS, configmap, propagation, replace_op
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE, eventually
 
 ROOT = Path(__file__).parents[2]
 
@@ -27,6 +27,10 @@ def finished(ferry, task_id):
         return task["state"] in ("SUCCESS", "FAILURE") and task
 
     return eventually(outcome)
+
+
+def takes_tasks(ferry):
+    return any((each["cmd"], each["db"]) == ("brpop", "0") for each in ferry.redis.client_list())
 
 
 def follows(hub, member, source, value):
@@ -101,6 +105,7 @@ def test_one_beat_leads_and_the_schedule_survives_a_flush_and_its_death(ferry):
     ferry.redis.flushdb()
     fire_again()
     assert ferry.stop("beat2") == [0]
+    assert not ferry.redis.exists("kubeferry:v1:beat::lock")
     assert ferry.logs("beat*") == ""
 
 
@@ -144,6 +149,32 @@ def test_another_worker_and_watch_take_over_from_dead_ones(ferry, hub, eu, us, p
         eu.awaits(source)
     finally:
         ferry.stop(*{"watch", "watch2", "worker2"} & ferry.running.keys())
+        ferry.start("watch", "worker")
+
+
+def test_sigterm_finishes_the_work_in_hand_and_releases_leases(ferry, hub, eu, us, proxy, ns):
+    source = configmap(ns)
+    ferry.place(propagation(ns, CONFIGMAPS), source)
+    # Longer than the test's patience, so that nothing ends by running out.
+    ferry.stop("watch", "worker")
+    ferry.start("watch", "worker", lease_seconds=120, request_timeout_seconds=120)
+    try:
+        ferry.resync()
+        with proxy.hanging():
+            follows(hub, eu, source, "in hand")
+            slow_write = f"us hub:configmaps:{ns}/conf"
+            eventually(lambda: ferry.redis.zscore("kubeferry:v1:leases", slow_write))
+            worker = ferry.running["worker"]
+            worker.terminate()
+            eventually(lambda: not takes_tasks(ferry))
+            assert worker.poll() is None
+        assert worker.wait(PATIENCE) == 0
+        assert us.get(source)["data"] == {"k": "in hand"}
+        assert ferry.redis.zrange("kubeferry:v1:leases", 0, -1) == []
+        assert ferry.stop("watch") == [0]
+        assert ferry.redis.zrange("kubeferry:v1:producers", 0, -1) == []
+    finally:
+        ferry.stop(*{"watch", "worker"} & ferry.running.keys())
         ferry.start("watch", "worker")
 
 

@@ -1,0 +1,70 @@
+"""The long run: many seeds on one sandbox that has API servers and nothing else."""
+
+import json
+import shutil
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from kubeferry.sandbox.sandbox import ClusterPlan, Sandbox
+from tests.e2e.conftest import AUDIT_POLICY
+from tests.faults.faults import FAULTS
+from tests.faults.rig import Rig
+from tests.faults.trial import Trial
+from tests.support.installation import Installation
+from tests.support.kube import Kube
+
+CLUSTERS = ("hub", "eu", "us", "spare")
+BY_NAME = {fault.name: fault for fault in FAULTS}
+
+
+@click.command()
+@click.option("--seed", default=1, show_default=True, help="The first seed.")
+@click.option("--count", type=click.IntRange(1), default=20, show_default=True, help="How many.")
+@click.option(
+    "--fault",
+    "names",
+    type=click.Choice(list(BY_NAME)),
+    multiple=True,
+    help="Strike with these, in place of those that a seed draws.",
+)
+def main(seed, count, names):
+    """Run the fault suite, and stop at the first seed that fails."""
+    folder = Path(tempfile.mkdtemp(prefix="kubeferry-sandbox-"))
+    (folder / "audit.json").write_text(json.dumps(AUDIT_POLICY))
+    flags = ("--audit-policy-file=audit.json", "--audit-log-maxsize=0")
+    plans = [
+        ClusterPlan(name, api_server_flags=(*flags, f"--audit-log-path={name}.audit"))
+        for name in CLUSTERS
+    ]
+    with Sandbox(plans, folder) as sandbox:
+        clusters = [Kube(sandbox, name) for name in CLUSTERS]
+        rig = Rig(Installation(sandbox, clusters[0]), clusters)
+        with closing(rig.proxy):
+            for each in range(seed, seed + count):
+                _run(rig, each, [BY_NAME[name] for name in names])
+    click.echo(f"{count} of {count} seeds passed.")
+
+
+def _run(rig, seed, faults):
+    trial, started = Trial(rig, seed, faults), time.monotonic()
+    try:
+        result = trial.run()
+    except Exception:
+        kept = Path(tempfile.mkdtemp(prefix=f"kubeferry-seed-{seed}-"))
+        for pattern in ("*.log", "*.audit"):
+            for path in rig.sandbox.folder.glob(pattern):
+                shutil.copy(path, kept)
+        click.echo("\n".join([f"seed {seed} failed; its logs are in {kept}", *sorted(trial.diary)]))
+        raise
+    click.echo(
+        f"seed {seed}: passed in {time.monotonic() - started:.0f} s, "
+        f"in step after {result.recovery_seconds:.1f} s; {result.source_writes} writes to sources, "
+        f"{result.copy_changes} to copies, {result.slips} late; {' '.join(result.faults)}"
+    )
+
+
+main(prog_name="scripts/faults")

@@ -1,0 +1,88 @@
+"""Each of the suite's checks can fail."""
+
+from itertools import count
+from random import Random
+
+import pytest
+
+from tests.faults.faults import FAULTS, draw
+from tests.faults.history import Change, Excuse, History, Slip, differences
+from tests.faults.settling import await_none, await_silence
+
+
+def history(*events, **more):
+    """Of one copy, whose source edit 1 created. The nth event has version n and is seen at n."""
+    changes = [
+        Change("eu", "conf", what, version, 1, edit, seen_at=version)
+        for version, (what, edit) in enumerate(events, 1)
+    ]
+    return History(changes, **more)
+
+
+def test_a_copy_may_skip_edits_repeat_one_and_follow_its_source_out():
+    events = ("ADDED", 1), ("MODIFIED", 5), ("MODIFIED", 5), ("DELETED", 5)
+    assert history(*events, lived_until={1: 3}).violations() == []
+
+
+@pytest.mark.parametrize("lived_until", [{}, {1: 2}, {7: 0}], ids=["lives", "later", "another"])
+def test_deleting_the_copy_of_a_living_source_is_never_excused(lived_until):
+    events, excuses = [("ADDED", 1), ("DELETED", 1), ("ADDED", 1)], [Excuse(tuple(Slip), 0, 9)]
+    assert history(*events, lived_until=lived_until, excuses=excuses).violations() == [
+        "conf on eu, at version 2, was deleted while its source lived"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("excuse", "is_excused"),
+    [
+        (Excuse((Slip.UPDATE,), 0, 9), True),
+        (Excuse((Slip.CREATE,), 0, 9), False),
+        (Excuse((), 0, 9), False),
+        (Excuse((Slip.UPDATE,), 0, 1), False),
+        (Excuse((Slip.UPDATE,), 3, 9), False),
+    ],
+)
+def test_older_content_is_excused_only_by_the_right_fault_at_that_time(excuse, is_excused):
+    found = history(("ADDED", 5), ("MODIFIED", 3), ("MODIFIED", 5), excuses=[excuse]).violations()
+    assert found == ([] if is_excused else ["conf on eu, at version 2, went back from edit 5 to 3"])
+
+
+def test_a_deleted_copy_that_returns_with_older_content_has_gone_back():
+    found = history(("ADDED", 5), ("DELETED", 5), ("ADDED", 3), lived_until={1: 1}).violations()
+    assert found == ["conf on eu, at version 3, went back from edit 5 to 3"]
+
+
+def test_one_member_may_lag_behind_another():
+    changes = [Change("eu", "conf", "ADDED", 1, 1, 5), Change("us", "conf", "ADDED", 2, 1, 3)]
+    assert History(changes).violations() == []
+
+
+@pytest.mark.parametrize(
+    ("copies", "expected"),
+    [
+        ([("a", {"k": 1})], []),
+        ([], ["a has no copy"]),
+        ([("a", {"k": 1}), ("b", {})], ["b has no source"]),
+        ([("a", {"k": 1})] * 2, ["a has several copies"]),
+        ([("a", {"k": 1, "x": 2})], ["a holds {'k': 1, 'x': 2}, and its source {'k': 1}"]),
+    ],
+)
+def test_copies_must_equal_sources_exactly(copies, expected):
+    assert differences({"a": {"k": 1}}, copies) == expected
+
+
+def test_a_difference_that_outlasts_the_deadline_fails():
+    with pytest.raises(AssertionError, match="after the last fault: a has no copy"):
+        await_none(lambda: ["a has no copy"], 0.1, "after the last fault")
+
+
+def test_writes_that_go_on_fail():
+    calls = count()
+    with pytest.raises(AssertionError, match=r"writes go on.*'eu': \['patch'\]"):
+        await_silence(lambda: {"eu": ["patch"] * next(calls)}, 5, 0.1)
+
+
+def test_a_seed_fixes_its_schedule_and_twenty_draw_every_fault():
+    schedules = [draw(Random(seed)) for seed in range(20)]
+    assert schedules == [draw(Random(seed)) for seed in range(20)]
+    assert {fault for schedule in schedules for _, fault in schedule} == set(FAULTS)

@@ -1,0 +1,57 @@
+"""Creates, edits and deletes one mode's sources at random."""
+
+import itertools
+from contextlib import suppress
+
+from kubeferry.api import marks
+from kubeferry.api.keys import CONFIGMAPS
+from kubeferry.api.selectors import Scope
+from kubeferry.kube.errors import KubeError
+from tests.faults.modes import content
+from tests.support.kube import Refused
+from tests.support.objects import replace_op
+
+# Few, so that work on one key often meets more of it, and the brake on mass deletion stays off.
+SOURCES = 4
+_PAUSES = (0, 0.02, 0.2, 0.5, 1)
+
+_edits = itertools.count(1)
+
+
+class Workload:
+    def __init__(self, home, mode, history, random):
+        self._home, self._mode, self._history, self._random = home, mode, history, random
+        self.writes = 0
+
+    def fill(self):
+        for number in range(SOURCES):
+            self._change(number, deletes=False, key="a")
+
+    def run(self, stopping):
+        random, number = self._random, 0
+        while not stopping.wait(pause := random.choice(_PAUSES)):
+            # Changes in quick succession go to one source, where they can overtake each other.
+            number = random.randrange(SOURCES) if pause > 0.1 else number
+            with suppress(KubeError, Refused):
+                self._change(number, random.random() < 0.25, random.choice("abc"))
+
+    def _change(self, number, deletes, key):
+        home, mode, edit = self._home, self._mode, str(next(_edits))
+        # The third key varies, so that fields have to leave the copy too.
+        fresh = {"born": edit, "edit": edit, key: "x"}
+        source = mode.source(mode.name, f"{mode.name}-{number}", fresh)
+        live = home.get(source)
+        if live is None:
+            home.create(source)
+        elif marks.is_terminating(live):
+            return
+        else:
+            born = content(live, mode.in_source)["born"]
+            if deletes or int(born) in self._history.lived_until:
+                version = home.client.present_version(Scope(home.name, CONFIGMAPS, mode.name))
+                self._history.lived_until.setdefault(int(born), int(version))
+                home.delete(source)
+            else:
+                path = "/" + "/".join(mode.in_source)
+                home.patch(source, [replace_op(path, fresh | {"born": born})])
+        self.writes += 1

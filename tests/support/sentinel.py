@@ -1,0 +1,125 @@
+"""A Redis master, its replica and a Sentinel, and the ways in which they fail."""
+
+import secrets
+import signal
+from contextlib import contextmanager, suppress
+
+from redis import Redis, RedisError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from kubeferry.sandbox import binaries
+from kubeferry.sandbox.processes import LOOPBACK, free_port
+
+MASTER = "mymaster"
+
+
+class GuardedRedis:
+    def __init__(self, processes):
+        self._processes, self._running = processes, {}
+        self._password = secrets.token_hex(16)
+        self._ports, port = (free_port(), free_port()), free_port()
+        self.url = f"sentinel://:{self._password}@{LOOPBACK}:{port}/0"
+        self._clients = {each: _client(each, self._password) for each in self._ports}
+        self._sentinel = _client(port)
+        first, second = self._ports
+        self._start_node(first)
+        self._start_node(second, follows=first)
+        self._wait_until(lambda: self._is_linked(second), "the replica")
+        settings = [
+            f"sentinel monitor {MASTER} {LOOPBACK} {first} 1",
+            f"sentinel auth-pass {MASTER} {self._password}",
+            f"sentinel down-after-milliseconds {MASTER} 1500",
+            f"sentinel failover-timeout {MASTER} 3000",
+        ]
+        self._start(port, settings, "--sentinel")
+        self.await_health()
+
+    @property
+    def master(self):
+        return self._clients[self._roles()[0]]
+
+    @contextmanager
+    def killed(self):
+        """Both nodes, so that they come back empty."""
+        master, replica = self._roles()
+        self._kill(replica, master)
+        try:
+            yield
+        finally:
+            self._start_node(master)
+            self._start_node(replica, follows=master)
+            self.await_health()
+
+    @contextmanager
+    def failed_over(self, how=signal.SIGKILL):
+        """Within it the replica has taken over from a master that got this signal."""
+        old, new = self._roles()
+        self._running[old].send_signal(how) if how == signal.SIGSTOP else self._kill(old)
+        try:
+            self._await_master(new)
+            yield
+        finally:
+            if old in self._running:
+                self._kill(old)
+            self._start_node(old, follows=new)
+            self.await_health()
+
+    def switch_over(self):
+        """The old master takes writes for a while yet, loses them, and then refuses more."""
+        old, new = self._roles()
+        self._wait_until(lambda: self._sentinel.execute_command("SENTINEL", "FAILOVER", MASTER))
+        self._await_master(new)
+        # Sentinel would do this too, but only some ten seconds later.
+        self._clients[old].replicaof(LOOPBACK, new)
+        self.await_health()
+
+    def await_health(self):
+        def is_healthy():
+            master = self._sentinel.sentinel_master(MASTER)
+            replicas = self._sentinel.sentinel_slaves(MASTER)
+            flags = [each["flags"] for each in (master, *replicas)]
+            return flags == ["master", "slave"] and self._is_linked(self._roles()[1])
+
+        self._wait_until(is_healthy)
+
+    def _roles(self):
+        port = self._sentinel.sentinel_master(MASTER)["port"]
+        return self._ports if port == self._ports[0] else self._ports[::-1]
+
+    def _await_master(self, port):
+        self._wait_until(lambda: self._roles()[0] == port, "the failover")
+
+    def _is_linked(self, port):
+        return self._clients[port].info("replication").get("master_link_status") == "up"
+
+    def _wait_until(self, condition, what="Sentinel"):
+        def holds():
+            with suppress(RedisError):
+                return condition()
+
+        self._processes.wait_until(holds, what)
+
+    def _start_node(self, port, follows=None):
+        settings = ['save ""', "repl-diskless-sync-delay 0", "repl-diskless-load swapdb"]
+        settings += [f"requirepass {self._password}", f"masterauth {self._password}"]
+        settings += [f"dbfilename {secrets.token_hex(8)}.rdb"]
+        self._start(port, settings + ([f"replicaof {LOOPBACK} {follows}"] if follows else []))
+        self._wait_until(self._clients[port].ping, "Redis")
+
+    def _start(self, port, settings, *flags):
+        name = f"redis-{port}"
+        path = self._processes.log(name).with_suffix(".conf")
+        path.write_text("\n".join([f"bind {LOOPBACK}", f"port {port}", *settings, ""]))
+        command = [binaries.find("redis-server"), path, *flags]
+        self._running[port] = self._processes.start(name, command)
+
+    def _kill(self, *ports):
+        for port in ports:
+            del self._running[port]
+        self._processes.stop(*(f"redis-{port}" for port in ports), how=signal.SIGKILL)
+
+
+def _client(port, password=None):
+    options = {"decode_responses": True, "socket_timeout": 5, "retry": Retry(NoBackoff(), 0)}
+    return Redis(LOOPBACK, port, password=password, **options)
