@@ -130,7 +130,9 @@ class Sandbox:
 
     def _start_api_server(self, number: int, cluster: ClusterPlan) -> None:
         name = cluster.name
-        credentials.write_key(self.folder / f"{name}.key")
+        # Tokens that were issued before a restart must stay valid.
+        if not (key := self.folder / f"{name}.key").exists():
+            credentials.write_key(key)
         tokens = self.folder / f"{name}.tokens"
         tokens.write_text(f"{self._tokens[name]},admin,admin,system:masters\n")
         command = [

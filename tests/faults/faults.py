@@ -60,8 +60,11 @@ def _restart_redis(rig, random):
 
 
 def _fail_over(rig, _):
-    with rig.redis.failed_over():
-        pass
+    rig.redis.fail_over()
+
+
+def _freeze_redis(rig, _):
+    rig.redis.freeze_master()
 
 
 def _switch_over(rig, _):
@@ -100,6 +103,7 @@ FAULTS = (
     Fault("flush-redis", "redis", _flush, tuple(Slip)),
     Fault("restart-redis", "redis", _restart_redis, tuple(Slip)),
     Fault("fail-over", "redis", _fail_over, tuple(Slip)),
+    Fault("freeze-redis", "redis", _freeze_redis, tuple(Slip)),
     Fault("switch-over", "redis", _switch_over, tuple(Slip)),
     Fault("restart-hub", "hub", _restart_hub),
     Fault("compact-etcd", "etcd", _compact),

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 
-from tests.support import kubefed, objects
+from tests.support import kubefed, objects, tenants
 
 GROUP = "faults.example.com"
+#: In seconds. A resync or a patrol would mend what the suite is there to find.
+NEVER = 86400
 
 
 @dataclass(frozen=True)
@@ -15,7 +17,7 @@ class Mode:
     name: str
     #: Takes a namespace, a name and the content.
     source: Callable
-    #: Takes the rig and the namespace, and returns the policy to create.
+    #: Takes the rig and the namespace, and creates the policy.
     set_up: Callable
     members: tuple[str, ...]
     home: str = "hub"
@@ -41,7 +43,7 @@ def content(obj, path):
 
 
 def _propagation(rig, ns):
-    return objects.propagation(ns, objects.CONFIGMAPS)
+    rig.ferry.hub.create(objects.propagation(ns, objects.CONFIGMAPS))
 
 
 def _offer(ns, name, spec):
@@ -52,11 +54,11 @@ def _replication(rig, ns):
     rig.ferry.grant(GROUP, [GROUP])
     for name in ("hub", "us"):
         rig.clusters[name].serves(objects.crd(GROUP, "Offer"))
-    return objects.replication(ns, objects.replicated(GROUP), clusters=["us"])
+    rig.ferry.hub.create(objects.replication(ns, objects.replicated(GROUP), clusters=["us"]))
 
 
 def _reflection(rig, ns):
-    return objects.reflection(ns, ns, cluster="us", resources=[objects.CONFIGMAPS])
+    rig.ferry.hub.create(objects.reflection(ns, ns, cluster="us", resources=[objects.CONFIGMAPS]))
 
 
 def _federated(ns, name, data):
@@ -65,7 +67,13 @@ def _federated(ns, name, data):
 
 def _federation(rig, ns):
     rig.ferry.cli("install", "--kubefed")
-    return kubefed.federated_namespace(ns)
+    rig.ferry.hub.create(kubefed.federated_namespace(ns))
+
+
+def _tenancy(rig, _):
+    rig.ferry.grant("tenants", ["node.k8s.io"])
+    rig.ferry.cli("join", "spare", "--member-context=spare", "--role=tenant", "--host=us")
+    rig.ferry.edit(tenants.policy("spare"), patrolSeconds=NEVER)
 
 
 MODES = (
@@ -80,4 +88,5 @@ MODES = (
         in_source=("spec", "template", "data"),
         copied_as=objects.CONFIGMAPS,
     ),
+    Mode("hosted", objects.configmap, _tenancy, ("us",), home="spare"),
 )

@@ -8,7 +8,7 @@ from kubeferry.api.settings import Settings
 from kubeferry.queue.broker import PREFIX
 from kubeferry.queue.store import Store
 from kubeferry.queue.workqueue import WorkQueue
-from tests.faults.modes import MODES
+from tests.faults.modes import MODES, NEVER
 from tests.faults.proxy import ApiProxy
 from tests.support import objects
 from tests.support.sentinel import GuardedRedis
@@ -16,8 +16,6 @@ from tests.support.sentinel import GuardedRedis
 WORKERS, WATCHES, BEATS = ("worker21", "worker22"), ("watch21", "watch22"), ("beat21",)
 PROCESSES = (*WORKERS, *WATCHES, *BEATS)
 LEASE_SECONDS = 4
-#: A resync would mend what the suite is there to find.
-NEVER = 86400
 
 
 class Rig:
@@ -36,7 +34,7 @@ class Rig:
         ferry.cli("join", "us", "--member-context=us", "--server", self.proxy.url)
         for mode in MODES:
             self.clusters[mode.home].create(objects.namespace(mode.name))
-            ferry.hub.create(mode.set_up(self, mode.name))
+            mode.set_up(self, mode.name)
         ferry.cli("status", "--wait")
 
     def start(self, *names):

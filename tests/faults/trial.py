@@ -109,6 +109,7 @@ class Trial:
         rig = self._rig
         assert self._resyncs() <= self._receipts, "a resync ran, and may have hidden a fault"
         await_none(rig.absentees, RECOVERY_SECONDS, "after copies were in step")
+        rig.redis.mend()
         await_silence(rig.writes, SILENCE_SECONDS, RECOVERY_SECONDS)
         assert not (late := self._differences()), f"out of step again: {'; '.join(late)}"
         await_none(self._unseen, RECOVERY_SECONDS, "after writes had stopped")

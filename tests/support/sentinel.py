@@ -17,6 +17,7 @@ MASTER = "mymaster"
 class GuardedRedis:
     def __init__(self, processes):
         self._processes, self._running = processes, {}
+        self._frozen = None
         self._password = secrets.token_hex(16)
         self._ports, port = (free_port(), free_port()), free_port()
         self.url = f"sentinel://:{self._password}@{LOOPBACK}:{port}/0"
@@ -42,6 +43,7 @@ class GuardedRedis:
     @contextmanager
     def killed(self):
         """Both nodes, so that they come back empty."""
+        self.mend()
         master, replica = self._roles()
         self._kill(replica, master)
         try:
@@ -51,22 +53,29 @@ class GuardedRedis:
             self._start_node(replica, follows=master)
             self.await_health()
 
-    @contextmanager
-    def failed_over(self, how=signal.SIGKILL):
-        """Within it the replica has taken over from a master that got this signal."""
+    def fail_over(self):
+        self.mend()
         old, new = self._roles()
-        self._running[old].send_signal(how) if how == signal.SIGSTOP else self._kill(old)
-        try:
-            self._await_master(new)
-            yield
-        finally:
-            if old in self._running:
-                self._kill(old)
-            self._start_node(old, follows=new)
-            self.await_health()
+        self._kill(old)
+        self._await_master(new)
+        self._rejoin(old)
+
+    def freeze_master(self):
+        """As when its machine is lost: its connections stay open and silent, until `mend`."""
+        self.mend()
+        self._frozen, new = self._roles()
+        self._running[self._frozen].send_signal(signal.SIGSTOP)
+        self._await_master(new)
+
+    def mend(self):
+        if frozen := self._frozen:
+            self._frozen = None
+            self._kill(frozen)
+            self._rejoin(frozen)
 
     def switch_over(self):
         """The old master takes writes for a while yet, loses them, and then refuses more."""
+        self.mend()
         old, new = self._roles()
         self._wait_until(lambda: self._sentinel.execute_command("SENTINEL", "FAILOVER", MASTER))
         self._await_master(new)
@@ -82,6 +91,10 @@ class GuardedRedis:
             return flags == ["master", "slave"] and self._is_linked(self._roles()[1])
 
         self._wait_until(is_healthy)
+
+    def _rejoin(self, port):
+        self._start_node(port, follows=self._roles()[0])
+        self.await_health()
 
     def _roles(self):
         port = self._sentinel.sentinel_master(MASTER)["port"]
