@@ -22,6 +22,9 @@ def create_app(settings: Settings) -> Celery:
         "socket_timeout": SOCKET_SECONDS,
         "socket_connect_timeout": SOCKET_SECONDS,
         "socket_keepalive": True,
+        # A master whose machine is lost closes no connection. A worker that waits on one for
+        # tasks gives it up after once or twice this many seconds, which are 25 by default.
+        "health_check_interval": 3,
         # Recovery rests on the dirty set and the lease, so unacknowledged messages are not kept.
         "ack_emulation": False,
     }
