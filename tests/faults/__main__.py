@@ -17,7 +17,7 @@ from tests.faults.trial import Trial
 from tests.support.installation import Installation
 from tests.support.kube import Kube
 
-CLUSTERS = ("hub", "eu", "us", "spare")
+CLUSTERS = ("hub", "eu", "us", "tenant")
 BY_NAME = {fault.name: fault for fault in FAULTS}
 
 
@@ -43,7 +43,7 @@ def main(seed, count, names):
     with Sandbox(plans, folder) as sandbox:
         clusters = [Kube(sandbox, name) for name in CLUSTERS]
         rig = Rig(Installation(sandbox, clusters[0]), clusters)
-        with closing(rig.proxy):
+        with closing(rig):
             for each in range(seed, seed + count):
                 _run(rig, each, [BY_NAME[name] for name in names])
     click.echo(f"{count} of {count} seeds passed.")

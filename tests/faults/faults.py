@@ -13,7 +13,8 @@ from kubeferry.queue.connection import QueueUnavailable
 from tests.faults.history import Slip
 from tests.faults.rig import BEATS, LEASE_SECONDS, WATCHES, WORKERS
 
-_SPREAD_SECONDS = 12
+#: How many faults a seed draws.
+_COUNTS = (2, 3, 4, 6, 9, 14)
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,6 @@ def draw(random, faults=None):
 
     Not all faults each time: some make everything be listed again, which hides what others cost.
     """
-    faults = faults or random.sample(FAULTS, random.randint(4, len(FAULTS)))
-    starts = sorted(random.uniform(1, _SPREAD_SECONDS) for _ in faults)
+    faults = faults or random.sample(FAULTS, random.choice(_COUNTS))
+    starts = sorted(random.uniform(1, 3 + len(faults)) for _ in faults)
     return list(zip(starts, random.sample(faults, len(faults)), strict=True))

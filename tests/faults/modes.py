@@ -72,8 +72,8 @@ def _federation(rig, ns):
 
 def _tenancy(rig, _):
     rig.ferry.grant("tenants", ["node.k8s.io"])
-    rig.ferry.cli("join", "spare", "--member-context=spare", "--role=tenant", "--host=us")
-    rig.ferry.edit(tenants.policy("spare"), patrolSeconds=NEVER)
+    rig.ferry.cli("join", "tenant", "--member-context=tenant", "--role=tenant", "--host=us")
+    rig.ferry.edit(tenants.policy("tenant"), patrolSeconds=NEVER)
 
 
 MODES = (
@@ -88,5 +88,5 @@ MODES = (
         in_source=("spec", "template", "data"),
         copied_as=objects.CONFIGMAPS,
     ),
-    Mode("hosted", objects.configmap, _tenancy, ("us",), home="spare"),
+    Mode("hosted", objects.configmap, _tenancy, ("us",), home="tenant"),
 )

@@ -1,5 +1,6 @@
 """An installation in all modes, with two of each process, behind a Sentinel and a proxy."""
 
+import signal
 from contextlib import suppress
 
 from redis import RedisError
@@ -36,6 +37,10 @@ class Rig:
             self.clusters[mode.home].create(objects.namespace(mode.name))
             mode.set_up(self, mode.name)
         ferry.cli("status", "--wait")
+
+    def close(self):
+        self.ferry.stop(*self.ferry.running, how=signal.SIGKILL)
+        self.proxy.close()
 
     def start(self, *names):
         self.ferry.start(*names, lease_seconds=LEASE_SECONDS, resync_seconds=NEVER)

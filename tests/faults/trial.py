@@ -6,6 +6,7 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from random import Random
 
 from kubeferry.queue.broker import PREFIX
@@ -79,7 +80,8 @@ class Trial:
         for mode in MODES:
             for source in self._sources(mode):
                 self._rig.clusters[mode.home].delete(source)
-        await_none(self._differences, RECOVERY_SECONDS, "after deleting all sources")
+            # One mode at a time, to stay below the brake on mass deletion.
+            await_none(partial(self._differences, [mode]), RECOVERY_SECONDS, "after clearing")
         await_none(self._rig.absentees, RECOVERY_SECONDS, "before any fault")
         self._receipts = self._resyncs()
 
@@ -126,9 +128,9 @@ class Trial:
         found = filter(mode.owns, self._rig.clusters[member].list(mode.copies))
         return [(each["metadata"]["name"], content(each, mode.in_copy)) for each in found]
 
-    def _differences(self):
+    def _differences(self, modes=MODES):
         found = []
-        for mode in MODES:
+        for mode in modes:
             live = self._sources(mode)
             sources = {each["metadata"]["name"]: content(each, mode.in_source) for each in live}
             going = (each["metadata"] for each in live if "deletionTimestamp" in each["metadata"])

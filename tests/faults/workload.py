@@ -11,8 +11,10 @@ from tests.faults.modes import content
 from tests.support.kube import Refused
 from tests.support.objects import replace_op
 
-# Few, so that work on one key often meets more of it, and the brake on mass deletion stays off.
-SOURCES = 4
+# Few, so that work on one key often meets more of it.
+_SOURCES = 8
+# In five modes, that is too few for the brake on mass deletion.
+_MORTAL = range(4)
 _PAUSES = (0, 0.02, 0.2, 0.5, 1)
 
 _edits = itertools.count(1)
@@ -24,16 +26,21 @@ class Workload:
         self.writes = 0
 
     def fill(self):
-        for number in range(SOURCES):
+        for number in range(_SOURCES):
             self._change(number, deletes=False, key="a")
 
     def run(self, stopping):
-        random, number = self._random, 0
+        random, active, number = self._random, list(range(_SOURCES)), 0
         while not stopping.wait(pause := random.choice(_PAUSES)):
             # Changes in quick succession go to one source, where they can overtake each other.
-            number = random.randrange(SOURCES) if pause > 0.1 else number
+            if pause > 0.1 or number not in active:
+                number = random.choice(active)
+            deletes = number in _MORTAL and random.random() < 0.4
             with suppress(KubeError, Refused):
-                self._change(number, random.random() < 0.25, random.choice("abc"))
+                self._change(number, deletes, random.choice("abc"))
+            # A later change would mend the loss of this one, so some are a source's last.
+            if len(active) > 2 and random.random() < 0.15:
+                active.remove(number)
 
     def _change(self, number, deletes, key):
         home, mode, edit = self._home, self._mode, str(next(_edits))
