@@ -75,9 +75,11 @@ class Processes:
         return process
 
     def stop(self, *names: str, how: signal.Signals = signal.SIGTERM) -> list[int]:
-        for name in names:
-            self._started[name].send_signal(how)
-        return [self._started.pop(name).wait() for name in names]
+        # Forgotten first, or a thread in `wait_until` would take their end for a crash.
+        stopping = [self._started.pop(name) for name in names]
+        for process in stopping:
+            process.send_signal(how)
+        return [process.wait() for process in stopping]
 
     def log(self, name: str) -> Path:
         return self._folder / f"{name}.log"
@@ -88,8 +90,8 @@ class Processes:
     def wait_until(self, ready: Callable[[], object], what: str) -> None:
         deadline = time.monotonic() + _START_SECONDS
         while not ready():
-            for name, process in self._started.items():
-                if process.poll() is not None:
+            for name, process in self._started.copy().items():
+                if process.poll() is not None and self._started.get(name) is process:
                     last = self.last_words(name)
                     raise KubeferryError(f"the sandbox's {name} stopped, saying: {last}")
             if time.monotonic() > deadline:

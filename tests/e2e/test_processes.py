@@ -152,6 +152,16 @@ def test_another_worker_and_watch_take_over_from_dead_ones(ferry, hub, eu, us, p
         ferry.start("watch", "worker")
 
 
+def test_a_watch_that_a_proxy_has_silenced_is_opened_again(ferry, us, proxy, ns):
+    source = configmap(ns)
+    ferry.place(propagation(ns, CONFIGMAPS), source)
+    ferry.resync()
+    proxy.silence_open_connections()
+    us.delete(source)
+    # The watch's own 20 s come first, and then a deadline for each idle connection.
+    us.awaits(source, seconds=3 * PATIENCE)
+
+
 def test_sigterm_finishes_the_work_in_hand_and_releases_leases(ferry, hub, eu, us, proxy, ns):
     source = configmap(ns)
     ferry.place(propagation(ns, CONFIGMAPS), source)
