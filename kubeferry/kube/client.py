@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import orjson
 
+from kubeferry.api import nesting
 from kubeferry.api.keys import GVR, Key, Object
 from kubeferry.api.marks import FIELD_MANAGER
 from kubeferry.api.selectors import Scope
@@ -112,6 +113,11 @@ class Client:
     def update(self, key: Key, body: Object, dry_run: bool = False) -> Object:
         return self._write("PUT", key, body, dry_run)
 
+    def rehearse(self, key: Key, body: Object, exists: bool) -> Object:
+        """A dry run of an update or a create that refuses unknown fields, as kubectl's does."""
+        method, key = ("PUT", key) if exists else ("POST", replace(key, name=""))
+        return self._write(method, key, body, dry_run=True, fieldValidation="Strict")
+
     def update_status(self, key: Key, body: Object, dry_run: bool = False) -> Object:
         return self._write("PUT", key, body, dry_run, subresource="/status")
 
@@ -168,7 +174,7 @@ class Client:
 
     def _decode(self, data: bytes) -> Object:
         with suppress(orjson.JSONDecodeError):
-            if isinstance(reply := orjson.loads(data), dict):
+            if isinstance(reply := nesting.loads(data), dict):
                 return reply
         raise errors.Unavailable(f"{self.name} does not answer as a Kubernetes API server does")
 

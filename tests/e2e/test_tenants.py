@@ -104,8 +104,21 @@ def test_objects_go_down_and_their_status_comes_back(ferry, hub, a, b, ns, quiet
         forget()
     with quiet(hub, a, b):
         pass
-    assert "Synced" in ferry.cli("trace", "cm/conf", "-n", ns, "--from=team-a").stdout
-    ferry.cli("diff")
+    story = ferry.cli("trace", "cm/conf", "-n", ns, "--from=team-a").stdout
+    assert "Synced" in story
+    assert "no policy sends it there" in story
+    hint = f"kubeferry trace configmaps/conf -n {ns} --from team-a"
+    assert hint in ferry.cli("trace", "cm/conf", "-n", a.home(ns)).stdout
+    coming = yaml.safe_dump(pod(ns))
+    lines = ferry.cli("diff", "--from=team-a", "-f-", input=coming, expect=1).stdout.splitlines()
+    assert [line for line in lines if " would be " in line and "-token-" not in line] == [
+        f"hub: pods {a.home(ns)}/web would be created"
+    ]
+    assert not a.get(pod(ns))
+    ferry.cli("check")
+    ferry.cli("suspend", "tenant/team-b")
+    ferry.reports(policy("team-b"), "Suspended")
+    ferry.cli("resume", "tenant/team-b")
     a.delete(namespace(ns))
     eventually(lambda: ns not in a.host_namespaces())
 
@@ -140,14 +153,14 @@ def test_a_pod_sees_its_tenant_and_not_the_host(sandbox, hub, a, ns):
     term = {
         "topologyKey": "zone",
         "labelSelector": {"matchLabels": {"app": "db"}},
-        "matchLabelKeys": ["app"],
+        "matchLabelKeys": ["tier"],
         "namespaces": ["default"],
         "namespaceSelector": {"matchLabels": {"team": "a"}},
     }
     source = a.create(
         pod(
             ns,
-            labels={"app": "web"},
+            labels={"app": "web", "tier": "front"},
             containers=[container(env=[{"name": "NAMESPACE", "valueFrom": field}])],
             affinity={
                 "podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}
@@ -322,7 +335,7 @@ def test_what_is_public_comes_up_and_nothing_that_is_propagated(ferry, hub, a, b
 
 def test_what_a_tenant_may_not_ask_for_is_refused_or_dropped(ferry, hub, a, ns, node):
     a.create(manifest("node.k8s.io/v1", "RuntimeClass", "", ns, handler="own"))
-    privileged = [container(securityContext={"privileged": True})]
+    privileged = [container(securityContext={"capabilities": {"add": ["SYS_ADMIN"]}})]
     refused = {
         "NodeNameNotAllowed": pod(ns, "preset", nodeName=node["metadata"]["name"]),
         "RuntimeClassNotAllowed": pod(ns, "runtime", runtimeClassName=ns),
@@ -378,6 +391,8 @@ def test_the_patrol_mends_what_no_watch_saw_and_skips_what_it_cannot_list(ferry,
         for each in b.list(manifest("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "", ""))
         if "kubeferry" in each["metadata"]["name"]
     )
+    rules = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get"]}]
+    blind = manifest("rbac.authorization.k8s.io/v1", "ClusterRole", "", ns, rules=rules)
     worker = Endpoint()
 
     def with_timers(condition):
@@ -394,7 +409,10 @@ def test_the_patrol_mends_what_no_watch_saw_and_skips_what_it_cannot_list(ferry,
         b.delete(orphan)
         b.delete(stale)
         b.create(pod(ns, **NO_NODE))
+        b.create(blind)
+        b.create(binding | {"metadata": {"name": ns}, "roleRef": binding["roleRef"] | {"name": ns}})
         b.patch(binding, {"subjects": []})
+        cleanup.callback(b.patch, binding, {"subjects": binding["subjects"]})
         ferry.start("worker7", metrics_address=worker.address)
         cleanup.callback(ferry.stop, "worker7")
         with_timers(lambda: "skipped, as it cannot list" in ferry.logs("worker7"))
