@@ -30,7 +30,8 @@ def finished(ferry, task_id):
 
 
 def takes_tasks(ferry):
-    return any((each["cmd"], each["db"]) == ("brpop", "0") for each in ferry.redis.client_list())
+    """Only a worker blocks on Redis."""
+    return any("b" in each["flags"] and each["db"] == "0" for each in ferry.redis.client_list())
 
 
 def follows(hub, member, source, value):
@@ -160,6 +161,8 @@ def test_a_watch_that_a_proxy_has_silenced_is_opened_again(ferry, us, proxy, ns)
     us.delete(source)
     # The watch's own 20 s come first, and then a deadline for each idle connection.
     us.awaits(source, seconds=3 * PATIENCE)
+    with ferry.stopped():
+        pass  # So that no later test meets a silenced connection.
 
 
 def test_sigterm_finishes_the_work_in_hand_and_releases_leases(ferry, hub, eu, us, proxy, ns):

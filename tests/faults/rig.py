@@ -49,7 +49,8 @@ class Rig:
         """With two of a kind, one that never came back to work would go unnoticed."""
         with suppress(RedisError):
             master = self.redis.master
-            taking = sum(client["cmd"] == "brpop" for client in master.client_list())
+            # Only a worker blocks on Redis.
+            taking = sum("b" in client["flags"] for client in master.client_list())
             roll = {
                 "workers take tasks": (taking, len(WORKERS)),
                 "watches hold a share": (master.zcard(f"{PREFIX}producers"), len(WATCHES)),
