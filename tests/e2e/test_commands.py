@@ -58,7 +58,7 @@ def test_status_shows_a_failure_and_trace_says_when_it_is_retried(ferry, eu, ns)
     failing = ("trace", "cm/conf", "-n", ns)
     eventually(lambda: re.search(r"; retry \d+ is due in \d+ s", ferry.cli(*failing).stdout))
     without = ferry.cli(*failing, f"--redis-url=redis://127.0.0.1:{free_port()}").stdout
-    assert "an object of this name exists" in without
+    assert "AlreadyExists: an object of this name exists" in without
     assert "Retries are not shown: cannot use Redis" in without
     assert f"{name} is not Ready" in ferry.cli("status", "--wait", "--timeout=0", expect=1).stderr
 
@@ -104,6 +104,7 @@ def test_diff_shows_what_the_workers_then_do_and_writes_nothing(ferry, hub, eu, 
         f"eu: configmaps {ns}/new would be created",
     ]
     assert lines[lines.index("+  k: changed") - 1] == "-  k: v"
+    eu.loses(deleted)
     ferry.resync()
     assert ferry.cli("diff").stdout == ""
 
@@ -140,6 +141,12 @@ def test_diff_previews_the_end_of_a_reflection_and_masks_its_secrets(ferry, ns):
     edited = diff(manifest("v1", "Secret", ns, "creds", stringData={"k": "new-value"}))
     changes = [line for line in edited if line[0] in "+-"]
     assert changes == ["-  k: '*** (before)'", "+  k: '*** (after)'"]
+    ferry.cli("suspend", "remotecluster/eu")
+    try:
+        assert trace(ferry, "secret/creds", "-n", ns)["eu"]["reason"] == "ClusterSuspended"
+        assert trace(ferry, "secret/creds", "-n", "default")["eu"]["state"] == "NotWanted"
+    finally:
+        ferry.cli("resume", "remotecluster/eu")
     policy["spec"]["namespaces"] = []
     stopped = diff(policy)
     assert "-  k: '***'" in stopped
