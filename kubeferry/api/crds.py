@@ -118,9 +118,7 @@ def _type(field: fields.Field[Any]) -> Object:
         case _:
             schema = {"type": _SCALARS[type(field)]}
     for validator in field.validators:
-        # A plain function has no OpenAPI form, so only the workers apply it.
-        if isinstance(validator, validate.Validator):
-            schema |= _constraint(validator, "Items" if schema["type"] == "array" else "Length")
+        schema |= _constraint(validator, "Items" if schema["type"] == "array" else "Length")
     return schema
 
 
