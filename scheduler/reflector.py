@@ -14,6 +14,7 @@ from kubeferry.intake.base import Intake
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import Expired, Forbidden, NotServed
 from kubeferry.kube.watch import Watch
+from scheduler.coalescing import Coalescer
 
 log = logging.getLogger(__name__)
 
@@ -68,10 +69,14 @@ class Reflector:
         if self._stopping.is_set():
             watch.interrupt()
         latest = ""
-        for events in watch.batches():
-            self._intake.take_events(event for event in events if event.type != "BOOKMARK")
-            latest = events[-1].obj["metadata"]["resourceVersion"]
-            self._failures = 0
+        taking = Coalescer(self._intake.take_events, self._intake.coalesces, watch.interrupt)
+        try:
+            for events in watch.batches():
+                taking.add(event for event in events if event.type != "BOOKMARK")
+                latest = events[-1].obj["metadata"]["resourceVersion"]
+                self._failures = 0
+        finally:
+            taking.finish()
         if not latest and not self._stopping.wait(0.1):
             # After etcd is restored our version lies in the future, and such a watch stays silent.
             present = client.present_version(scope)

@@ -8,12 +8,12 @@ from contextlib import contextmanager
 
 from kubeferry.queue.lease import Lane, Lease
 
-_PAGES = 3
+_PAGES = 2
 
 
 class Room:
-    def __init__(self, page_size: int) -> None:
-        self._page_size = page_size
+    def __init__(self, requests_in_flight: int) -> None:
+        self._page_size = 2 * requests_in_flight
         self._lock = threading.Lock()
         self._held = self._promised = 0
 

@@ -23,6 +23,9 @@ class Sighting:
 
 
 class Intake(ABC):
+    #: For how many seconds an event may wait for others.
+    coalesces = 0.0
+
     def __init__(self, services: Services, scope: Scope) -> None:
         self.services = services
         self.scope = scope

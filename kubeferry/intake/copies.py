@@ -13,6 +13,9 @@ from kubeferry.queue.lease import Lane
 
 
 class CopyIntake(Intake):
+    # Most are the echoes of our own writes.
+    coalesces = 0.1
+
     def __init__(self, services: Services, scope: Scope, origin: str = "") -> None:
         """`origin`: the scope selects only copies whose source is on that cluster."""
         super().__init__(services, scope)

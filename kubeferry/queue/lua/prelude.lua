@@ -210,7 +210,7 @@ local function reply(result, recruit)
   for _, lane in ipairs(LANES) do
     local room = window - call('ZCARD', 'sent:' .. lane)
     if lane == 'bulk' and call('EXISTS', 'full') == 1 then
-      room = math.min(room, recruit and 1 or 0)
+      room = math.min(room, recruit and window - room < 2 and 1 or 0)
       if call('EXISTS', 'flows:bulk') == 0 then call('DEL', 'full') end
     end
     for _ = 1, room do

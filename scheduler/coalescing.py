@@ -1,0 +1,52 @@
+"""Hands a watch's events on in batches, as each batch costs a round trip to Redis."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable
+
+from kubeferry.kube.watch import Event
+
+
+class Coalescer:
+    """An event after a pause goes on at once. Those on its heels wait, for `seconds` at most."""
+
+    def __init__(
+        self, take: Callable[[list[Event]], None], seconds: float, on_failure: Callable[[], None]
+    ) -> None:
+        self._take = take
+        self._seconds = seconds
+        self._on_failure = on_failure
+        self._lock = threading.Lock()
+        self._waiting: list[Event] = []
+        self._next_at = 0.0
+        self._failure: Exception | None = None
+
+    def add(self, events: Iterable[Event]) -> None:
+        with self._lock:
+            has_timer = bool(self._waiting)
+            self._waiting += events
+            if (left := self._next_at - time.monotonic()) <= 0:
+                self._hand_on()
+            elif not has_timer:
+                threading.Timer(left, self._when_due).start()
+
+    def finish(self) -> None:
+        """Nothing is handed on after this, which could overtake a new listing."""
+        with self._lock:
+            self._hand_on()
+
+    def _when_due(self) -> None:
+        with self._lock:
+            try:
+                self._hand_on()
+            except Exception as error:
+                self._failure = error
+                self._on_failure()
+
+    def _hand_on(self) -> None:
+        events, self._waiting = self._waiting, []
+        if self._failure:
+            raise self._failure
+        if events:
+            self._next_at = time.monotonic() + self._seconds
+            self._take(events)
