@@ -1,20 +1,18 @@
 """Runs a key's work on all its clusters at once, and does not wait for the slow ones."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import count
-from queue import PriorityQueue
 
 from kubeferry.api import liveness
 from kubeferry.api.errors import KubeferryError
 from kubeferry.kube.errors import Unreachable
-from kubeferry.queue.lease import Lane, Lease, Report, Step
+from kubeferry.queue.lease import Lease, Report, Step
 from workers.measures import measure_copy
+from workers.pools import Pools
 
 log = logging.getLogger(__name__)
 
@@ -23,9 +21,6 @@ log = logging.getLogger(__name__)
 _LEAST_PATIENCE, _MOST_PATIENCE = 0.01, 0.25
 # Jobs share the worker's core, and a page that was let go too soon only has the next pile up.
 _PATIENCE_PER_JOB = 0.025
-
-# How many jobs may be unfinished on one cluster, as a multiple of its requests in flight.
-_ROOM = {Lane.BULK: 5, Lane.LIVE: 12}
 
 
 @dataclass(frozen=True)
@@ -68,36 +63,9 @@ def step_after(cluster: str, errors: Iterable[Exception]) -> Step:
     return Step.UNREACHABLE if cluster in silent else Step.DONE
 
 
-_Turn = tuple[bool, int, Callable[[], Report], Future[Report]]
-
-
-class _Pool:
-    def __init__(self, name: str, size: int) -> None:
-        self.executor = ThreadPoolExecutor(size, name)
-        self.unfinished = 0
-        #: When a job last ended, or the pool last left idleness.
-        self.moved_at = 0.0
-        self.unreachable_at = 0.0
-        self._waiting: PriorityQueue[_Turn] = PriorityQueue()
-        self._numbers = count()
-
-    def submit(self, lane: Lane, run: Callable[[], Report]) -> Future[Report]:
-        """Live work goes before bulk work that has not started."""
-        future: Future[Report] = Future()
-        self._waiting.put((lane is Lane.BULK, next(self._numbers), run, future))
-        self.executor.submit(self._run_next)
-        return future
-
-    def _run_next(self) -> None:
-        *_, run, future = self._waiting.get()
-        future.set_result(run())
-
-
 class Fanout:
     def __init__(self, requests_in_flight: int) -> None:
-        self._size = requests_in_flight
-        self._pools: dict[tuple[str, bool], _Pool] = {}
-        self._lock = threading.Lock()
+        self._pools = Pools(requests_in_flight)
 
     def start(self, lease: Lease, steps: Iterable[Report | Job]) -> Work:
         work = Work(lease)
@@ -128,34 +96,18 @@ class Fanout:
             work.reports += [work.unfinished.pop(cluster).result() for cluster in finished]
 
     def drain(self) -> None:
-        for pool in list(self._pools.values()):
-            pool.executor.shutdown()
+        self._pools.drain()
 
     def _submit(self, lease: Lease, job: Job) -> tuple[Future[Report], bool] | None:
-        """The job's future and whether its cluster has stalled, or None if there is no room."""
-        with self._lock:
-            name, now = (job.cluster, job.is_ping), time.monotonic()
-            pool = self._pools.get(name) or self._pools.setdefault(name, _Pool(name[0], self._size))
-            if pool.unfinished >= self._size * _ROOM[lease.lane]:
-                return None
-            if not pool.unfinished:
-                pool.moved_at = now
-            pool.unfinished += 1
-            stalled = now - pool.moved_at > _MOST_PATIENCE
-        return pool.submit(lease.lane, partial(self._work, lease, job, pool, now)), stalled
+        return self._pools.submit((job.cluster, job.is_ping), lease.lane, partial(_run, lease, job))
 
-    def _work(self, lease: Lease, job: Job, pool: _Pool, submitted_at: float) -> Report:
-        try:
-            # Jobs that queued behind a time-out go back to be parked, not to time out in turn.
-            overtaken = pool.unreachable_at > submitted_at
-            with liveness.at_work(f"{lease.key} on {job.cluster}"):
-                report = Report(job.cluster, Step.AGAIN) if overtaken else job.run()
-            measure_copy(lease, report)
-        except Exception as error:
-            report = failure_report(lease, job.cluster, error)
-        with self._lock:
-            pool.unfinished -= 1
-            pool.moved_at = time.monotonic()
-            if report.step is Step.UNREACHABLE:
-                pool.unreachable_at = pool.moved_at
-        return report
+
+def _run(lease: Lease, job: Job, is_overtaken: bool) -> Report:
+    """Jobs that queued behind a time-out go back to be parked, not to time out in turn."""
+    try:
+        with liveness.at_work(f"{lease.key} on {job.cluster}"):
+            report = Report(job.cluster, Step.AGAIN) if is_overtaken else job.run()
+        measure_copy(lease, report)
+    except Exception as error:
+        return failure_report(lease, job.cluster, error)
+    return report

@@ -14,7 +14,7 @@ from kubeferry.engine.kinds import kind_of
 from kubeferry.engine.readahead import ReadAhead
 from kubeferry.intake.services import Services
 from kubeferry.kube.errors import Conflict
-from kubeferry.queue.lease import WHOLE_KEY, Lease, Report
+from kubeferry.queue.lease import WHOLE_KEY, Lane, Lease, Report
 from workers.clusters import reconcile_cluster
 from workers.fanout import Fanout, Job, Work, failure_report
 from workers.keeper import LeaseKeeper
@@ -49,6 +49,8 @@ class Loop:
         try:
             ahead = ReadAhead(lease.key.name for lease in leases)
             page = [self._fanout.start(lease, self._steps(lease, ahead)) for lease in leases]
+            if leases[0].lane is Lane.BULK and not kind_of(leases[0].key):
+                self._room.note(len(page[0].unfinished))
             self._fanout.collect(page)
             self._release(page)
         finally:

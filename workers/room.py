@@ -9,33 +9,41 @@ from contextlib import contextmanager
 from kubeferry.queue.lease import Lane, Lease
 
 _PAGES = 2
+_JOBS_IN_A_PAGE = 1024
 
 
 class Room:
     def __init__(self, requests_in_flight: int) -> None:
-        self._page_size = 2 * requests_in_flight
+        self._largest = 2 * requests_in_flight
+        self._page_size = self._largest
         self._lock = threading.Lock()
-        self._held = self._promised = 0
+        self._held = 0
+        #: The sizes that have been offered to tasks which have yet to take their keys.
+        self._offers: list[int] = []
+
+    def note(self, jobs_of_a_key: int) -> None:
+        self._page_size = max(1, min(self._largest, _JOBS_IN_A_PAGE // max(1, jobs_of_a_key)))
 
     @contextmanager
     def filled_by(self, acquire: Callable[[int], list[Lease]]) -> Iterator[list[Lease]]:
         """`acquire` is told how many bulk keys it may take."""
         with self._lock:
             spare = self._page_size * (_PAGES - 1) - self._held
-            size = self._page_size if spare >= self._promised else int(spare >= 0)
-            self._promised += size
-        leases = []
+            # Most offers go to live tasks, and are not taken up.
+            size = (
+                self._page_size if spare >= sum(self._offers) else int(spare >= len(self._offers))
+            )
+            self._offers.append(size)
+        bulk = 0
         try:
             leases = acquire(size)
-        finally:
             bulk = sum(lease.lane is Lane.BULK for lease in leases)
-            self._count(bulk, promised=-size)
+        finally:
+            with self._lock:
+                self._offers.remove(size)
+                self._held += bulk
         try:
             yield leases
         finally:
-            self._count(-bulk)
-
-    def _count(self, held: int, promised: int = 0) -> None:
-        with self._lock:
-            self._held += held
-            self._promised += promised
+            with self._lock:
+                self._held -= bulk

@@ -80,8 +80,13 @@ async def list_or_watch(request: web.Request) -> web.StreamResponse:
     response = web.StreamResponse()
     await response.prepare(request)
     try:
-        while True:
-            await response.write(orjson.dumps(await queue.get()) + b"\n")
+        async with asyncio.timeout(int(request.query["timeoutSeconds"])):
+            while True:
+                await response.write(orjson.dumps(await queue.get()) + b"\n")
+    except TimeoutError:
+        bookmark = {"metadata": {"resourceVersion": str(next(versions))}}
+        await response.write(orjson.dumps({"type": "BOOKMARK", "object": bookmark}) + b"\n")
+        return response
     finally:
         watchers[place(request)].remove(queue)
 

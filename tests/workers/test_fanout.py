@@ -25,3 +25,23 @@ def test_a_live_job_goes_before_the_bulk_jobs_that_wait():
     may_end.set()
     fanout.drain()
     assert order == ["first", "edit", "second", "third"]
+
+
+def test_many_clusters_share_the_threads_and_those_that_hang_keep_none_waiting():
+    fanout, may_end, threads = Fanout(requests_in_flight=16), threading.Event(), set()
+    lease = SimpleNamespace(key="key", lane=Lane.BULK, busy=())
+
+    def hang():
+        threads.add(threading.get_ident())
+        may_end.wait()
+        return Report("")
+
+    for _ in range(16):
+        fanout.start(lease, [Job(f"m{number}", hang) for number in range(300)])
+    healthy = fanout.start(lease, [Job("eu", lambda: Report("eu"))])
+    try:
+        assert healthy.unfinished["eu"].result(timeout=30) == Report("eu")
+    finally:
+        may_end.set()
+        fanout.drain()
+    assert len(threads) <= 301
