@@ -62,7 +62,7 @@ def test_the_default_kinds_follow_without_what_belongs_to_the_hub(ferry, hub, eu
     assert copies["claim"]["spec"]["storageClassName"] == "ssd"
     # The hub's controller made one for each Service, and the member's leaves our copies alone.
     ours = "endpointslice.kubernetes.io/managed-by=kubeferry.dev"
-    eventually(lambda: len(eu.list(copies["slice"], ours)) == 3)
+    eventually(lambda: len(eu.list(copies["slice"], ours)) == 4)
     eu.awaits(objects.manifest("v1", "ServiceAccount", home, "default"))
     eventually(lambda: ferry.events(sources["claim"]) and ferry.reports(policy, "Synced"))
     with quiet(eu):
