@@ -29,6 +29,8 @@ def connect(settings: Settings) -> Redis:
         "socket_timeout": SOCKET_SECONDS,
         "socket_connect_timeout": SOCKET_SECONDS,
         "retry": Retry(NoBackoff(), 0),
+        # A full pool raises and does not wait, and there is a thread for each watch and cluster.
+        "max_connections": 1 << 16,
     }
     if not settings.redis_url.startswith("sentinel://"):
         return Redis.from_url(settings.redis_url, **options)

@@ -53,3 +53,8 @@ def test_sentinel_names_the_master(start):
     start(sentinel, [f"port {sentinel}", *monitor], "--sentinel")
     urls = (f"sentinel://:pw@{LOOPBACK}:{port}/2" for port in (free_port(), sentinel))
     assert tasks_after_a_mark(";".join(urls)) == 1
+
+
+def test_hundreds_of_threads_can_use_redis_at_once():
+    pool = connect(Settings(redis_url="redis://127.0.0.1:1/0")).connection_pool
+    assert len([pool.make_connection() for _ in range(500)]) == 500
