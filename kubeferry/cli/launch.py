@@ -24,6 +24,9 @@ MONITORED = ("watch", "worker", "beat")
 # Flower's usual columns hide the result, which is what names the object.
 _FLOWER_DEFAULTS = {"FLOWER_TASKS_COLUMNS": "uuid,state,received,result"}
 
+# Left to itself, glibc keeps a heap for each thread, and large buffers stay in them once freed.
+_MALLOC_DEFAULTS = {"MALLOC_ARENA_MAX": "2", "MALLOC_MMAP_THRESHOLD_": "65536"}
+
 
 def command_line(process: str) -> list[str]:
     # -P: a folder called `workers` in the current directory must not be taken for ours.
@@ -31,7 +34,7 @@ def command_line(process: str) -> list[str]:
 
 
 def environment(settings: Settings) -> dict[str, str]:
-    return _FLOWER_DEFAULTS | dict(os.environ) | settings.to_environment()
+    return _FLOWER_DEFAULTS | _MALLOC_DEFAULTS | dict(os.environ) | settings.to_environment()
 
 
 def check(process: str, settings: Settings) -> None:
