@@ -60,7 +60,7 @@ def test_a_store_without_objects_is_refused():
         (A.encode() + b"a: hunter2\xff", ", line 4: not UTF-8"),
         (f'{JSON}\n{JSON}\n{{"a": hunter2', ", line 3: not valid JSON"),
         ('{"a": "hunter2\\ud800"}', ", line 1: a string is not valid Unicode"),
-        (gzip.compress(A.encode())[:-4], ": the gzip data is damaged"),
+        (gzip.compress(A.encode(), mtime=0)[:-4], ": the gzip data is damaged"),
         (A + "---\nhunter2", ", line 5: an object needs apiVersion"),
         (HEAD + "metadata: {generateName: hunter2}", ", line 1: an object needs"),
         (HEAD + "metadata: {name: hunter2/a}", ", line 1: metadata.name must be an object's"),
