@@ -40,6 +40,10 @@ REQUEST = f"{DOMAIN}/request"
 APPROVE = f"{DOMAIN}/approve"
 #: On a policy: `retry` or `undo REVISION`, and then any word that makes the value new.
 ROLLOUT_REQUEST = f"{DOMAIN}/rollout-request"
+#: On a policy: a new value confirms the deletions that are held now.
+PRUNE_REQUEST = f"{DOMAIN}/prune-request"
+#: On a ConfigMap or Secret of manifests: a digest of the content whose removals are confirmed.
+PRUNE_CONFIRMED = f"{DOMAIN}/prune-confirmed"
 #: The label, and the taint, of a Node that has no kubelet.
 VIRTUAL_NODE = f"{DOMAIN}/virtual-node"
 
