@@ -27,6 +27,16 @@ _MEMBERS_TO_ASK = 3
 _MAX_PROBLEMS = 5
 
 
+@dataclass(frozen=True)
+class Store:
+    """The ConfigMap or Secret that one entry of `spec.manifests` names."""
+
+    id: str
+    #: By ID.
+    sources: Mapping[str, StoredSource]
+    obj: Object = field(repr=False)
+
+
 @dataclass(frozen=True, slots=True)
 class _Manifest:
     where: str
@@ -61,31 +71,35 @@ class ManifestSet:
         self._placed = placed
         self._types: dict[tuple[str, str], ResourceType | Problem] = {}
         self._problems: list[Problem] = []
-        stores = [self._key(each) for each in entries]
-        self.inputs = [Scope(HUB, key.gvr, key.namespace, key.name) for key in stores]
-        self._stores = [
-            self._read(key, each.kind) for key, each in zip(stores, entries, strict=True)
-        ]
-        for store in self._stores:
-            self._types |= store.defined
+        keys = [self._key(each) for each in entries]
+        self.inputs = [Scope(HUB, key.gvr, key.namespace, key.name) for key in keys]
+        found = [self._read(key, each.kind) for key, each in zip(keys, entries, strict=True)]
+        # Holding these keeps them in the cache for the policy's next syncer.
+        self._parsed = [parsed for _, parsed in found]
+        for parsed in self._parsed:
+            self._types |= parsed.defined
         #: By ID. It is empty if any entry is unreadable, so that nothing is changed.
         self.sources: dict[str, StoredSource] = {}
+        #: One for each entry. It too is empty if any entry is unreadable.
+        self.stores: list[Store] = []
         try:
-            for number, (key, store) in enumerate(zip(stores, self._stores, strict=True)):
-                self._add(f"spec.manifests[{number}]", store, key.namespace)
+            for number, (key, (obj, parsed)) in enumerate(zip(keys, found, strict=True)):
+                sources = self._sources_in(f"spec.manifests[{number}]", parsed, key.namespace)
+                self.sources |= sources
+                self.stores.append(Store(key.id, sources, obj))
         except BadInput as error:
-            self.sources = {}
+            self.sources, self.stores = {}, []
             # A hub that has failed to answer may answer the next time.
             self._problems.insert(
                 0,
                 Problem(
                     "InvalidManifests",
                     str(error),
-                    transient=any(not each.digest for each in self._stores),
+                    transient=any(not each.digest for each in self._parsed),
                 ),
             )
         checks.problems += self._problems[:_MAX_PROBLEMS]
-        self.digest = digest([[each.digest for each in self._stores], len(self.sources)])
+        self.digest = digest([[each.digest for each in self._parsed], len(self.sources)])
 
     def _key(self, entry: Manifests) -> Key:
         namespace = (
@@ -95,21 +109,24 @@ class ManifestSet:
         )
         return Key(HUB, SECRETS if entry.kind == "Secret" else CONFIGMAPS, namespace, entry.name)
 
-    def _read(self, key: Key, kind: str) -> _Parsed:
+    def _read(self, key: Key, kind: str) -> tuple[Object, _Parsed]:
         origin = f"{kind} {key.path}"
         try:
             store = self._checks.context.read()(key)
         except KubeferryError as error:
-            return _Parsed("", error=f"cannot read {origin}: {error}")
+            return {}, _Parsed("", error=f"cannot read {origin}: {error}")
         if store is None:
-            return _Parsed("missing", error=f"there is no {origin}")
+            return {}, _Parsed("missing", error=f"there is no {origin}")
         content = [origin, store.get("data"), store.get("binaryData")]
         stamp = self._checks.context.keyed_digest(content)
-        return _parsed.get(stamp) or _parsed.setdefault(stamp, _parse(store, origin, stamp))
+        return store, _parsed.get(stamp) or _parsed.setdefault(stamp, _parse(store, origin, stamp))
 
-    def _add(self, field: str, store: _Parsed, default_namespace: str) -> None:
+    def _sources_in(
+        self, field: str, store: _Parsed, default_namespace: str
+    ) -> dict[str, StoredSource]:
         if store.error:
             raise BadInput(f"{field}: {store.error}")
+        sources: dict[str, StoredSource] = {}
         for position, each in enumerate(store.objects):
             where, served = f"{field}: {each.where}", self._type_of(each)
             if isinstance(served, Problem):
@@ -117,8 +134,6 @@ class ManifestSet:
                 continue
             namespace = (each.namespace or default_namespace) if served.namespaced else ""
             key = Key(HUB, served.gvr, namespace, each.name)
-            if key.id in self.sources:
-                raise BadInput(f"{where}: {each.kind} {key.path} is there twice")
             if objection := self._objection(key, served):
                 self._problems.append(
                     Problem("KindNotAllowed", f"{where}: {each.kind} {objection}")
@@ -130,15 +145,27 @@ class ManifestSet:
                     self._checks.warnings.append(f"{where}: {skip.message}")
                     continue
                 store.sources[position, key] = _stored(key, obj, where)
-            self.sources[key.id] = store.sources[position, key]
+            source = store.sources[position, key]
+            # A subchart that is used under two aliases renders its CRDs twice.
+            earlier = sources.get(key.id) or self.sources.get(key.id)
+            if earlier and earlier.load().body != source.load().body:
+                raise BadInput(
+                    f"{where}: {each.kind} {key.path} is there twice, with different content"
+                )
+            sources[key.id] = earlier or source
+        return sources
 
     def _objection(self, key: Key, served: ResourceType) -> str:
         home = self._checks.policy.key.namespace
         if not served.watchable or self._checks.context.is_own_kind(key.gvr):
             return "cannot be copied"
+        if home and not key.namespace:
+            return f"{key.name} is cluster-scoped; place it with a ClusterPropagation"
         if home and key.namespace != home:
-            where = f"in namespace {key.namespace}" if key.namespace else "cluster-scoped"
-            return f"{key.name} is {where}; place it with a ClusterPropagation"
+            return (
+                f"{key.name} is in namespace {key.namespace}, not {home}. If Helm rendered it, "
+                f"run Helm with `-n {home}`; otherwise place it with a ClusterPropagation"
+            )
         return objection_to(self._checks, served, by_namespace=False)
 
     def _type_of(self, manifest: _Manifest) -> ResourceType | Problem:
