@@ -20,7 +20,11 @@ import orjson
 from kubeferry.core.errors import BadInput
 
 CPU_SECONDS = 0.5
-_MEMORY_BYTES = 1 << 30
+#: The child shares its container's memory, 512 MiB in the chart, with the process that starts it.
+MEMORY_MIB = 96
+_TOO_COSTLY = f"it costs more than {CPU_SECONDS} s of CPU or {MEMORY_MIB} MiB of memory"
+# An error may quote a string that the expression has built.
+_MAX_ERROR_LENGTH = 500
 _BUILT_IN_NAMES = {"bool", "bytes", "double", "dyn", "int", "list", "map", "null_type", "string"}
 _BUILT_IN_NAMES |= {"optional", "optional_type", "strings", "type", "uint"}
 _lock = threading.Lock()
@@ -41,19 +45,34 @@ def is_true(expression: str, variables: Mapping[str, object]) -> bool:
 
 
 def _ask(expression: str, variables: Mapping[str, object] | None) -> dict[str, Any]:
+    # The child's memory is not spent on fields that the expression cannot name.
+    used = variables and {name: variables[name] for name in _names(expression) & variables.keys()}
+    request = orjson.dumps([expression, used]) + b"\n"
     with _lock:
-        if _child().poll() is not None:
-            _child.cache_clear()
-        child = _child()
-        assert child.stdin
-        assert child.stdout
-        with suppress(BrokenPipeError):
-            child.stdin.write(orjson.dumps([expression, variables]) + b"\n")
-            child.stdin.flush()
-            if line := child.stdout.readline():
-                return dict(orjson.loads(line))
-        child.communicate()
-    return {"error": f"it costs more than {CPU_SECONDS} s of CPU or 1 GiB of memory"}
+        # Earlier expressions may have filled the child's memory, so a new child gets a second try.
+        is_new = not _child.cache_info().currsize
+        reply = _send(request) or (b"" if is_new else _send(request))
+    return dict(orjson.loads(reply)) if reply else {"error": _TOO_COSTLY}
+
+
+def _send(request: bytes) -> bytes:
+    """Returns the child's reply, or nothing if the child has ended."""
+    child = _child()
+    assert child.stdin
+    assert child.stdout
+    with suppress(BrokenPipeError):
+        child.stdin.write(request)
+        child.stdin.flush()
+        if reply := child.stdout.readline():
+            return reply
+    child.communicate()
+    _child.cache_clear()
+    return b""
+
+
+def _names(expression: str) -> set[str]:
+    """Any word may name a top-level field of the object."""
+    return set(re.findall(r"[A-Za-z_]\w*", expression)) - _BUILT_IN_NAMES
 
 
 @cache
@@ -71,11 +90,10 @@ def _serve() -> None:
 
     extensions = [ext_optional.ExtOptional(), ext_strings.ExtStrings()]
 
-    @lru_cache(maxsize=1024)
+    # A compiled expression takes up to 1 MiB.
+    @lru_cache(maxsize=64)
     def compiled(expression: str) -> Any:
-        # Any word may name a top-level field of the object.
-        names = set(re.findall(r"[A-Za-z_]\w*", expression)) - _BUILT_IN_NAMES
-        variables = dict.fromkeys(names, cel.Type.DYN)
+        variables = dict.fromkeys(_names(expression), cel.Type.DYN)
         return cel.NewEnv(variables=variables, extensions=extensions).compile(expression)
 
     def answer(expression: str, variables: dict[str, object] | None) -> dict[str, object]:
@@ -89,13 +107,17 @@ def _serve() -> None:
         return {"value": result and result.value()}
 
     with suppress(ValueError, OSError):  # macOS has no such limit
-        resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES, _MEMORY_BYTES))
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_MIB << 20, MEMORY_MIB << 20))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     for line in sys.stdin.buffer:
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
         try:
             reply = answer(*orjson.loads(line))
+        except MemoryError:
+            # A new process takes over, because this one may have lost memory for good.
+            return
         except Exception as error:
-            first_line = str(error).partition("\n")[0]
+            first_line = str(error)[:_MAX_ERROR_LENGTH].partition("\n")[0]
             reply = {"error": re.sub(r"^([A-Z_]+: )+(<input>:)?| \[[A-Z_]+\]$", "", first_line)}
         signal.setitimer(signal.ITIMER_PROF, 0)
         sys.stdout.buffer.write(orjson.dumps(reply) + b"\n")
