@@ -53,7 +53,9 @@ def assess(planned: PlannedCopy, obj: Object, served: ResourceType) -> Assessmen
         fields = {name: status[name] for name in aggregation.fields if name in status}
         fields["wanted"] = obj["spec"].get("replicas")
         is_current &= "observedGeneration" in status or "replicas" not in obj["spec"]
-    message = found.message and " ".join(mask(found.message, secret_values(obj)).split())
+    # A user's rule gets no secret value. Masking its text would only confirm the user's guesses.
+    secrets = () if rule.assess else secret_values(obj)
+    message = found.message and " ".join(mask(found.message, secrets).split())
     found = replace(found, message=message[:_MAX_MESSAGE_LENGTH])
     return Assessment(rule.id, found, is_current, fields)
 

@@ -12,15 +12,33 @@ from kubeferry.core import nesting
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import Object, is_secret
 
-# An API server's limit on one request. Without a limit, each `copy` could double the object.
-_MAX_COPIED_BYTES = 3 * 1024 * 1024
+# An API server's limit on one request.
+_MAX_ADDED_BYTES = 3 * 1024 * 1024
+# An empty map is 3 bytes of JSON but over 60 of memory, and each cluster has its own body.
+_MAX_ADDED_VALUES = 20_000
+
+
+class Growth:
+    """Limits what overrides multiply in one object. Without a limit, each could double it."""
+
+    def __init__(self) -> None:
+        self._size = 0
+        self._values = 0
+
+    def add(self, size: int = 0, values: int = 0) -> None:
+        self._size += size
+        self._values += values
+        if self._size > _MAX_ADDED_BYTES:
+            raise BadInput("the overrides copy, move or insert more than 3 MiB")
+        if self._values > _MAX_ADDED_VALUES:
+            raise BadInput(f"the overrides copy or insert more than {_MAX_ADDED_VALUES:,} values")
 
 
 class JsonPatcher:
     """Applies RFC 6902 operations to one object. All of them count against one size limit."""
 
-    def __init__(self) -> None:
-        self._copied = 0
+    def __init__(self, growth: Growth | None = None) -> None:
+        self._growth = growth or Growth()
 
     def apply(self, body: Object, operation: Object) -> None:
         op, path = operation["op"], operation["path"]
@@ -41,9 +59,14 @@ class JsonPatcher:
             nesting.dumps(operation["value"], below=path.count("/"))
         elif op in ("move", "copy"):
             value = resolve_pointer(body, operation["from"])
-            self._copied += len(nesting.dumps(value, below=path.count("/")))
-            if self._copied > _MAX_COPIED_BYTES:
-                raise BadInput(f"with {path}, the patches copy or move more than 3 MiB")
+            size = len(nesting.dumps(value, below=path.count("/")))
+            self._growth.add(size, _count_values(value) if op == "copy" else 0)
+
+
+def _count_values(value: object) -> int:
+    if not isinstance(value, dict | list):
+        return 1
+    return 1 + sum(map(_count_values, value.values() if isinstance(value, dict) else value))
 
 
 def merge_patch(target: Any, patch: Any) -> Any:

@@ -77,18 +77,20 @@ def _secret_parts(obj: Object) -> list[object]:
 
 def masked_object(obj: Object) -> Object:
     """Returns a Secret or FederatedSecret without its values, and any other object unchanged."""
-    if obj.get("kind") == "FederatedSecret":
-        return obj | {"spec": MASK, "metadata": obj["metadata"] | {"annotations": {}}}
     return masked_pair(obj, obj)[0]
 
 
 def masked_pair(before: Object, after: Object) -> tuple[Object, Object]:
-    """Masks two versions of a Secret, so that a diff shows which values differ but not how.
+    """Masks two versions of a Secret or FederatedSecret, so that a diff shows no value.
 
     Objects of other kinds are returned unchanged.
     """
 
     def masked(obj: Object, other: Object, side: str) -> Object:
+        if obj.get("kind") == "FederatedSecret":
+            is_same = other.get("spec", obj.get("spec")) == obj.get("spec")
+            spec = MASK if is_same else f"{MASK} ({side})"
+            return obj | {"spec": spec, "metadata": obj["metadata"] | {"annotations": {}}}
         if not is_secret(obj):
             return obj
         other_data = other.get("data", {})

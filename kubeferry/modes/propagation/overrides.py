@@ -5,24 +5,22 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TypeVar
+from functools import partial
 
 from jsonpointer import JsonPointer
 
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import Object
-from kubeferry.modes.propagation import env, images, variables
+from kubeferry.modes.propagation import env, images, secrecy, variables
 from kubeferry.modes.propagation.types import PropagationSpec
-from kubeferry.modes.propagation.types.overrides import EnvVar, ImageRewrite, Override
+from kubeferry.modes.propagation.types.overrides import ImageRewrite, Override
 from kubeferry.sdk import patches
 
 _CONTAINER = re.compile(r"/(containers|initContainers)/(\d+|-)$")
 _IMAGE = re.compile(r"/(containers|initContainers)/\d+/image$")
 #: Pointers to a Pod spec, or to what holds one, in the kinds that Kubernetes has.
 _POD_SPEC = r"/spec(/jobTemplate(/spec)?)?(/template(/spec)?)?"
-
-_Entry = TypeVar("_Entry", ImageRewrite, EnvVar)
 
 
 def applicable(
@@ -37,41 +35,52 @@ def applicable(
 
 
 def overridden(
-    body: Object, overrides: tuple[Override, ...], cluster: Cluster, namespace: str | None = None
+    source: Object,
+    overrides: tuple[Override, ...],
+    cluster: Cluster,
+    namespace: str | None = None,
+    from_secret: bool = False,
 ) -> Object:
-    """Returns the body for this cluster. `namespace` is the value of `${cluster.namespace}`."""
-    applied = applicable(body, overrides, cluster)
+    """Returns the body for this cluster.
+
+    `namespace` is the value of `${cluster.namespace}`. `from_secret` says that the source's
+    manifest is in a Secret.
+    """
+    applied = applicable(source, overrides, cluster)
     if not applied:
-        return body
-    body, identity = copy.deepcopy(body), patches.identity(body)
-    patcher = patches.JsonPatcher()
+        return source
+    body, identity = copy.deepcopy(source), patches.identity(source)
+    hidden, growth = secrecy.Secrecy.of(source, from_secret), patches.Growth()
+    patcher = patches.JsonPatcher(growth)
+    expand = partial(variables.expand, cluster=cluster, namespace=namespace, growth=growth)
     for field, override in applied:
         for number, each in enumerate(override.json_patch):
             with _naming(f"{field}.jsonPatch[{number}]"):
-                value = variables.expand(each.value, cluster, namespace)
+                value = expand(each.value)
                 operation = {"op": each.op, "path": each.path, "from": each.from_, "value": value}
+                hidden.check_operation(body, operation)
                 patcher.apply(body, operation)
         if override.merge_patch is not None:
             with _naming(f"{field}.mergePatch"):
-                patch = variables.expand(override.merge_patch, cluster, namespace)
-                body = patches.merge_patch(body, patch)
+                body = patches.merge_patch(body, expand(override.merge_patch))
         # A label that the cluster lacks fails only the objects that the entry would change.
         for number, rewrite in enumerate(override.images):
             with _naming(f"{field}.images[{number}]"):
-                if any(images.touched(body, _any_match(rewrite))):
-                    images.apply(body, _expanded(rewrite, cluster, namespace))
+                if count := len([*images.touched(body, _any_match(rewrite))]):
+                    parts = expand(vars(rewrite))
+                    growth.add(size=count * sum(len(part or "") for part in parts.values()))
+                    images.apply(body, replace(rewrite, **parts))
         for number, variable in enumerate(override.env):
             with _naming(f"{field}.env[{number}]"):
-                if any(env.touched(body, variable)):
-                    env.apply(body, _expanded(variable, cluster, namespace))
+                if count := len([*env.touched(body, variable)]):
+                    entry = replace(variable, **expand(vars(variable)))
+                    growth.add(size=count * len(entry.name + entry.value), values=count)
+                    env.apply(body, entry)
         with _naming(field):
             patches.check_identity(identity, body)
+            secrecy.check_type(source, body)
             patches.fold_string_data(body)
     return body
-
-
-def _expanded(entry: _Entry, cluster: Cluster, namespace: str | None) -> _Entry:
-    return replace(entry, **variables.expand(vars(entry), cluster, namespace))
 
 
 def _any_match(rewrite: ImageRewrite) -> ImageRewrite:

@@ -8,7 +8,7 @@ from kubeferry.apis import marks
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import Key, Object
-from kubeferry.modes.propagation import namespaces, order, overrides
+from kubeferry.modes.propagation import namespaces, order, overrides, secrecy
 from kubeferry.modes.propagation.contents import Contents
 from kubeferry.modes.propagation.health import HealthRules
 from kubeferry.modes.propagation.sources import Origin, Source
@@ -29,6 +29,7 @@ class Renderer:
         self._spec = spec
         self._health = health
         self._is_frozen = is_frozen
+        self._hides_manifests = secrecy.hides_manifests(spec)
         self.namespaces = (
             spec.target_namespaces if isinstance(spec, ClusterPropagationSpec) else None
         )
@@ -65,10 +66,12 @@ class Renderer:
     def _copy(
         self, source: Source, contents: Contents, cluster: Cluster, target: Key, read: Read
     ) -> FullCopy | RenderError:
-        spec, rules, health = self._spec, rules_for(target), self._health.for_body(source.body)
+        spec, rules = self._spec, rules_for(target)
+        from_secret = secrecy.is_from_secret(source, self._hides_manifests)
+        health = self._health.for_body(source.body, from_secret)
         try:
             body = overrides.overridden(
-                source.body, contents.overrides, cluster, target.namespace or None
+                source.body, contents.overrides, cluster, target.namespace or None, from_secret
             )
         except BadInput as error:
             return RenderError(target, "OverrideFailed", str(error), health)

@@ -6,13 +6,24 @@ from typing import Any
 
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.core.errors import BadInput
+from kubeferry.sdk.patches import Growth
 
 _TOKEN = re.compile(r"\$\$\{|\$\{(?:cluster|source)[^}]*\}?")
 _VARIABLE = re.compile(r"\$\{cluster\.(?:(name|namespace)|(labels|annotations)\.([^}]+))\}")
 _NO_NAMESPACE = "${cluster.namespace} is known only in a policy with targetNamespaces"
 
 
-def expand(value: Any, cluster: Cluster, namespace: str | None = None) -> Any:
+def expand(
+    value: Any, cluster: Cluster, namespace: str | None = None, growth: Growth | None = None
+) -> Any:
+    """Each variable's value counts against `growth`, before any text is built from it."""
+    growth = growth or Growth()
+
+    def counted(section: str, name: str) -> str:
+        text = look_up(section, name)
+        growth.add(size=len(text))
+        return text
+
     def look_up(section: str, name: str) -> str:
         if section == "name":
             return cluster.name
@@ -25,7 +36,7 @@ def expand(value: Any, cluster: Cluster, namespace: str | None = None) -> Any:
             raise BadInput(f"cluster {cluster.name} has no {section[:-1]} {name!r}")
         return values[name]
 
-    return _substitute(value, look_up)
+    return _substitute(value, counted)
 
 
 def check(value: Any, allow_namespace: bool = False) -> None:

@@ -13,7 +13,7 @@ from kubeferry.core.keys import CONFIGMAPS, Key
 from kubeferry.modes.propagation import overrides, variables
 from kubeferry.modes.propagation.types import PropagationSpec
 from kubeferry.sdk.portable import portable
-from tests.support.objects import configmap, propagation, replace_op, secret
+from tests.support.objects import configmap, container, deployment, propagation, replace_op, secret
 
 EU = Cluster({"metadata": {"name": "eu", "labels": {"a.io/zone": "z1", "echo": "${cluster.name}"}}})
 
@@ -81,8 +81,37 @@ def test_errors_name_the_path_and_no_value():
 
 def test_copy_operations_cannot_multiply_an_object_without_bound():
     doubling = [{"op": "copy", "from": "/data", "path": f"/data/c{n}"} for n in range(100)]
-    with pytest.raises(BadInput, match="more than 3 MiB"):
+    with pytest.raises(BadInput, match="more than 20,000 values"):
         apply({"jsonPatch": doubling})
+
+
+def test_copying_many_small_values_is_limited():
+    source = configmap("shop", spec={"maps": [{}] * 1000})
+    copies = [{"op": "copy", "from": "/spec/maps", "path": f"/spec/c{n}"} for n in range(21)]
+    assert apply({"jsonPatch": copies[:19]}, source=source)
+    with pytest.raises(BadInput, match="more than 20,000 values"):
+        apply({"jsonPatch": copies}, source=source)
+
+
+def test_variables_cannot_multiply_a_clusters_annotation_without_bound():
+    cluster = Cluster({"metadata": {"name": "eu", "annotations": {"ca": "x" * 100_000}}})
+    entry = {"mergePatch": {"data": {"k": "${cluster.annotations.ca}" * 20}}}
+    assert overrides.overridden(configmap("shop"), spec(entry).overrides, cluster)
+    with pytest.raises(BadInput, match=r"overrides\[1\].mergePatch: .* more than 3 MiB"):
+        overrides.overridden(configmap("shop"), spec(entry, entry).overrides, cluster)
+
+
+@pytest.mark.parametrize(
+    ("env", "limit"),
+    [
+        ([{"name": "A", "value": "x" * 100_000}], "3 MiB"),
+        ([{"name": f"A{n}", "value": "x"} for n in range(50)], "20,000 values"),
+    ],
+)
+def test_env_counts_once_for_each_container(env, limit):
+    source = deployment("shop", containers=[container(f"c{n}") for n in range(500)])
+    with pytest.raises(BadInput, match=limit):
+        overrides.overridden(source, spec({"env": env}).overrides, EU)
 
 
 def test_copying_to_and_fro_counts_as_much():
