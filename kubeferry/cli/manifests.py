@@ -1,40 +1,49 @@
 """Reads the manifests that a user hands to a command."""
 
+import json
+import os
+import re
 import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NoReturn
 
-from kubeferry.core.documents import read_file
+from kubeferry.core.budget import Budget
+from kubeferry.core.documents import read_file, read_stream
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import Object
 from kubeferry.core.manifests import read_objects
 
+_STDIN = "standard input"
 _SUFFIXES = (".yaml", ".yml", ".json")
+_HELM_SOURCE = re.compile(r"^# Source: ", re.MULTILINE)
 
 
-def read_manifests(path: str) -> list[Object]:
-    return [obj for _, obj in located_manifests(path)]
+@dataclass
+class Input:
+    #: Each object after its place, such as `app.yaml, line 12`.
+    located: list[tuple[str, Object]] = field(default_factory=list)
+    #: Whether Helm rendered every file.
+    is_from_helm: bool = True
 
 
-def located_manifests(path: str, recursive: bool = False) -> list[tuple[str, Object]]:
-    """Returns the objects in a file, a folder's YAML and JSON files, or standard input (`-`).
-
-    Each comes after its place, such as `app.yaml, line 12`.
-    """
-    if path == "-":
-        objects = read_objects([("standard input", sys.stdin.buffer.read())])
-    else:
-        files = _files(Path(path), recursive)
-        objects = read_objects((str(file), read_file(file)) for file in files)
-    if not objects:
-        raise BadInput(f"{'standard input' if path == '-' else path} contains no objects")
-    return objects
+def read_manifests(*paths: str) -> list[Object]:
+    return [obj for _, obj in read_input(paths).located]
 
 
-def _files(path: Path, recursive: bool) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    found = path.glob("**/*" if recursive else "*")
-    return sorted(each for each in found if each.suffix in _SUFFIXES and not each.is_dir())
+def read_input(paths: Sequence[str], recursive: bool = False) -> Input:
+    """Reads files, the YAML and JSON files in folders, and standard input (`-`)."""
+    found, budget = Input(), Budget()
+    for path in paths:
+        located: list[tuple[str, Object]] = []
+        for origin, content in _contents(path, recursive):
+            located += read_objects([(origin, content)], budget)
+            found.is_from_helm &= _is_from_helm(content)
+        if not located:
+            raise BadInput(f"{_STDIN if path == '-' else path} contains no objects")
+        found.located += located
+    return found
 
 
 def files_in_subfolders(path: str) -> list[Path]:
@@ -42,3 +51,34 @@ def files_in_subfolders(path: str) -> list[Path]:
     if path == "-":
         return []
     return sorted(set(_files(Path(path), True)) - set(_files(Path(path), False)))
+
+
+def _contents(path: str, recursive: bool) -> Iterator[tuple[str, bytes]]:
+    if path == "-":
+        content = read_stream(sys.stdin.buffer, _STDIN) if sys.stdin else b""
+        if content.strip():
+            yield _STDIN, content
+    else:
+        yield from ((str(file), read_file(file)) for file in _files(Path(path), recursive))
+
+
+def _files(path: Path, recursive: bool) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    found: list[Path] = []
+    # `glob` would skip a folder that cannot be read, and its objects would then be pruned.
+    for folder, _, names in os.walk(path, onerror=_refuse):
+        found += (Path(folder, name) for name in names if name.endswith(_SUFFIXES))
+        if not recursive:
+            break
+    return sorted(found)
+
+
+def _refuse(error: OSError) -> NoReturn:
+    raise BadInput(f"cannot read {error.filename}: {error.strerror}")
+
+
+def _is_from_helm(content: bytes) -> bool:
+    """Helm names the template in a comment at the start of each document."""
+    start = content[:4096]
+    return bool(_HELM_SOURCE.search(start.decode(json.detect_encoding(start), "ignore")))

@@ -5,6 +5,7 @@ from kubeferry.core.errors import BadInput
 MAX_UNPACKED_BYTES = 32 * 2**20
 #: Keys, scalars, lists and mappings. Each costs far more time and memory than a byte of text.
 MAX_VALUES = 2_000_000
+MAX_OBJECTS = 10_000
 
 
 class OverBudget(BadInput):
@@ -17,6 +18,7 @@ class Budget:
     def __init__(self) -> None:
         self.size = MAX_UNPACKED_BYTES
         self.values = MAX_VALUES
+        self.objects = MAX_OBJECTS
 
     def spend(self, size: int = 0, values: int = 0) -> None:
         self.size -= size

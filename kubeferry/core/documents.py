@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import BinaryIO
 
 import orjson
 import yaml
 
 from kubeferry.core import nesting, scalars
-from kubeferry.core.budget import Budget, OverBudget
+from kubeferry.core.budget import MAX_UNPACKED_BYTES, Budget, OverBudget
 from kubeferry.core.errors import BadInput
 from kubeferry.core.yaml_reader import YamlReader
 
@@ -19,23 +20,35 @@ _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 
 def read_file(path: Path) -> bytes:
     try:
-        return path.read_bytes()
+        with path.open("rb") as file:
+            return read_stream(file, str(path))
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_stream(stream: BinaryIO, origin: str) -> bytes:
+    """Stops reading at the limit, so that a huge or endless input is refused at once."""
+    content = stream.read(MAX_UNPACKED_BYTES + 1)
+    if len(content) > MAX_UNPACKED_BYTES:
+        raise BadInput(f"{origin} is larger than the limit of {MAX_UNPACKED_BYTES // 2**20} MiB")
+    return content
 
 
 def parse_documents(content: bytes, origin: str) -> list[object]:
     return [document for _, document in located_documents(content, origin, Budget())]
 
 
-def located_documents(content: bytes, origin: str, budget: Budget) -> list[tuple[str, object]]:
+def located_documents(
+    content: bytes, origin: str, budget: Budget, clean: Callable[[str], str] = str
+) -> list[tuple[str, object]]:
     """Returns each non-empty document after its place, such as `app.yaml, line 12`.
 
-    The encoding is UTF-8, or what a byte order mark says. Errors never quote the content.
+    The encoding is UTF-8, or what a byte order mark says. `clean` edits the text before it is
+    parsed. Errors never quote the content.
     """
     try:
         budget.spend(size=len(content))
-        numbered = _parse(_decode(content, origin), origin, budget)
+        numbered = _parse(clean(_decode(content, origin)), origin, budget)
     except OverBudget as error:
         raise BadInput(f"{origin}: {error}") from None
     located = [(f"{origin}, line {line}", each) for line, each in numbered if each is not None]

@@ -11,14 +11,13 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import cast
 
-from kubeferry.core.budget import MAX_UNPACKED_BYTES, MAX_VALUES, Budget
+from kubeferry.core import helm
+from kubeferry.core.budget import MAX_OBJECTS, MAX_UNPACKED_BYTES, MAX_VALUES, Budget
 from kubeferry.core.documents import located_documents
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import DNS_LABEL, DNS_NAME, Object
 
 __all__ = ["MAX_OBJECTS", "MAX_UNPACKED_BYTES", "MAX_VALUES", "read_objects", "read_stored"]
-
-MAX_OBJECTS = 10_000
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _API_VERSION = re.compile(f"({DNS_NAME}/)?{DNS_LABEL}")
@@ -36,22 +35,36 @@ def read_stored(store: Object, origin: str) -> list[tuple[str, Object]]:
     entries = sorted(_entries(store, origin).items())
     if not entries:
         raise BadInput(f"{origin} has no data")
-    objects = read_objects((f"entry {name} of {origin}", content) for name, content in entries)
+    files = ((f"entry {name} of {origin}", content) for name, content in entries)
+    found = read_objects(files, Budget())
+    # Naming a test or delete hook must not make it run.
+    objects = [
+        (where, obj)
+        for where, obj in found
+        if helm.is_placed(obj) or not helm.has_generated_name(obj)
+    ]
     if not objects:
         names = ", ".join(name for name, _ in entries[:3]) + (", ..." if entries[3:] else "")
         raise BadInput(f"{origin} contains no objects in {names}")
     return objects
 
 
-def read_objects(files: Iterable[tuple[str, bytes]]) -> list[tuple[str, Object]]:
+def read_objects(files: Iterable[tuple[str, bytes]], budget: Budget) -> list[tuple[str, Object]]:
     """Returns the objects in these named files, each after its place. Limits apply to the sum."""
-    budget = Budget()
     objects: list[tuple[str, Object]] = []
     for origin, content in files:
         unpacked = _unpacked(content, origin, budget)
-        for place, document in located_documents(unpacked, origin, budget):
+        documents = located_documents(unpacked, origin, budget, helm.without_pull_messages)
+        # An empty file is usually a step that failed, and accepting it would prune its objects.
+        # A file of comments is meant: Helm writes those for templates that are switched off.
+        if not documents and b"#" not in unpacked:
+            raise BadInput(
+                f"{origin} is empty; if it should have no objects, remove it or put a comment in it"
+            )
+        for place, document in documents:
             for where, obj in _objects(document, place):
-                if len(objects) == MAX_OBJECTS:
+                budget.objects -= 1
+                if budget.objects < 0:
                     raise BadInput(f"{where}: the input has more than {MAX_OBJECTS:,} objects")
                 objects.append((where, obj))
     return objects
@@ -93,9 +106,10 @@ def _objects(document: object, where: str) -> Iterator[tuple[str, Object]]:
             for number, item in enumerate(items or (), 1):
                 typed = implied | item if isinstance(item, dict) else item
                 yield from _objects(typed, f"{where}, item {number}")
-        case {"apiVersion": _, "kind": _, "metadata": {"name": _}}:
+        case {"apiVersion": _, "kind": _, "metadata": {"name": _} | {"generateName": str()}}:
             obj = cast(Object, document)
             _tidy(obj["metadata"])
+            _name_hook(obj, where)
             if fault := next(_faults(obj), None):
                 raise BadInput(f"{where}: {fault}")
             yield where, obj
@@ -113,6 +127,19 @@ def _tidy(metadata: Object) -> None:
             metadata.pop(field, None)
         elif isinstance(values, dict):
             values |= {name: "" for name, value in values.items() if value is None}
+
+
+def _name_hook(obj: Object, where: str) -> None:
+    """Names a Helm hook that has only `generateName`, and refuses any other such object."""
+    match obj["metadata"]:
+        case {"name": name} if name not in (None, ""):
+            return
+        case {"generateName": str(prefix), "annotations": {helm.HOOK: str()}}:
+            obj["metadata"]["name"] = helm.generated_name(prefix, obj)
+        case {"generateName": str()}:
+            raise BadInput(
+                f"{where}: an object needs metadata.name; only a Helm hook may use generateName"
+            )
 
 
 def _faults(obj: Object) -> Iterator[str]:

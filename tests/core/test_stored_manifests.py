@@ -26,7 +26,10 @@ def test_each_object_comes_after_its_place():
     listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": [OBJECT, OBJECT]})
     store = {
         "kind": "ConfigMap",
-        "data": {"b.yaml": f"---\n# empty\n---\n# Source\n{A}---\n\ufeff{A}", "blank": ""},
+        "data": {
+            "b.yaml": f"---\n# empty\n---\n# Source\n{A}---\n\ufeff{A}",
+            "off": "# switched off",
+        },
         "binaryData": {"a.gz": encoded(gzip.compress(f"{JSON}\r\n\r\n{listed}".encode()))},
     }
     assert read_stored(store, "ConfigMap shop/app") == [
@@ -47,7 +50,7 @@ def test_a_store_without_objects_is_refused():
     with pytest.raises(BadInput, match="Secret shop/app has no data"):
         read()
     with pytest.raises(BadInput, match="Secret shop/app contains no objects in a, b"):
-        read(a="", b="# nothing\n---\n{apiVersion: v1, kind: List, items: []}")
+        read(a="#", b="# nothing\n---\n{apiVersion: v1, kind: List, items: []}")
 
 
 @pytest.mark.parametrize(
@@ -116,3 +119,27 @@ def test_aliases_that_multiply_are_refused(first, repeat, limit):
 def test_values_in_json_are_limited():
     with pytest.raises(BadInput, match="2,000,000 keys and values"):
         read(many="[" + "0," * MAX_VALUES + "0]")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "",
+        " \r\n",
+        "\ufeff\n",
+        "\n".encode("utf-16"),
+        "---\n",
+        "null\n",
+        gzip.compress(b"", mtime=0),
+    ],
+)
+def test_an_empty_entry_is_refused_beside_a_good_one(content):
+    with pytest.raises(BadInput, match=r"^entry b of Secret shop/app is empty"):
+        read(a=A, b=content)
+
+
+def test_a_hook_with_generate_name_is_read_only_if_it_runs_at_an_install():
+    hook = HEAD + "metadata: {generateName: %s-, annotations: {helm.sh/hook: %s}}"
+    entries = {each: hook % (each, each) for each in ("test", "pre-delete", "pre-install")}
+    ((_, obj),) = read(**entries)
+    assert obj["metadata"]["name"].startswith("pre-install-")

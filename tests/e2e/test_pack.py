@@ -1,15 +1,22 @@
 """`pack` writes its Secret to a real hub, and reads YAML as the real kubectl does."""
 
+import base64
 import json
+import random
 import subprocess
+from dataclasses import replace
 
 import pytest
 
+from kubeferry.apis import marks
+from kubeferry.core import removals
 from kubeferry.core.documents import as_yaml
+from kubeferry.core.keys import GVR, Key
 from kubeferry.core.manifests import read_stored
 from kubeferry.sandbox import binaries
-from tests.support.objects import configmap, secret
+from tests.support.objects import configmap, deployment, manifest, secret, service
 from tests.support.odd_yaml import READ, REFUSED
+from tests.support.waiting import eventually
 
 
 def read_by_kubectl(values):
@@ -51,3 +58,39 @@ def test_pack_replaces_its_own_secret_and_no_other(ferry, hub, ns):
     foreign = hub.create(secret(ns, "creds"))
     assert "not made by pack" in pack("creds", a, expect=1)
     assert hub.get(foreign) == foreign
+
+
+def test_the_documented_role_is_enough_to_confirm_a_large_removal(ferry, hub, ns, tmp_path):
+    rbac = "rbac.authorization.k8s.io/v1"
+    rule = {"apiGroups": [""], "resources": ["secrets"], "verbs": ["get", "create", "update"]}
+    hub.create(manifest(rbac, "Role", ns, "ci", rules=[rule]))
+    subjects, role = [{"kind": "User", "name": "ci"}], {"kind": "Role", "name": "ci"}
+    hub.create(manifest(rbac, "RoleBinding", ns, "ci", subjects=subjects, roleRef=role))
+    as_ci = replace(hub.client.kubeconfig, user=hub.client.kubeconfig.user | {"as": "ci"})
+    (tmp_path / "config").write_text(as_yaml([as_ci.document()]))
+    reviews = Key("hub", GVR("authorization.k8s.io", "v1", "subjectaccessreviews"), "", "")
+    asked = {"namespace": ns, "resource": "secrets", "verb": "get"}
+    review = {"spec": {"user": "ci", "resourceAttributes": asked}}
+    eventually(lambda: hub.client.create(reviews, review)["status"]["allowed"])
+
+    def pack(objects, *flags, expect=0):
+        words = ("pack", "app", "-n", ns, "-f-", f"--kubeconfig={tmp_path}/config", "--context=")
+        return ferry.cli(*words, *flags, input=as_yaml(objects), expect=expect).output
+
+    pack([configmap(""), service(""), deployment("")])
+    assert "lack 2 of the 3" in pack([configmap("")], expect=1)
+    assert "updated: 1 object" in pack([configmap("")], "--prune")
+    stored = hub.get(secret(ns, "app"))
+    assert marks.annotations(stored) == {marks.PRUNE_CONFIRMED: removals.confirmation(stored)}
+
+
+def test_a_large_printed_secret_needs_the_server_side_apply_that_pack_advises(ferry, hub, ns):
+    noise = base64.b64encode(random.Random(0).randbytes(200_000)).decode()
+    large = json.dumps(configmap("", data={"k": noise}))
+    printed = ferry.cli("pack", "app", "-n", ns, "-f-", "--print", "--prune", input=large)
+    assert "--server-side" in printed.stderr
+    with pytest.raises(subprocess.CalledProcessError):
+        ferry.kubectl("apply", "-f-", input=printed.stdout)
+    ferry.kubectl("apply", "--server-side", "-f-", input=printed.stdout)
+    stored = hub.get(secret(ns, "app"))
+    assert marks.annotations(stored)[marks.PRUNE_CONFIRMED] == removals.confirmation(stored)

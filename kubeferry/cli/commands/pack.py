@@ -1,11 +1,16 @@
 import re
+from typing import TYPE_CHECKING
 
 import click
 
 from kubeferry.cli.options import HUB_SETTINGS, current_settings, setting_options
+from kubeferry.cli.output import output_option, print_document, printing
 from kubeferry.cli.terminal import printable
 from kubeferry.core.errors import BadInput
-from kubeferry.core.keys import DNS_LABEL, DNS_NAME
+from kubeferry.core.keys import DNS_LABEL, DNS_NAME, HUB, SECRETS, Key, Object
+
+if TYPE_CHECKING:
+    from kubeferry.cli.manifests import Input
 
 
 @click.command("pack")
@@ -22,42 +27,91 @@ from kubeferry.core.keys import DNS_LABEL, DNS_NAME
 @click.option("-R", "--recursive", is_flag=True, help="Also read the folders inside a folder.")
 @click.option("-n", "--namespace", default="", help="The Secret's namespace. Unset: the context's.")
 @click.option("--print", "only_print", is_flag=True, help="Print the Secret. It needs no hub.")
+@click.option("--prune", is_flag=True, help="Confirm a large removal, here and on the hub.")
+@output_option
 @setting_options(HUB_SETTINGS)
 def command(
-    name: str, paths: tuple[str, ...], recursive: bool, namespace: str, only_print: bool
+    name: str,
+    paths: tuple[str, ...],
+    recursive: bool,
+    namespace: str,
+    only_print: bool,
+    prune: bool,
+    output: str | None,
 ) -> None:
     """Store manifests, compressed, in the Secret NAME, for a policy's spec.manifests.
 
-    The input replaces all that the Secret held. Helm's test, delete and rollback hooks are left
-    out.
+    The input replaces all that the Secret held, and each difference is listed. Removing more than
+    half of the objects, or every workload, needs --prune. Helm's test, delete and rollback hooks
+    are left out.
     """
-    from kubeferry.cli import packing
-    from kubeferry.cli.manifests import files_in_subfolders, located_manifests
-    from kubeferry.core.documents import as_yaml
+    if only_print:
+        _check_names(name, namespace)
+        _print(_select(_read(paths, recursive), namespace), namespace, name, prune, output)
+        return
 
-    _check_names(name, namespace)
+    from kubeferry.cli.packing.store import Outcome, store
+    from kubeferry.clusters.hub import connect_hub
+
+    report: Object = {}
+    with printing(output, report):
+        _check_names(name, namespace)
+        given = _read(paths, recursive)
+        hub = connect_hub(current_settings())
+        key = Key(HUB, SECRETS, namespace or hub.kubeconfig.namespace, name)
+        objects = _select(given, key.namespace, hub.kubeconfig.namespace)
+        result = store(hub, key, objects, prune)
+        report |= {"secret": key.path, "outcome": result.outcome, "objects": len(objects)}
+        report |= result.changes.document()
+        if result.unreadable:
+            report["unreadable"] = result.unreadable
+            _note(f"the comparison leaves out what was unreadable: {result.unreadable}")
+        for line in () if output else result.changes.lines():
+            click.echo(printable(line))
+        if result.outcome is Outcome.REFUSED:
+            raise BadInput(
+                f"Secret {key.path} was not changed: {result.changes.large_removal}; check the "
+                "name and the input, or add --prune to delete those objects from every cluster"
+            )
+        if not output:
+            count = f"{len(objects)} object{'s' if objects[1:] else ''}"
+            click.echo(f"Secret {key.path} {result.outcome}: {count}.")
+
+
+def _read(paths: tuple[str, ...], recursive: bool) -> "Input":
+    from kubeferry.cli.manifests import files_in_subfolders, read_input
+
     for path in () if recursive else paths:
-        # Leaving these out would withdraw their copies, if they were packed before.
+        # Leaving these out would prune their copies, if they were packed before.
         if skipped := files_in_subfolders(path):
             raise BadInput(
                 f"{path} has manifests in folders, such as {skipped[0]}; "
                 "add -R to pack them too, or name the files to pack"
             )
-    located = [each for path in paths for each in located_manifests(path, recursive)]
-    for note in packing.hook_notes([obj for _, obj in located]):
-        click.echo(f"kubeferry: {printable(note)}", err=True)
-    placed = [(where, obj) for where, obj in located if packing.is_placed(obj)]
-    if only_print:
-        click.echo(as_yaml([packing.packed(placed, namespace, name)]), nl=False)
-        return
+    return read_input(paths, recursive)
 
-    from kubeferry.clusters.hub import connect_hub
 
-    hub = connect_hub(current_settings())
-    namespace = namespace or hub.kubeconfig.namespace
-    outcome = packing.store(hub, packing.packed(placed, namespace, name))
-    count = f"{len(placed)} object{'s' if placed[1:] else ''}"
-    click.echo(f"Secret {namespace}/{name} {outcome}: {count}.")
+def _select(given: "Input", namespace: str, context_namespace: str = "") -> list[Object]:
+    from kubeferry.cli.packing.namespaces import wrong_namespace_note
+    from kubeferry.cli.packing.selection import select
+
+    objects = select(given, namespace, _note)
+    if note := wrong_namespace_note(objects, namespace, context_namespace):
+        _note(note)
+    return objects
+
+
+def _print(objects: list[Object], namespace: str, name: str, prune: bool, form: str | None) -> None:
+    from kubeferry.cli.packing.secret import needs_server_side_apply, packed, with_confirmation
+
+    secret = with_confirmation(packed(objects, namespace, name), prune)
+    if needs_server_side_apply(secret):
+        _note("this Secret is too large for a client-side apply; use kubectl apply --server-side")
+    print_document(secret, form or "yaml")
+
+
+def _note(text: str) -> None:
+    click.echo(f"kubeferry: {printable(text)}", err=True)
 
 
 def _check_names(name: str, namespace: str) -> None:

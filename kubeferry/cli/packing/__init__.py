@@ -1,0 +1,1 @@
+"""The steps of `pack`: choose the objects, make the Secret, compare it with the hub's, write it."""

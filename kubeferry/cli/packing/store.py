@@ -1,0 +1,86 @@
+"""Replaces the Secret on the hub, unless that is a large removal that nobody has confirmed."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
+
+from kubeferry.cli.packing.changes import Changes
+from kubeferry.cli.packing.secret import ENTRY, SECRET_TYPE, packed, with_confirmation
+from kubeferry.core.errors import BadInput
+from kubeferry.core.hashing import digest
+from kubeferry.core.keys import Key, Object
+from kubeferry.core.manifests import read_stored
+from kubeferry.kube.client import Client
+from kubeferry.kube.errors import Conflict
+
+_ATTEMPTS = 3
+
+
+class Outcome(StrEnum):
+    CREATED = "created"
+    UPDATED = "updated"
+    UNCHANGED = "unchanged"
+    #: The content was already there, and only the confirmation was added.
+    CONFIRMED = "confirmed"
+    REFUSED = "refused"
+
+
+@dataclass(frozen=True)
+class Result:
+    outcome: Outcome
+    changes: Changes
+    #: Why the previous content could not all be read, or "".
+    unreadable: str = ""
+
+
+def store(hub: Client, key: Key, objects: Sequence[Object], prune: bool) -> Result:
+    """If someone else writes the Secret in between, it is read and compared again."""
+    secret = packed(objects, key.namespace, key.name)
+    for _ in range(_ATTEMPTS):
+        with suppress(Conflict):
+            return _compare_and_write(hub, key, secret, objects, prune)
+    raise Conflict(f"someone else keeps changing Secret {key.path}; try again")
+
+
+def _compare_and_write(
+    hub: Client, key: Key, secret: Object, objects: Sequence[Object], prune: bool
+) -> Result:
+    existing = hub.get(key)
+    if existing is None:
+        hub.create(key, with_confirmation(secret, prune))
+        return Result(Outcome.CREATED, Changes.between([], objects, key.namespace))
+    if existing.get("type") != SECRET_TYPE:
+        raise BadInput(
+            f"Secret {key.path} exists and was not made by pack; choose another name, or delete it"
+        )
+    previous, unreadable = _read(existing, f"Secret {key.path}")
+    changes = Changes.between(previous, objects, key.namespace)
+    # The objects are compared, because two builds of zlib may compress them differently.
+    is_same = digest(previous) == digest(objects) and existing["data"].keys() == {ENTRY}
+    # Each update carries the resourceVersion of `existing`, which is what was compared.
+    if is_same and prune and (confirmed := with_confirmation(existing, True)) != existing:
+        hub.update(key, confirmed)
+        outcome = Outcome.CONFIRMED
+    elif is_same:
+        outcome = Outcome.UNCHANGED
+    elif changes.large_removal and not prune:
+        outcome = Outcome.REFUSED
+    else:
+        hub.update(key, with_confirmation(existing | {"data": secret["data"]}, prune))
+        outcome = Outcome.UPDATED
+    return Result(outcome, changes, unreadable)
+
+
+def _read(secret: Object, origin: str) -> tuple[list[Object], str]:
+    """Returns the objects that can be read, and the error if that is not all of them.
+
+    A damaged Secret must be replaceable without `--prune`, which would confirm a removal unseen.
+    """
+    try:
+        return [obj for _, obj in read_stored(secret, origin)], ""
+    except BadInput as error:
+        with suppress(BadInput, KeyError):
+            own_entry = secret | {"data": {ENTRY: secret["data"][ENTRY]}}
+            return [obj for _, obj in read_stored(own_entry, origin)], str(error)
+        return [], str(error)

@@ -1,0 +1,67 @@
+"""What Helm puts into rendered manifests besides ordinary objects: hooks, and its own messages."""
+
+import re
+
+from kubeferry.core.hashing import digest
+from kubeferry.core.keys import Object
+
+HOOK = "helm.sh/hook"
+
+_PLACED_HOOKS = {"pre-install", "post-install", "pre-upgrade", "post-upgrade", "crd-install"}
+_TEST_HOOKS = {"test", "test-success", "test-failure"}
+# A Job's name becomes a label's value, which has at most 63 characters.
+_LONGEST_PREFIX, _SUFFIX_LENGTH = 55, 8
+
+# Some versions of Helm 4 print this before an OCI chart. If several charts are rendered into one
+# stream, it would otherwise be read as fields of the previous chart's last object.
+_PULL_MESSAGE = re.compile(
+    r"""^(Warning:\ chart\ media\ type\ \S+\ is\ deprecated\r?\n)?
+    Pulled:\ \S+\r?\n
+    Digest:\ \S+\r?\n
+    (\S+\ contains\ an\ underscore\.\r?\n\r?\nOCI\ artifact\ references\ (.+\n){4})?
+    (?=---|\s*+\Z)""",
+    re.MULTILINE | re.VERBOSE,
+)
+
+
+def without_pull_messages(text: str) -> str:
+    """Leaves blank lines in their place, so that errors still have the right line number."""
+    return _PULL_MESSAGE.sub(lambda message: "\n" * message[0].count("\n"), text)
+
+
+def hook_events(obj: Object) -> set[str]:
+    """Returns the events at which Helm runs this hook. An ordinary object has none."""
+    events = obj["metadata"].get("annotations", {}).get(HOOK, "")
+    return {each.strip().lower() for each in events.split(",")} - {""}
+
+
+def is_placed(obj: Object) -> bool:
+    """Whether it is no hook, or one that runs at an install or an upgrade."""
+    events = hook_events(obj)
+    return not events or bool(events & _PLACED_HOOKS)
+
+
+def is_test(obj: Object) -> bool:
+    events = hook_events(obj)
+    return bool(events) and events <= _TEST_HOOKS
+
+
+def install_order(obj: Object) -> tuple[int, int]:
+    """Sorts as Helm writes: pre hooks, ordinary objects, then post hooks, with hooks by weight."""
+    if not (events := hook_events(obj)):
+        return 0, 0
+    weight = obj["metadata"]["annotations"].get(f"{HOOK}-weight", "")
+    phase = 1 if events & {"post-install", "post-upgrade"} else -1
+    return phase, int(weight) if re.fullmatch(r"[-+]?[0-9]{1,18}", weight) else 0
+
+
+def generated_name(prefix: str, obj: Object) -> str:
+    """Like the API server's `generateName`, but the same content always gets the same name."""
+    content = obj | {"metadata": obj["metadata"] | {"name": ""}}
+    return prefix[:_LONGEST_PREFIX] + digest(content)[:_SUFFIX_LENGTH]
+
+
+def has_generated_name(obj: Object) -> bool:
+    metadata = obj["metadata"]
+    prefix = metadata.get("generateName")
+    return isinstance(prefix, str) and metadata["name"] == generated_name(prefix, obj)
