@@ -1,4 +1,7 @@
+import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.support.tls import Tls
 
 settings.register_profile(
     "seeded",
@@ -8,3 +11,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def tls(tmp_path_factory):
+    return Tls(tmp_path_factory.mktemp("tls"))

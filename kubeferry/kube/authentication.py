@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
+from kubeferry.core.documents import read_file
+from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import Object
 from kubeferry.kube import tls
 from kubeferry.kube.credentials import Credentials, CredentialsFailed, Renewing, header
@@ -24,9 +26,10 @@ _PROVIDERS = ("oidc", "gcp")
 class Authentication:
     """Making one checks the fields, but reads no file and runs no plugin."""
 
-    def __init__(self, kubeconfig: Kubeconfig) -> None:
-        user = kubeconfig.user
-        self.impersonation = tuple(_impersonation(user))
+    def __init__(self, kubeconfig: Kubeconfig, is_tls: bool) -> None:
+        self.impersonation = tuple(_impersonation(kubeconfig.user))
+        # As in kubectl, credentials are used only over TLS.
+        user = kubeconfig.user if is_tls else {}
         self._fixed = fixed = Credentials(_authorization(user), tls.client_certificate(user))
         self._renewing: Renewing | None = None
         # As in kubectl, a plugin is not run for a user who has other credentials.
@@ -59,8 +62,8 @@ class _TokenFile:
         # A read that hangs fails every later request, and only a restart ends it.
         watched = watchdog.expect_progress("reading tokenFile", is_local=True)
         # The last token is kept if the file is missing or empty, as it can be during a rotation.
-        with watched, suppress(OSError, UnicodeError):
-            if token := self._path.read_text().strip():
+        with watched, suppress(BadInput, UnicodeError):
+            if token := read_file(self._path).decode().strip():
                 self._last = replace(self._last, header=_bearer(token, "tokenFile"))
         if not self._last.header:
             raise BadField(f"tokenFile {self._path} is empty or cannot be read")

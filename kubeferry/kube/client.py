@@ -255,6 +255,12 @@ class Client:
         error = errors.from_reply(response.status, response.data, name, resource)
         if isinstance(error, errors.NotServed) and about:
             raise self._not_served(about.gvr)
+        is_refusal = isinstance(error, errors.Unauthorized) or "system:anonymous" in str(error)
+        if is_refusal and self.kubeconfig.server.lower().startswith("http://"):
+            raise type(error)(
+                f"{self.name} wants credentials, and those are never sent over http://; "
+                "give the kubeconfig's server an https:// address"
+            )
         if isinstance(error, errors.Unauthorized):
             raise errors.Unauthorized(f"{self.name} does not accept these credentials")
         error.args = (self.transport.mask(str(error)),)

@@ -32,7 +32,10 @@ _COMMON: tls.Options = {
 class Endpoint:
     def __init__(self, kubeconfig: Kubeconfig) -> None:
         cluster = kubeconfig.cluster
-        server = _parse_server(kubeconfig)
+        self._server = server = _parse_server(kubeconfig)
+        self.is_tls = server.scheme == "https"
+        #: The server's names: its host, and the one in its certificate.
+        self.host_names = {server.hostname, (cluster.get("tls-server-name") or "").lower()} - {""}
         self.proxy = proxy = choose_proxy(server, cluster.get("proxy-url") or "")
         #: What comes before a request's path.
         self.url = server.geturl().rstrip("/")
@@ -47,8 +50,13 @@ class Endpoint:
         if proxy and (proxy.user or proxy.password):
             self._options[pycurl.PROXYUSERNAME] = proxy.user.encode()
             self._options[pycurl.PROXYPASSWORD] = proxy.password.encode()
-        if cluster.get("tls-server-name") and server.scheme == "https":
+        if cluster.get("tls-server-name") and self.is_tls:
             self._verify_as(server, cluster["tls-server-name"])
+
+    def origin(self, scheme: str, port: int) -> str:
+        """Returns the server's address with this scheme and port, and without its path."""
+        user, at, _ = self._server.netloc.rpartition("@")
+        return f"{scheme}://{user}{at}{_bracketed(self._server.hostname or '')}:{port}"
 
     def options(self, certificate: tuple[bytes, bytes] | None) -> tls.Options:
         """Returns the options for a new handle, which presents this certificate and key."""
@@ -109,7 +117,9 @@ def _parse_server(kubeconfig: Kubeconfig) -> SplitResult:
         url = urlsplit(text)
         is_plain = re.fullmatch(r"[!-~]+", url.geturl()) and _HOST.fullmatch(url.hostname or "")
         if is_plain and url.scheme in ("http", "https") and url.port != 0:
-            return url._replace(query="", fragment="")
+            # libcurl would send a user and password in the address as basic authentication.
+            netloc = url.netloc if url.scheme == "https" else url.netloc.rpartition("@")[2]
+            return url._replace(netloc=netloc, query="", fragment="")
     raise BadField("server is not an address such as https://HOST:PORT")
 
 

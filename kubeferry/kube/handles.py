@@ -59,6 +59,11 @@ class Handle:
         # Until the request is sent, libcurl still reports the status of the one before.
         return int(self.curl.getinfo(pycurl.RESPONSE_CODE)) if self._guard.was_sent else 0
 
+    @property
+    def location(self) -> str:
+        """The absolute address that a finished redirect names, or ""."""
+        return (self.curl.getinfo_raw(pycurl.REDIRECT_URL) or b"").decode("ascii", "replace")
+
     def take(self) -> bytes:
         data = b"".join(self.chunks)
         self.chunks.clear()
@@ -67,7 +72,8 @@ class Handle:
     def response(self) -> Response:
         """Returns the finished response, and lets go of both bodies."""
         self.curl.setopt(pycurl.POSTFIELDS, b"")
-        return Response(self.status, self.take(), self.curl.getinfo(pycurl.RETRY_AFTER))
+        retry_after = self.curl.getinfo(pycurl.RETRY_AFTER)
+        return Response(self.status, self.take(), retry_after, self.location)
 
     def close(self) -> None:
         self.curl.close()

@@ -25,6 +25,10 @@ class Multiplexer:
         """Sends a loaded handle's request. Call this in the loop, and close the result."""
         return Exchange(self._multi, handle, timeout, explain)
 
+    async def aclose(self) -> None:
+        """Call this before the loop ends, because closing a TLS connection needs the loop."""
+        await self._multi.aclose()
+
 
 class Exchange:
     """One request, and its response as it arrives.
@@ -55,6 +59,10 @@ class Exchange:
     @property
     def retry_after(self) -> int:
         return int(self._handle.curl.getinfo(pycurl.RETRY_AFTER))
+
+    @property
+    def location(self) -> str:
+        return self._handle.location
 
     async def status(self) -> int:
         # A proxy's answer to CONNECT has headers too, but leaves the status at 0.

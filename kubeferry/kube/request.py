@@ -26,6 +26,9 @@ class Request:
     target: str
     headers: Mapping[str, str]
     body: bytes | None = field(repr=False)
+    #: After a redirect: the scheme, host and port that replace the kubeconfig's server.
+    origin: str = field(default="", repr=False)
+    redirects: int = 0
 
     @classmethod
     def build(
@@ -53,6 +56,8 @@ class Response:
     data: bytes = field(repr=False)
     #: The seconds in its Retry-After header, or 0.
     retry_after: int = 0
+    #: The absolute address that a redirect names.
+    location: str = field(default="", repr=False)
 
 
 def encode_as_yaml(body: object) -> bytes:

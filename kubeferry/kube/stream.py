@@ -108,6 +108,14 @@ class Stream:
     def status(self) -> int:
         return self.response.status
 
+    @property
+    def location(self) -> str:
+        return self.response.location
+
+    @property
+    def retry_after(self) -> int:
+        return self.response.retry_after
+
     def chunks(self) -> Generator[bytes, None, None]:
         try:
             while not self._is_over and not self._is_interrupted:

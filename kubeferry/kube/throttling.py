@@ -1,13 +1,14 @@
-"""What to do about a 429. The server has not executed the request, so it can be sent again."""
+"""Waits to repeat a request after a 429 or 5xx with Retry-After, as client-go does."""
 
 import threading
 import time
 
-from kubeferry.kube.request import Response
 from kubeferry.telemetry import watchdog
 
-#: One request may wait this many times its deadline, in all.
-PATIENCE = 6
+# One request may wait this many times its deadline, in all.
+_DEADLINES_TO_WAIT = 6
+# A server that keeps failing is not waited for as long as a busy one.
+_MOST_FAILURES = 10
 
 _waits = True
 _thread = threading.local()
@@ -27,12 +28,22 @@ def wait_in_this_thread() -> None:
     _thread.waits = True
 
 
-def wait(response: Response, seconds_left: float) -> bool:
-    """Waits as long as the response asks, if that is allowed. Returns whether it waited."""
-    may_wait = getattr(_thread, "waits", _waits)
-    if not (may_wait and response.status == 429 and 0 < response.retry_after <= seconds_left):
-        return False
-    for _ in range(response.retry_after):
-        time.sleep(1)
-        watchdog.progress()
-    return True
+class Patience:
+    """How much longer one request may wait."""
+
+    def __init__(self, timeout: float) -> None:
+        self._seconds_left = _DEADLINES_TO_WAIT * timeout
+        self._failures = 0
+
+    def wait(self, status: int, retry_after: int) -> bool:
+        """Waits as long as a response asks, if that is allowed. Returns whether it waited."""
+        self._failures += status >= 500
+        may_repeat = status == 429 or (status >= 500 and self._failures <= _MOST_FAILURES)
+        may_wait = getattr(_thread, "waits", _waits)
+        if not (may_repeat and may_wait and 0 < retry_after <= self._seconds_left):
+            return False
+        self._seconds_left -= retry_after
+        for _ in range(retry_after):
+            time.sleep(1)
+            watchdog.progress()
+        return True

@@ -3,7 +3,8 @@
 import math
 import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -11,11 +12,11 @@ import pycurl
 
 from kubeferry.core.keys import HUB
 from kubeferry.core.threads import in_thread
-from kubeferry.kube import throttling
+from kubeferry.kube import redirects, throttling
 from kubeferry.kube.authentication import Authentication
 from kubeferry.kube.credentials import Credentials, CredentialsFailed
 from kubeferry.kube.endpoint import Endpoint
-from kubeferry.kube.errors import BadField, Unreachable, UnusableKubeconfig
+from kubeferry.kube.errors import BadField, Unavailable, Unreachable, UnusableKubeconfig
 from kubeferry.kube.handles import IDLE_SECONDS, Handle, idle
 from kubeferry.kube.kubeconfig import Kubeconfig
 from kubeferry.kube.multiplexer import Exchange, Multiplexer
@@ -25,6 +26,7 @@ from kubeferry.telemetry import metrics, watchdog
 from kubeferry.telemetry.redaction import mask
 
 _Answer = TypeVar("_Answer", Response, Stream)
+_Attempt = Callable[[Endpoint, Request, Credentials, float], _Answer]
 
 
 class Transport:
@@ -38,9 +40,11 @@ class Transport:
         self._failed_at = -math.inf
         try:
             self._endpoint = Endpoint(kubeconfig)
-            self._authentication = Authentication(kubeconfig)
+            self._authentication = Authentication(kubeconfig, self._endpoint.is_tls)
         except BadField as error:
             raise self._unusable(error) from None
+        #: Where the last redirect led. It is kept so that its connections are used again.
+        self._redirected = "", self._endpoint
 
     def send(
         self,
@@ -53,20 +57,15 @@ class Transport:
     ) -> Response:
         """Returns the response, whatever its status. A throttled request may wait and repeat."""
         request = Request.build(method, path, query, headers, body)
-        patience = throttling.PATIENCE * timeout
-        while True:
-            response = self._authenticated(self._perform, request, timeout)
-            if not throttling.wait(response, patience):
-                return response
-            patience -= response.retry_after
+        return self._patiently(self._perform, request, timeout)
 
     def stream(self, request: Request, timeout: float) -> Stream:
-        return self._authenticated(self._open_stream, request, timeout)
+        return self._patiently(self._open_stream, request, timeout)
 
     async def exchange(self, over: Multiplexer, request: Request, timeout: float) -> Exchange:
         """Like `stream`, for an asyncio loop. Returns once the status is known."""
         credentials = await self._credentials_in_loop(timeout)
-        exchange = await self._start(over, request, credentials, timeout)
+        exchange = await self._start_following(over, request, credentials, timeout)
         if await exchange.status() != 401:
             return exchange
         self._authentication.refused(credentials)
@@ -75,74 +74,138 @@ class Transport:
             if (renewed := await self._credentials_in_loop(timeout)) == credentials:
                 closing_it.pop_all()
                 return exchange
-        return await self._start(over, request, renewed, timeout)
-
-    def load(
-        self, handle: Handle, request: Request, credentials: Credentials, timeout: float | None
-    ) -> None:
-        """Readies a handle to send the request to this cluster. Sends nothing."""
-        headers = [f"{name}: {value}".encode() for name, value in request.headers.items()]
-        headers += (*self._endpoint.headers, *self._authentication.impersonation)
-        if credentials.header:
-            headers.append(credentials.header)
-        handle.load(request, self._endpoint.url + request.target, headers, timeout)
+        return await self._start_following(over, request, renewed, timeout)
 
     def mask(self, text: str) -> str:
         user, proxy = self._kubeconfig.user, self._endpoint.proxy
         secrets = [str(user.get(name, "")) for name in ("token", "password")]
         return mask(text, [*secrets, proxy.password if proxy else ""])
 
+    def _patiently(self, attempt: _Attempt[_Answer], request: Request, timeout: float) -> _Answer:
+        patience = throttling.Patience(timeout)
+        while True:
+            answer = self._authenticated(attempt, request, timeout)
+            if not patience.wait(answer.status, answer.retry_after):
+                return answer
+
     def _authenticated(
-        self,
-        attempt: Callable[[Request, Credentials, float], _Answer],
-        request: Request,
-        timeout: float,
+        self, attempt: _Attempt[_Answer], request: Request, timeout: float
     ) -> _Answer:
         """Repeats the attempt once after a 401, if a file or plugin has other credentials now."""
         status = 0
         try:
             credentials = self._credentials(timeout)
-            answer = attempt(request, credentials, timeout)
+            answer = self._following(attempt, request, credentials, timeout)
             if answer.status == 401:
                 self._authentication.refused(credentials)
                 if (renewed := self._credentials(timeout)) != credentials:
                     self._count(request, answer.status)
-                    answer = attempt(request, renewed, timeout)
+                    answer = self._following(attempt, request, renewed, timeout)
             status = answer.status
             return answer
+        except redirects.NotFollowed as refusal:
+            status = refusal.status
+            raise self._not_followed(refusal) from None
         finally:
             self._count(request, status)
 
-    def _perform(self, request: Request, credentials: Credentials, timeout: float) -> Response:
-        key = self._endpoint, credentials.certificate, Handle
-        handle = idle.take(key) or Handle(self._endpoint.options(credentials.certificate))
-        self.load(handle, request, credentials, timeout)
+    def _following(
+        self, attempt: _Attempt[_Answer], request: Request, credentials: Credentials, timeout: float
+    ) -> _Answer:
+        """Makes the attempt, and follows its redirects within the same deadline."""
+        deadline = time.monotonic() + timeout
+        answer = attempt(self._endpoint, request, credentials, timeout)
+        while answer.status in redirects.STATUSES:
+            request = redirects.follow(request, answer.status, answer.location, self._endpoint)
+            self._count(request, answer.status)
+            seconds_left = deadline - time.monotonic()
+            answer = attempt(self._endpoint_at(request.origin), request, credentials, seconds_left)
+        return answer
+
+    async def _start_following(
+        self, over: Multiplexer, request: Request, credentials: Credentials, timeout: float
+    ) -> Exchange:
+        deadline = time.monotonic() + timeout
+        exchange = await self._start(over, self._endpoint, request, credentials, timeout)
+        while (status := await exchange.status()) in redirects.STATUSES:
+            with closing(exchange):
+                await exchange.read_all()
+                location = exchange.location
+            try:
+                request = redirects.follow(request, status, location, self._endpoint)
+            except redirects.NotFollowed as refusal:
+                raise self._not_followed(refusal) from None
+            endpoint, seconds_left = self._endpoint_at(request.origin), deadline - time.monotonic()
+            exchange = await self._start(over, endpoint, request, credentials, seconds_left)
+        return exchange
+
+    def _endpoint_at(self, origin: str) -> Endpoint:
+        known_origin, endpoint = self._redirected
+        if origin != known_origin:
+            cluster = self._kubeconfig.cluster | {"server": origin}
+            try:
+                endpoint = Endpoint(replace(self._kubeconfig, cluster=cluster))
+            except BadField as error:
+                raise self._unusable(error) from None
+            self._redirected = origin, endpoint
+        return endpoint
+
+    def _load(
+        self,
+        endpoint: Endpoint,
+        handle: Handle,
+        request: Request,
+        credentials: Credentials,
+        timeout: float | None,
+    ) -> None:
+        """Readies a handle to send the request. Sends nothing."""
+        headers = [f"{name}: {value}".encode() for name, value in request.headers.items()]
+        headers += (*endpoint.headers, *self._authentication.impersonation)
+        if credentials.header:
+            headers.append(credentials.header)
+        handle.load(request, endpoint.url + request.target, headers, timeout)
+
+    def _perform(
+        self, endpoint: Endpoint, request: Request, credentials: Credentials, timeout: float
+    ) -> Response:
+        key = endpoint, credentials.certificate, Handle
+        handle = idle.take(key) or Handle(endpoint.options(credentials.certificate))
+        self._load(endpoint, handle, request, credentials, timeout)
         try:
             handle.curl.perform()
         except pycurl.error as error:
-            fault = self._explain(credentials, handle, error)
+            fault = self._explain(endpoint, credentials, handle, error)
             handle.close()
             raise fault from None
         response = handle.response()
         idle.put(key, handle, self._connections)
         return response
 
-    def _open_stream(self, request: Request, credentials: Credentials, timeout: float) -> Stream:
-        key = self._endpoint, credentials.certificate, StreamHandle
-        handle = idle.take(key) or StreamHandle(self._endpoint.options(credentials.certificate))
+    def _open_stream(
+        self, endpoint: Endpoint, request: Request, credentials: Credentials, timeout: float
+    ) -> Stream:
+        key = endpoint, credentials.certificate, StreamHandle
+        handle = idle.take(key) or StreamHandle(endpoint.options(credentials.certificate))
         assert isinstance(handle, StreamHandle)
-        self.load(handle, request, credentials, None)
+        self._load(endpoint, handle, request, credentials, None)
         release = partial(idle.put, key, most=self._connections)
-        return Stream(handle, timeout, release, partial(self._explain, credentials))
+        return Stream(handle, timeout, release, partial(self._explain, endpoint, credentials))
 
     async def _start(
-        self, over: Multiplexer, request: Request, credentials: Credentials, timeout: float
+        self,
+        over: Multiplexer,
+        endpoint: Endpoint,
+        request: Request,
+        credentials: Credentials,
+        timeout: float,
     ) -> Exchange:
-        handle, status = Handle(self._endpoint.options(credentials.certificate)), 0
-        self.load(handle, request, credentials, None)
+        handle, status = Handle(endpoint.options(credentials.certificate)), 0
+        self._load(endpoint, handle, request, credentials, None)
         # A multi handle's idle connections cannot be closed after a fault, so they are avoided.
         handle.curl.setopt(pycurl.FRESH_CONNECT, time.monotonic() < self._failed_at + IDLE_SECONDS)
-        exchange = over.start(handle, timeout, partial(self._explain, credentials, handle))
+        exchange = over.start(
+            handle, timeout, partial(self._explain, endpoint, credentials, handle)
+        )
         try:
             status = await exchange.status()
         except BaseException:
@@ -163,18 +226,23 @@ class Transport:
         except CredentialsFailed as error:
             raise self._unreachable(str(error)) from None
 
-    def _explain(self, credentials: Credentials, handle: Handle, error: pycurl.error) -> Exception:
+    def _explain(
+        self, endpoint: Endpoint, credentials: Credentials, handle: Handle, error: pycurl.error
+    ) -> Exception:
         # What broke this connection has probably broken the idle ones, and each would cost a wait.
         self._failed_at = time.monotonic()
         for kind in (Handle, StreamHandle):
-            idle.clear((self._endpoint, credentials.certificate, kind))
+            idle.clear((endpoint, credentials.certificate, kind))
         try:
-            cause = self._endpoint.cause(handle.curl, *error.args)
+            cause = endpoint.cause(handle.curl, *error.args)
         except BadField as field:
             self._authentication.refused(credentials)
             return self._unusable(field)
-        proxy = self._endpoint.proxy
+        proxy = endpoint.proxy
         return self._unreachable(cause, f" through {proxy.description}" if proxy else "")
+
+    def _not_followed(self, refusal: redirects.NotFollowed) -> Unavailable:
+        return Unavailable(f"{self._name} answered {refusal.status}, {refusal}")
 
     def _unreachable(self, cause: str, route: str = "") -> Unreachable:
         where = f"{self._name} at {mask(self._kubeconfig.server)}{route}"

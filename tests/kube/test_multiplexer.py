@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections import deque
-from contextlib import closing
+from contextlib import aclosing, closing
 
 import pytest
 
@@ -30,20 +30,25 @@ def silence(handler):
 
 
 @pytest.fixture
-def server():
-    with LocalServer(Handler) as running:
+def server(tls):
+    with LocalServer(Handler, tls.folder) as running:
         running.script, running.seen = deque(), []
         yield running
 
 
 @pytest.fixture
-def run(server):
+def run(server, tls):
     """Runs a coroutine function, and gives it one that starts a request."""
 
     def running(scenario, user=None):
-        kubeconfig = Kubeconfig({"server": f"http://{server.address}"}, user or {"token": "t"})
+        kubeconfig = Kubeconfig(tls.cluster(server), user or {"token": "t"})
         transport, shared = Transport(kubeconfig, "eu", 1), Multiplexer()
-        return asyncio.run(scenario(lambda seconds=30: transport.exchange(shared, GET, seconds)))
+
+        async def main():
+            async with aclosing(shared):
+                return await scenario(lambda seconds=30: transport.exchange(shared, GET, seconds))
+
+        return asyncio.run(main())
 
     return running
 

@@ -52,16 +52,16 @@ def throttle(handler):
 
 
 @pytest.fixture
-def server():
-    with LocalServer(Handler) as running:
+def server(tls):
+    with LocalServer(Handler, tls.folder) as running:
         running.script, running.seen = deque(), []
         yield running
 
 
 @pytest.fixture
-def connect(server):
+def connect(server, tls):
     def transport(user=None, **cluster):
-        cluster = {"server": f"http://{server.address}"} | cluster
+        cluster = tls.cluster(server) | cluster
         return Transport(Kubeconfig(cluster, user or {}), "eu", 16)
 
     return transport
@@ -298,9 +298,12 @@ def test_a_field_that_cannot_be_used_is_named(connect, cluster, user, named):
     assert "hunter2" not in str(raised.value)
 
 
-def test_a_key_that_a_plugin_returns_is_not_left_on_disk(connect, plugin, tmp_path, monkeypatch):
+def test_a_key_that_a_plugin_returns_is_not_left_on_disk(
+    connect, plugin, tls, tmp_path, monkeypatch
+):
     monkeypatch.setattr(tempfile, "tempdir", tempfile.mkdtemp(dir=tmp_path))
-    plugin.returns(clientCertificateData="certificate", clientKeyData="key")
+    certificate, key = ((tls.folder / name).read_text() for name in ("tls.crt", "tls.key"))
+    plugin.returns(clientCertificateData=certificate, clientKeyData=key)
     assert connect(plugin.user()).send("GET", "/", 30).status == 200
     assert len(plugin.runs) == 1
     assert list(tmp_path.glob("*/*")) == []

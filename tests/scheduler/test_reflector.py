@@ -45,8 +45,8 @@ class Recorder(EventHandler):
 
 
 @pytest.fixture
-def server():
-    with closing(ScriptedServer()) as running:
+def server(tls):
+    with closing(ScriptedServer(tls.folder)) as running:
         yield running
 
 
@@ -64,11 +64,11 @@ def waits(monkeypatch):
 
 
 @pytest.fixture
-def watch(server, waits, loop, request):
+def watch(server, waits, loop, request, tls):
     reflectors = reflector.Reflectors(loop)
 
     def start(timeout=10, user=None):
-        kubeconfig = Kubeconfig({"server": server.url}, user or {"token": "t"})
+        kubeconfig = Kubeconfig(tls.cluster(server), user or {"token": "t"})
         handler = Recorder(Client(kubeconfig, "the hub", timeout))
         request.addfinalizer(reflectors.start("configmaps", handler).cancel)
         return handler

@@ -4,10 +4,10 @@ import json
 import threading
 import time
 from collections import deque
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, urlsplit
 
-from kubeferry.sandbox.processes import LOOPBACK
+from tests.support.gateways import LocalServer
 
 SILENCE = object()
 _DISCOVERY = {"resources": [{"name": "configmaps", "kind": "ConfigMap", "namespaced": True}]}
@@ -17,14 +17,10 @@ def status(code):
     return {"kind": "Status", "code": code, "message": f"it is {code}"}
 
 
-class ScriptedServer(ThreadingHTTPServer):
+class ScriptedServer(LocalServer):
     """It serves the ConfigMaps in `names`, at `version`."""
 
-    request_queue_size = 128
-
-    def __init__(self):
-        super().__init__((LOOPBACK, 0), _Handler)
-        self.url = f"http://{LOOPBACK}:{self.server_port}"
+    def __init__(self, folder):
         self.names, self.version = [], 10
         #: For each watch in turn: its events, an HTTP status, or SILENCE, which is the default.
         self.watches = deque()
@@ -34,7 +30,7 @@ class ScriptedServer(ThreadingHTTPServer):
         #: Each list and watch: its verb, the version that it asked for, and when it came.
         self.requests = []
         self.closing = threading.Event()
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        super().__init__(_Handler, folder)
 
     def item(self, name):
         metadata = {"namespace": "shop", "name": name, "uid": name}
