@@ -1,4 +1,4 @@
-# Any Debian-like image with Python 3.11 or later, and pip.
+# Any Debian-like image with Python 3.11 to 3.14, and pip. Alpine has no CEL wheel.
 ARG BASE=python:3.11-slim
 
 FROM $BASE AS build
