@@ -10,12 +10,13 @@ import orjson
 import yaml
 
 from kubeferry.core import nesting, scalars
-from kubeferry.core.budget import MAX_UNPACKED_BYTES, Budget, OverBudget
+from kubeferry.core.budget import MAX_UNPACKED_BYTES, MAX_VALUES, Budget, OverBudget
 from kubeferry.core.errors import BadInput
 from kubeferry.core.yaml_reader import YamlReader
 
 _SPACE = re.compile(r"[\s\ufeff]*")
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
+_JSON_STRETCH = re.compile(rf'(?:[^"]{{1,100}}+|{_JSON_STRING.pattern}){{1,10000}}+')
 
 
 def read_file(path: Path) -> bytes:
@@ -85,9 +86,8 @@ def _parse(text: str, origin: str, budget: Budget) -> list[tuple[int, object]]:
 
 def _json_values(text: str, budget: Budget) -> list[tuple[int, object]]:
     """Returns each of several concatenated JSON values, as jq and kubectl print them."""
-    # The parser cannot be stopped halfway, so the values are counted first, by their punctuation.
-    punctuation = _JSON_STRING.sub("", text)
-    count = sum(map(punctuation.count, "{[,:"))
+    # The parser cannot be stopped halfway, so the values are counted first.
+    count = _count_json_values(text)
     Budget().spend(values=count)
     decoder = json.JSONDecoder(
         parse_int=_json_number, parse_float=_json_number, parse_constant=_json_number
@@ -102,6 +102,16 @@ def _json_values(text: str, budget: Budget) -> list[tuple[int, object]]:
         values.append((line, value))
     budget.spend(values=count)
     return values
+
+
+def _count_json_values(text: str) -> int:
+    """Counts the punctuation outside strings, one stretch at a time so as to need little memory."""
+    count = 0
+    for stretch in _JSON_STRETCH.finditer(text):
+        count += sum(map(_JSON_STRING.sub("", stretch[0]).count, "{[,:"))
+        if count > MAX_VALUES:
+            break
+    return count
 
 
 def _json_number(text: str) -> object:

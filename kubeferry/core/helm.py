@@ -16,16 +16,18 @@ _LONGEST_PREFIX, _SUFFIX_LENGTH = 55, 8
 # stream, it would otherwise be read as fields of the previous chart's last object.
 _PULL_MESSAGE = re.compile(
     r"""^(Warning:\ chart\ media\ type\ \S+\ is\ deprecated\r?\n)?
-    Pulled:\ \S+\r?\n
-    Digest:\ \S+\r?\n
+    Pulled:\ \S+\s++
+    Digest:\ \S+\s++
     (\S+\ contains\ an\ underscore\.\r?\n\r?\nOCI\ artifact\ references\ (.+\n){4})?
-    (?=---|\s*+\Z)""",
+    (?=^---|\Z)""",
     re.MULTILINE | re.VERBOSE,
 )
 
 
 def without_pull_messages(text: str) -> str:
     """Leaves blank lines in their place, so that errors still have the right line number."""
+    if "Pulled: " not in text:
+        return text
     return _PULL_MESSAGE.sub(lambda message: "\n" * message[0].count("\n"), text)
 
 

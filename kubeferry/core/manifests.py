@@ -113,6 +113,8 @@ def _objects(document: object, where: str) -> Iterator[tuple[str, Object]]:
             if fault := next(_faults(obj), None):
                 raise BadInput(f"{where}: {fault}")
             yield where, obj
+        case {"Pulled": str(), "Digest": str(), **others} if not others:
+            pass  # Helm's message about an OCI chart, after an editor or tool has reformatted it.
         case _:
             raise BadInput(f"{where}: an object needs apiVersion, kind and metadata.name")
 

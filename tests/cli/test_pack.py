@@ -122,6 +122,11 @@ def test_what_helm_prints_before_each_oci_chart_is_skipped(message, newline, enc
     assert unpacked(pack(text=text.replace("\n", newline).encode(encoding))) == [A, B]
 
 
+@pytest.mark.parametrize("line_end", ["  \n", "\n \n", " # note\n", "\r"])
+def test_helms_message_is_skipped_after_an_editor_has_changed_it(line_end):
+    assert unpacked(pack(text=PULLED.replace("\n", line_end) + rendered(A))) == [A]
+
+
 def test_helms_messages_change_no_value_and_no_line_number():
     value = "".join(f"    {line}\n" for line in f"{PULLED}---".splitlines())
     text = f"{PULLED}---\napiVersion: v1\nkind: A\nmetadata: {{name: a}}\nlog: |\n{value}"

@@ -1,6 +1,7 @@
 import base64
 import gzip
 import json
+import tracemalloc
 
 import pytest
 
@@ -143,3 +144,15 @@ def test_a_hook_with_generate_name_is_read_only_if_it_runs_at_an_install():
     entries = {each: hook % (each, each) for each in ("test", "pre-delete", "pre-install")}
     ((_, obj),) = read(**entries)
     assert obj["metadata"]["name"].startswith("pre-install-")
+
+
+def test_too_many_json_strings_are_refused_in_little_memory():
+    many = gzip.compress(b"[" + b'"a", ' * (MAX_VALUES + 1) + b"0]", 1)
+    tracemalloc.start()
+    try:
+        with pytest.raises(BadInput, match="2,000,000 keys and values"):
+            read(many=many)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 2 * MAX_UNPACKED_BYTES
