@@ -13,7 +13,7 @@ from kubeferry.apis.footprint import Footprint
 from kubeferry.apis.health import Health
 from kubeferry.apis.kinds import Kind, ReadyCondition, Status
 from kubeferry.apis.model import ListOf, Model, Nested, declare, integer, one_of
-from kubeferry.apis.pruning import Accepted
+from kubeferry.apis.pruning import Accepted, PruneRequest
 from kubeferry.core import nesting
 from kubeferry.core.keys import HUB, Key, Object
 
@@ -85,6 +85,13 @@ class PolicyStatus(Status):
     )
     prune_held: tuple[str, ...] = declare(
         ListOf(fields.String()), "Clusters on which copies are held instead of deleted.", ()
+    )
+    held_copies: tuple[ReportedFailure, ...] = declare(
+        ListOf(Nested(ReportedFailure)), f"The first {MAX_FAILURES} held copies.", ()
+    )
+    held_count: int | None = declare(integer(), "How many copies are held.", None)
+    prune_request: PruneRequest | None = declare(
+        Nested(PruneRequest), f"The last {marks.PRUNE_REQUEST} that was acted on.", None
     )
     accepted: Accepted | None = declare(
         Nested(Accepted), "What an edit of the spec is compared with, to notice a slip.", None

@@ -7,6 +7,7 @@ from marshmallow import fields
 
 from kubeferry.apis.kinds import Spec
 from kubeferry.apis.model import ListOf, Model, Nested, declare, integer
+from kubeferry.apis.removals import ManifestRecord
 from kubeferry.apis.settings import Settings
 
 
@@ -48,4 +49,15 @@ class PrunedSpec(Spec):
 class Accepted(Model):
     selectors: tuple[str, ...] = declare(
         ListOf(fields.String()), "A digest of each selector that is known not to be a slip.", ()
+    )
+    manifests: ManifestRecord | None = declare(
+        Nested(ManifestRecord), "The objects in spec.manifests, to notice a large removal.", None
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PruneRequest(Model):
+    value: str = declare(fields.String(), "The annotation's value.")
+    confirmed: bool = declare(
+        fields.Boolean(), "False: it was for an earlier status.revision, and did nothing.", False
     )

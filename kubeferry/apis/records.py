@@ -91,7 +91,7 @@ class Permits:
     source_missing: frozenset[str] = frozenset()
     #: The clusters on which the guard has counted no more than `pruning.confirmAbove` copies.
     counted: frozenset[str] = frozenset()
-    #: The clusters for which a user has run `resync --prune`.
+    #: The clusters for which a user has confirmed the deletion.
     pruned: frozenset[str] = frozenset()
     #: A watch saw the source being deleted, and not because its time to live had passed.
     source_deleted: bool = False

@@ -40,6 +40,7 @@ VERBS = {
     "logs": "Print a workload's logs from wherever it runs.",
     "check": "Test the hub, Redis, the processes and each cluster.",
     "resync": "List and reconcile every source and copy again.",
+    "prune": "Confirm the deletions that are held for a policy.",
     "suspend": "Stop writing for a policy, or to a cluster.",
     "resume": "Resume a suspended policy or cluster.",
     "rollout": "Follow, approve, undo or retry a staged rollout.",

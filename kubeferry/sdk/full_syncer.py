@@ -6,10 +6,12 @@ Only the built-in modes use those parts. `guard.py` gives a plug-in's syncer thi
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import cached_property
 
 from kubeferry.apis import marks
 from kubeferry.apis.remotecluster import Cluster
+from kubeferry.apis.removals import ManifestRecord
 from kubeferry.apis.selectors import Scope
 from kubeferry.core.keys import GVR, HUB, Key, Object, ResourceType
 from kubeferry.sdk.checks import Problem, Selector
@@ -17,6 +19,15 @@ from kubeferry.sdk.context import Read
 from kubeferry.sdk.decisions import Decision, FleetState
 from kubeferry.sdk.syncer import Declaration, MapsChanges, Orphans, Syncer, WritesBack
 from kubeferry.sdk.write_back import CopyObservation, SourceAction
+
+
+class DataPolicy(Enum):
+    """What becomes of an unwanted copy whose deletion would take a PVC or a volume with it."""
+
+    #: It stays until a user confirms the deletion.
+    HOLD = auto()
+    ORPHAN = auto()
+    DELETE = auto()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +53,9 @@ class FullDeclaration(Declaration):
     inputs: Sequence[Scope] = ()
     #: By cluster: why no copy may be withdrawn from it now.
     frozen: Mapping[str, str] = field(default_factory=dict)
+    #: The objects in the policy's manifests, and those whose removal a user has to confirm.
+    manifests: ManifestRecord = field(default_factory=ManifestRecord)
+    data_policy: DataPolicy = DataPolicy.HOLD
     #: The clusters on which an unwanted copy is orphaned if deleting it would destroy data.
     keeps_data_on: Collection[str] = ()
     #: An unwanted copy stays while another copy, or a Pod, refers to it.
@@ -93,6 +107,13 @@ class FullSyncer(Syncer, WritesBack, MapsChanges, Orphans):
         return ""
 
     def orphans(self, key: Key, target: Key, read: Read) -> bool:
+        return False
+
+    def follows_deletion(self, key: Key, target: Key, read: Read) -> bool:
+        """Whether the copy stands in for an object that its user has deleted.
+
+        Such a copy goes too, even if it is a PVC or has an annotation that says to keep it.
+        """
         return False
 
     def prune_delay(self, target: Key) -> float:

@@ -96,3 +96,5 @@ def test_the_claims_of_a_tenant_that_is_rebuilt_empty_are_held(ferry, sandbox, h
         ferry.resync()
         assert uid(hub.get(copy)) == uid(copy)
         ferry.cli("unjoin", "rebuilt", "--withdraw")
+        assert uid(hub.get(copy)) == uid(copy)
+        assert uid(hub.get(objects.namespace(copy["metadata"]["namespace"])))

@@ -104,12 +104,26 @@ def test_many_federated_objects_that_vanish_unseen_are_held(ferry, hub, eu, us, 
             hub.delete(source)
     config = kubefed.type_config("configmaps")
     hub.awaits(config, lambda live: TYPE_CONFIG.status_of(live)["pruneHeld"] == ["eu", "us"])
-    assert "resync --prune" in ferry.told(config, "PruneHeld")
+    assert "kubeferry prune federatedtypeconfig/configmaps" in ferry.told(config, "PruneHeld")
     ferry.resync()
     assert all(member.get(each) for member, each in product((eu, us), targets))
     ferry.cli("resync", "--prune", "--wait")
     assert not any(member.get(each) for member, each in product((eu, us), targets))
     hub.awaits(config, lambda live: "pruneHeld" not in TYPE_CONFIG.status_of(live))
+
+
+def test_a_namespace_with_a_members_claim_is_held_after_a_typo(ferry, hub, eu, us, fns):
+    theirs = eu.create(objects.claim(fns))
+    source, config = federated_namespace(fns), kubefed.type_config("namespaces")
+    typo = {"clusterSelector": {"matchLabels": {"region": "typo"}}}
+    hub.patch(source, {"spec": {"placement": typo}})
+    us.awaits(namespace(fns), lambda live: live["metadata"]["deletionTimestamp"])
+    assert f"would also delete persistentvolumeclaims {fns}/data" in ferry.told(config, "PruneHeld")
+    ferry.resync()
+    assert eu.get(namespace(fns))["status"]["phase"] == "Active"
+
+    ferry.cli("prune", "federatedtypeconfig/namespaces")
+    eu.loses(theirs)
 
 
 def test_the_example(ferry, hub, eu, us):

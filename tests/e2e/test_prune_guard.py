@@ -26,7 +26,7 @@ def test_a_hold_lasts_until_the_last_source_is_back(ferry, hub, eu, us, ns, quie
         lose_unseen(ferry, *sources[:11])
         status = ferry.reports(policy, "PruneHeld")
         assert (status["status"], status["pruneHeld"]) == ("False", ["eu", "us"])
-        assert "resync --prune" in ferry.told(policy, "PruneHeld")
+        assert f"kubeferry prune propagation/policy -n {ns}" in ferry.told(policy, "PruneHeld")
         assert "nobody saw its source being deleted" in ferry.cli("trace", "cm/c0", "-n", ns).stdout
         assert "holds copies that have no source" in ferry.cli("diff").stderr
 
@@ -104,7 +104,7 @@ def test_one_copy_whose_source_went_with_its_crd_is_held(ferry, hub, eu, ns, gro
         hub.delete(crd(group))
         hub.loses(crd(group))
         hub.serves(crd(group))
-    assert ferry.reports(policy, "PruneHeld")["message"].endswith("--prune`")
+    assert ferry.reports(policy, "PruneHeld")["message"].endswith(f"/policy -n {ns}`")
     hub.create(widget)
     ferry.reports(policy, "Synced")
 

@@ -70,8 +70,35 @@ def test_the_default_kinds_follow_without_what_belongs_to_the_hub(ferry, hub, eu
 
     hub.delete(policy)
     hub.loses(policy)
-    eu.awaits(namespace(home), lambda live: live["status"]["phase"] == "Terminating")
-    eu.loses(copies["claim"])
+    assert [name for name, copy in copies.items() if eu.get(copy)] == ["claim"]
+    assert eu.get(namespace(home))["status"]["phase"] == "Active"
+
+
+def test_a_reflected_claim_goes_only_when_its_user_deletes_it(ferry, hub, eu, ns):
+    keep = {"annotations": {"helm.sh/resource-policy": "keep"}}
+    deleted, staying = (objects.claim(ns, name) for name in ("deleted", "staying"))
+    deleted["metadata"] |= keep
+    kept, home = objects.secret(ns, metadata=keep), f"{ns}-home"
+    hub.label(namespace(ns), burst=ns)
+    policy = reflection(ns, namespaceSelector={"matchLabels": {"burst": ns}})
+    ferry.place(policy, deleted, staying, kept, configmap(ns))
+    uid = eu.get(moved(staying, home))["metadata"]["uid"]
+    hub.delete(deleted)
+    eu.loses(moved(deleted, home))
+
+    hub.label(namespace(ns), burst=None)
+    eu.loses(moved(configmap(ns), home))
+    for each in (moved(staying, home), moved(kept, home), namespace(home)):
+        eu.awaits(each, lambda live: live["metadata"]["annotations"]["kubeferry.dev/orphaned-from"])
+
+    hub.label(namespace(ns), burst=ns)
+    back = eu.awaits(
+        moved(staying, home), lambda live: live["metadata"]["labels"]["kubeferry.dev/hub"]
+    )
+    assert back["metadata"]["uid"] == uid
+    hub.delete(namespace(ns))
+    hub.loses(staying)
+    eu.awaits(back, lambda live: live["metadata"]["annotations"]["kubeferry.dev/orphaned-from"])
 
 
 def test_a_namespace_starts_and_stops_with_its_labels_on_several_clusters(ferry, hub, eu, us, ns):

@@ -145,6 +145,21 @@ def test_a_missing_type_on_either_side_is_reported_and_heals(ferry, hub, eu, ns,
     ferry.reports(policy, "Synced")
 
 
+def test_a_copy_stays_while_its_source_names_an_unknown_cluster(ferry, hub, eu, ns, group):
+    serve(group, hub, eu)
+    source, policy = offer(group, ns, "eu"), replication(ns, replicated(group), clusters=["eu"])
+    ferry.place(policy, source)
+    for remote_id, message in (
+        ("ue", "'ue', which is no RemoteCluster"),
+        (None, "lacks the label"),
+    ):
+        hub.label(source, **{"kubeferry.dev/remoteID": remote_id})
+        eventually(lambda text=message: text in ferry.reports(policy, "Kept")["message"])
+        assert eu.get(source)
+    hub.label(source, **{"kubeferry.dev/replication": None})
+    eu.loses(source)
+
+
 def test_an_unknown_or_unselected_cluster_is_told_once_and_heals(
     ferry, hub, spare, ns, group, quiet, forget
 ):

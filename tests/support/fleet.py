@@ -121,7 +121,10 @@ class Fleet:
             each for each in snapshot.syncers.values() if each.policy.key == key_of(policy)
         )
         newly = selectors.matching(snapshot, syncer) if only_matching else syncer.new_selectors
-        accepted = {"selectors": selectors.accepted(syncer, newly)}
+        accepted = prune_guard.dump_accepted(
+            selectors.accepted(syncer, newly), syncer.declared.manifests
+        )
+        self.hub.edit(policy, {"status": {"accepted": None}})
         return self.hub.edit(policy, {"status": {"accepted": accepted}})
 
     def edit_policy(self, **spec):
@@ -132,11 +135,11 @@ class Fleet:
     def place(self, *clusters):
         self.edit_policy(placement={"clusters": [*clusters]})
 
-    def script(self, name="policy", copy=None, also=(), **answers):
+    def script(self, name="policy", copy=None, also=(), declares=None, **answers):
         """Makes a Propagation's syncer ask for what only other modes do.
 
-        `copy` sets fields of each FullCopy, and `also` is desired besides. Each further keyword
-        names a method of the syncer, and gives what it returns.
+        `copy` sets fields of each FullCopy, and `also` is desired besides. `declares` sets fields
+        of the declaration. Each further keyword names a syncer's method, and gives its result.
         """
 
         def desired(syncer, key, read):
@@ -145,6 +148,7 @@ class Fleet:
             yield from also
 
         methods = {method: lambda *_, answer=answer: answer for method, answer in answers.items()}
+        methods["declare"] = lambda it: replace(PropagationSyncer.declare(it), **declares or {})
         assert all(hasattr(PropagationSyncer, method) for method in methods)
         self._scripts[name] = type(
             "Scripted", (PropagationSyncer,), {"desired": desired, **methods}
@@ -233,7 +237,7 @@ class Fleet:
         copies = {(issue.cluster, State.HELD): 1 for issue in issues}
         counts = StatusCounts("", False, 0, 0, copies, issues, {})
         snapshot = self.snapshot()
-        return prune_guard.judge(services, snapshot, snapshot.syncers[policy], counts)
+        return prune_guard.judge(services, snapshot, snapshot.syncers[policy], counts, "revision")
 
 
 def synced_fleet(source=SOURCE, **spec):

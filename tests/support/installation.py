@@ -214,6 +214,18 @@ class Installation:
         binding = {"subjects": [subject], "roleRef": reference}
         self.hub.create(objects.manifest(RBAC, "ClusterRoleBinding", "", name, **binding))
 
+    def as_user(self, namespace, rules, folder):
+        """The flags with which a command has only these rights, in one namespace."""
+        account = self.hub.create(objects.manifest("v1", "ServiceAccount", namespace, "user"))
+        self.hub.create(objects.manifest(RBAC, "Role", namespace, "user", rules=rules))
+        binding = {"subjects": [{"kind": "ServiceAccount", "name": "user"}]}
+        binding["roleRef"] = {"kind": "Role", "name": "user"}
+        self.hub.create(objects.manifest(RBAC, "RoleBinding", namespace, "user", **binding))
+        token = self.hub.client.request_token(self.hub.key(account), 600)["token"]
+        kubeconfig = replace(self.hub.client.kubeconfig, user={"token": token})
+        (folder / "kubeconfig").write_text(yaml.safe_dump(kubeconfig.document()))
+        return f"--kubeconfig={folder / 'kubeconfig'}", "--context="
+
     def remove_policies(self, kinds):
         policies = [
             each

@@ -1,20 +1,22 @@
 """Sends the delete of a copy, after checking what else would go with it.
 
 No copy is deleted anywhere else. A deletion never takes along a copy that is still wanted, or one
-that is or would be orphaned.
+that is or would be orphaned. It takes along a PVC or a volume only if the caller permits that.
 """
 
 from collections.abc import Iterable
 
 from kubeferry.apis import marks
+from kubeferry.apis.keep import keep_annotation
 from kubeferry.core.errors import KubeferryError, NotReadyYet
-from kubeferry.core.keys import CLAIMS, Key, Object
+from kubeferry.core.keys import CLAIMS, NAMESPACES, Key, Object
 from kubeferry.engine.changes import WriteOptions
 from kubeferry.engine.plan.plan import Plan
-from kubeferry.engine.prune import dependants
+from kubeferry.engine.plan.reader import Reader
+from kubeferry.engine.prune import dependants, statefulsets
 from kubeferry.engine.prune.copies import is_ownerless, source_of
 from kubeferry.engine.prune.dependants import Found
-from kubeferry.engine.prune.errors import WouldDeleteMore
+from kubeferry.engine.prune.errors import WouldDeleteData, WouldDeleteMore
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kube.client import unchanged
 from kubeferry.sdk.rules import rules_for
@@ -31,12 +33,26 @@ def delete(
     options: WriteOptions,
     grace: int | None = None,
     propagation: str = "Background",
+    with_data: bool = False,
 ) -> None:
-    """Deletes a copy with all that depends on it. Raises if any of that must stay."""
-    contained = dependants.contained(snapshot, target, live)
+    """Deletes a copy with all that depends on it. Raises if any of that must stay.
+
+    `with_data`: the PVCs and volumes that others have created may go too.
+    """
+    contained = list(dependants.contained(snapshot, target, live))
     uid = live["metadata"]["uid"]
-    owned = () if propagation == "Orphan" else dependants.owned(snapshot, target, uid)
+    owned = [] if propagation == "Orphan" else list(dependants.owned(snapshot, target, uid))
+    detaches = propagation != "Orphan" and _must_detach(snapshot, target, live, owned, with_data)
+    if detaches:
+        owned = [each for each in owned if not _is_claim_of(live, each)]
     _check(snapshot, [*contained, *owned])
+    if not with_data:
+        # The volume of a PVC that is itself to be deleted goes with that PVC.
+        others = owned if target.gvr.type == CLAIMS.type else [*contained, *owned]
+        _check_data(snapshot, target, others)
+    if detaches and not options.dry_run:
+        member = snapshot.client_for(target.cluster)
+        live = statefulsets.detach_claims(member, target, live, options)
     _send(snapshot, target, live, options, grace, propagation)
 
 
@@ -49,6 +65,8 @@ def delete_to_recreate(
     selector = (body.get("spec") or {}).get("selector")
     will_adopt = selector is None or selector == live["spec"].get("selector")
     try:
+        if annotation := why_kept(snapshot, target, live):
+            raise WouldDeleteMore(f"it has {annotation}")
         _check(snapshot, dependants.contained(snapshot, target, live))
         if owned and not will_adopt:
             raise WouldDeleteMore(f"deleting it would also delete {_name(owned[0][0])}")
@@ -62,7 +80,42 @@ def holds_data(snapshot: Snapshot, target: Key, uid: str) -> bool:
     """Whether deleting the object would destroy data: its own, or that of claims that it owns."""
     if rules_for(target).holds_data:
         return True
-    return any(key.gvr.type == CLAIMS.type for key, _ in dependants.owned(snapshot, target, uid))
+    return any(dependants.is_data(*each) for each in dependants.owned(snapshot, target, uid))
+
+
+def why_kept(snapshot: Snapshot, target: Key, live: Object) -> str:
+    """Returns the annotation that forbids deleting this object, or ""."""
+    annotation = keep_annotation(live)
+    # A tenant's annotations are for the tools in its own cluster. They pin nothing on the host.
+    if not annotation or marks.TENANT_LABEL in marks.labels(live):
+        return ""
+    syncer = snapshot.syncers.get(marks.annotations(live).get(marks.POLICY, ""))
+    source = syncer and syncer.source_of(target, live)
+    is_overruled = syncer and source and syncer.follows_deletion(source, target, Reader(snapshot))
+    return "" if is_overruled else annotation
+
+
+def _must_detach(
+    snapshot: Snapshot, target: Key, live: Object, owned: list[Found], with_data: bool
+) -> bool:
+    """Whether this is a StatefulSet whose PVCs must stay. Other owners could adopt theirs again."""
+    if target.gvr.type != statefulsets.TYPE or not live["spec"].get("volumeClaimTemplates"):
+        return False
+    claims = (each for each in owned if _is_claim_of(live, each))
+    return not with_data or any(_why_it_stays(snapshot, *each) for each in claims)
+
+
+def _is_claim_of(statefulset: Object, found: Found) -> bool:
+    key, obj = found
+    return key.gvr.type == CLAIMS.type and statefulsets.is_owner(statefulset, obj)
+
+
+def _check_data(snapshot: Snapshot, target: Key, found: Iterable[Found]) -> None:
+    for key, obj in found:
+        if dependants.is_data(key, obj) and not marks.is_terminating(obj):
+            raise WouldDeleteData(f"deleting it would also delete {_name(key)}")
+    if target.gvr.type == NAMESPACES.type and not dependants.may_list_claims(snapshot, target):
+        raise WouldDeleteData("it may contain PVCs, which kubeferry has no right to list")
 
 
 def _check(snapshot: Snapshot, found: Iterable[Found]) -> None:
@@ -88,6 +141,8 @@ def _why_it_stays(snapshot: Snapshot, key: Key, obj: Object) -> str:
     is_controlled = bool(obj["metadata"].get("ownerReferences")) and key.gvr.type != CLAIMS.type
     if marks.ORPHANED_FROM in annotations and not is_controlled:
         return "which was orphaned to keep it"
+    if not is_controlled and (annotation := why_kept(snapshot, key, obj)):
+        return f"which has {annotation}"
     is_anothers = marks.labels(obj).get(marks.HUB_LABEL) not in (None, snapshot.hub.id)
     if is_anothers and marks.SOURCE in annotations:
         return "which is another hub's copy"

@@ -1,7 +1,8 @@
 """Finds what Kubernetes would delete along with an object.
 
 That is a Namespace's contents, a CRD's objects, a claim's volume, and whatever the object owns.
-Of what it owns, only what the deletion check may have to protect is returned: copies and claims.
+Of what it owns, only what the deletion check may have to protect is returned: copies, PVCs and
+volumes.
 """
 
 from collections.abc import Iterator
@@ -24,6 +25,36 @@ _NONE_OF_OURS = (Forbidden, NotServed)
 
 def contained(snapshot: Snapshot, target: Key, live: Object) -> Iterator[Found]:
     """Yields what goes with the object whatever the deletion's propagation policy."""
+    for key, obj in _contents(snapshot, target, live):
+        yield key, obj
+        if target.gvr.type == CRDS.type:
+            yield from owned(snapshot, key, obj["metadata"]["uid"])
+
+
+def is_data(key: Key, obj: Object) -> bool:
+    """Whether this is a volume, or a PVC other than a Pod's scratch space."""
+    if key.gvr.type != CLAIMS.type:
+        return key.gvr.type == VOLUMES.type
+    owners = obj["metadata"].get("ownerReferences")
+    return not (owners and all(_is_scratch(key, obj, each) for each in owners))
+
+
+def may_list_claims(snapshot: Snapshot, namespace: Key) -> bool:
+    member = snapshot.client_for(namespace.cluster)
+    try:
+        next(iter(member.list(Scope(namespace.cluster, CLAIMS, namespace.name))), None)
+    except Forbidden:
+        return False
+    return True
+
+
+def _is_scratch(key: Key, obj: Object, owner: Object) -> bool:
+    """A PVC that a Pod owns is the Pod's ephemeral volume, unless kubeferry placed it."""
+    is_marked = marks.ALL & marks.annotations(obj).keys()
+    return key.gvr.type == CLAIMS.type and owner["kind"] == "Pod" and not is_marked
+
+
+def _contents(snapshot: Snapshot, target: Key, live: Object) -> Iterator[Found]:
     member, cluster = snapshot.client_for(target.cluster), target.cluster
     if target.gvr.type == NAMESPACES.type:
         for served in member.discovery.everything(complete=True):
@@ -53,17 +84,18 @@ def owned(snapshot: Snapshot, target: Key, uid: str) -> Iterator[Found]:
 
 
 def _by_owner(snapshot: Snapshot, cluster: str, namespace: str) -> dict[str, list[Found]]:
-    """The copies and claims that have an owner, by the UID of each owner above them."""
+    """The copies, PVCs and volumes that have an owner, by the UID of each owner above them."""
     member = snapshot.client_for(cluster)
     types = {
         gvr.type: gvr
         for syncer in map(snapshot.syncers.__getitem__, snapshot.policies_on(cluster))
         if not namespace or syncer.declared.copy_namespace in ("", namespace)
         for gvr in syncer.policy.footprint.on(cluster)
-        if is_guarded(gvr) and gvr.type != CLAIMS.type
+        if is_guarded(gvr) and gvr.type not in (CLAIMS.type, VOLUMES.type)
     }
-    # Claims are listed without the label, which an orphaned one has lost.
+    # PVCs and volumes are protected whoever created them, so they are listed without the label.
     found = list(_list(member, Scope(cluster, CLAIMS, namespace)))
+    found += () if namespace else _list(member, Scope(cluster, VOLUMES))
     for gvr in types.values():
         with suppress(*_NONE_OF_OURS):
             labelled = list_labelled(snapshot, cluster, gvr, namespace)
@@ -85,12 +117,9 @@ class _Owners:
         """The UIDs of the object's owners, of their owners, and so on."""
         uids: set[str] = set()
         references = list(obj["metadata"].get("ownerReferences", ()))
-        is_marked = marks.ALL & marks.annotations(obj).keys()
         while references:
             reference = references.pop()
-            # A claim that a Pod owns is the Pod's scratch space, unless kubeferry placed it.
-            is_scratch = reference["kind"] == "Pod" and key.gvr.type == CLAIMS.type
-            if reference["uid"] in uids or (is_scratch and not is_marked):
+            if reference["uid"] in uids or _is_scratch(key, obj, reference):
                 continue
             uids.add(reference["uid"])
             if owner := self._owner(key, reference):

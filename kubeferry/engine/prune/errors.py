@@ -46,6 +46,10 @@ class EmptySelector(Held):
     reason = "EmptySelector"
 
 
+class LargeRemoval(Held):
+    reason = "LargeRemoval"
+
+
 class Uncounted(Held):
     """The policy sets `pruning.confirmAbove`, and this copy has not been counted within it."""
 
@@ -56,3 +60,9 @@ class WouldDeleteMore(Held):
     reason = "WouldDeleteMore"
     # No watch ties the other object to this key, so it is looked for again.
     due_in = 20
+
+
+class WouldDeleteData(WouldDeleteMore):
+    """A PVC or a volume would go too. Unlike its parent class, a user may confirm that."""
+
+    reason = "WouldDeleteData"

@@ -13,7 +13,14 @@ from kubeferry.engine.plan.plan import Plan, PlannedCopy
 from kubeferry.engine.plan.reader import Reader, SharedReader
 from kubeferry.engine.prune.copies import is_guarded, is_ownerless
 from kubeferry.engine.prune.definitions import is_crd_deleted
-from kubeferry.engine.prune.errors import Abandoned, EmptySelector, Kept, SourceGone, Unproven
+from kubeferry.engine.prune.errors import (
+    Abandoned,
+    EmptySelector,
+    Kept,
+    LargeRemoval,
+    SourceGone,
+    Unproven,
+)
 from kubeferry.engine.snapshot.refresh import for_deletion
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.sdk.checks import Selector
@@ -58,6 +65,8 @@ def owner_of(plan: Plan, live: Object, target: Key, options: WriteOptions) -> Fu
         raise SourceGone("nobody saw its source being deleted")
     if not (has_permit or is_being_removed(snapshot, syncer, cluster) or asked):
         _check_selectors(plan, syncer, target, options)
+        if (manifests := syncer.declared.manifests).holds(plan.key.id):
+            raise LargeRemoval(manifests.removal)
         if why := syncer.why_kept(plan.key, target, Reader(snapshot)):
             raise Kept(why)
     return syncer

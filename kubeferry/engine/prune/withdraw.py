@@ -10,7 +10,7 @@ from kubeferry.engine.changes import Action, Change, WriteOptions
 from kubeferry.engine.plan.plan import Plan, PlannedCopy
 from kubeferry.engine.prune import deletion
 from kubeferry.engine.prune.copies import is_ownerless, source_of
-from kubeferry.engine.prune.errors import Abandoned, WouldDeleteMore
+from kubeferry.engine.prune.errors import Abandoned, WouldDeleteData, WouldDeleteMore
 from kubeferry.engine.prune.metadata import patch_metadata
 from kubeferry.engine.prune.order import check_order
 from kubeferry.engine.prune.proof import is_being_removed, owner_of, prove_ownerless, prove_unwanted
@@ -18,9 +18,9 @@ from kubeferry.engine.prune.pruning import check_pruning, remaining_delay
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kube.errors import Forbidden, NotServed
 from kubeferry.sdk.desired import DeleteCopy
-from kubeferry.sdk.full_syncer import FullSyncer
+from kubeferry.sdk.full_syncer import DataPolicy, FullSyncer
 
-_PRUNED = "`kubeferry resync --prune` was run"
+_PRUNED = "a user has confirmed it"
 
 
 def find_copy(plan: Plan, target: Key) -> tuple[Key, Object] | None:
@@ -41,8 +41,7 @@ def find_copy(plan: Plan, target: Key) -> tuple[Key, Object] | None:
 
 def withdraw(plan: Plan, target: Key, live: Object, options: WriteOptions) -> Change:
     """Deletes or orphans an unwanted copy once that is proved safe. Raises if it must stay."""
-    _, asked = plan.deletions.get(target.id, (None, None))
-    how = asked or DeleteCopy(target)
+    _, how = plan.deletions.get(target.id, (None, DeleteCopy(target)))
     if _is_already_terminating(live, how.grace_seconds):
         return Change(Action.NONE, live, live)
     ref = marks.annotations(live).get(marks.POLICY, "")
@@ -59,22 +58,36 @@ def withdraw(plan: Plan, target: Key, live: Object, options: WriteOptions) -> Ch
         plan, syncer = prove_unwanted(plan, target, live, options)
 
     snapshot, cause = plan.snapshot, _cause(plan, syncer, target, options)
-    if not _is_to_be_orphaned(plan, syncer, target, live):
+    if annotation := deletion.why_kept(snapshot, target, live):
+        cause = f"{cause}, and the copy has {annotation}"
+    elif not _is_to_be_orphaned(plan, syncer, target, live):
         if not (is_pruned or options.dry_run):
             check_order(
                 snapshot, syncer, target, is_being_removed(snapshot, syncer, target.cluster)
             )
+        policy = syncer.declared.data_policy
+        with_data = policy is DataPolicy.DELETE or (policy is DataPolicy.HOLD and is_pruned)
         try:
-            deletion.delete(snapshot, target, live, options, how.grace_seconds, how.propagation)
+            deletion.delete(
+                snapshot, target, live, options, how.grace_seconds, how.propagation, with_data
+            )
             return Change(Action.DELETE, live, cause=cause)
         except WouldDeleteMore as error:
+            is_kept = isinstance(error, WouldDeleteData) and policy is DataPolicy.ORPHAN
             # The copy is held, unless a user or a deletion waits for it to go. It is then orphaned.
-            if not (is_pruned or asked or is_being_removed(snapshot, syncer, target.cluster)):
+            if not (is_kept or is_pruned or _is_awaited(plan, syncer, target)):
                 raise
             cause = f"{cause}, and {error}"
     return replace(
         _orphan(snapshot, target, live, syncer.declared.own_labels, options), cause=cause
     )
+
+
+def _is_awaited(plan: Plan, syncer: FullSyncer, target: Key) -> bool:
+    """Whether a finalizer waits for the copy to go: its source's, policy's or cluster's."""
+    is_source_going = plan.source is None or marks.is_terminating(plan.source[1])
+    is_asked = target.id in plan.deletions and is_source_going
+    return is_asked or is_being_removed(plan.snapshot, syncer, target.cluster)
 
 
 def _is_to_be_orphaned(plan: Plan, syncer: FullSyncer, target: Key, live: Object) -> bool:
@@ -92,7 +105,9 @@ def _withdraw_ownerless(
     syncer = snapshot.syncers.get(ref)
     if syncer and syncer.policy.suspended:
         raise Abandoned(f"{ref} is suspended")
-    is_kept = syncer and syncer.orphans(plan.key, target, plan.read)
+    is_kept = deletion.why_kept(snapshot, target, live) or (
+        syncer and syncer.orphans(plan.key, target, plan.read)
+    )
     if not (is_kept or deletion.holds_data(snapshot, target, live["metadata"]["uid"])):
         with suppress(WouldDeleteMore):
             deletion.delete(snapshot, target, live, options)

@@ -11,7 +11,17 @@ from kubeferry.apis.records import NOT_RECORDED
 from kubeferry.apis.selectors import Scope
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.hashing import digest
-from kubeferry.core.keys import CRDS, GVR, HUB, NAMESPACES, Key, Object, ResourceType
+from kubeferry.core.keys import (
+    CLAIMS,
+    CRDS,
+    GVR,
+    HUB,
+    NAMESPACES,
+    VOLUMES,
+    Key,
+    Object,
+    ResourceType,
+)
 from kubeferry.modes.federated import overrides, preferences, status, template
 from kubeferry.modes.federated.deleting import deletion
 from kubeferry.modes.federated.placement import (
@@ -191,6 +201,8 @@ class FederatedSyncer(FullSyncer):
         return None
 
     def orphans(self, key: Key, target: Key, read: Read) -> bool:
+        if target.gvr.type in (CLAIMS.type, VOLUMES.type):
+            return True
         source = read(key.served_as(self._spec.federated_type.gvr))
         # If the source is gone despite its finalizer, we cannot know whether it asked to orphan its
         # copies. Then only those that contain data are kept.

@@ -13,7 +13,7 @@ from kubeferry.apis.selectors import Scope
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import HUB, NAMESPACES, Key, Object
-from kubeferry.modes.propagation import namespaces, overrides, rendering, source_status
+from kubeferry.modes.propagation import namespaces, overrides, removals, rendering, source_status
 from kubeferry.modes.propagation.contents import Contents, LiveContents
 from kubeferry.modes.propagation.health import HealthRules
 from kubeferry.modes.propagation.rollout.pinning import Rollout
@@ -30,7 +30,7 @@ from kubeferry.sdk.checks import Problem
 from kubeferry.sdk.context import Read, SyncerContext
 from kubeferry.sdk.decisions import Decision, FleetState
 from kubeferry.sdk.desired import Desired, FullCopy, RenderError, Skip, WaitingCopy, Warn
-from kubeferry.sdk.full_syncer import FullDeclaration, FullSyncer
+from kubeferry.sdk.full_syncer import DataPolicy, FullDeclaration, FullSyncer
 from kubeferry.sdk.rules import reports_health, rules_for
 from kubeferry.sdk.write_back import CopyObservation, Enqueue, SetStatus, SourceAction
 
@@ -77,12 +77,15 @@ class PropagationSyncer(FullSyncer):
         watched.update(Scope(name, NAMESPACES) for name in self._placed if by_selector)
         aggregated = (gvr for gvr in selection.types if reports_health(Key(HUB, gvr, "", "")))
         pins = rollout.state.pins if rollout else ()
+        deletes_data = self._spec.deletion_policy == "Delete"
+        manifests = removals.record_of(self.checks, live.manifests)
         used = [
             live.manifests.digest if self._spec.manifests else "",
             {name: sorted(each.clusters) for name, each in (live.followed or {}).items()},
             rollout.digest if rollout else "",
             self._splitting.digest,
             [each.is_ready for each in self._placed.values()] if self.writes_back else "",
+            *sorted(manifests.held),
         ]
         return FullDeclaration(
             sources=sources,
@@ -97,6 +100,8 @@ class PropagationSyncer(FullSyncer):
             types=self._types,
             inputs=inputs,
             frozen=self._splitting.frozen | (rollout.frozen if rollout else {}),
+            manifests=manifests,
+            data_policy=DataPolicy.DELETE if deletes_data else DataPolicy.ORPHAN,
             keeps_data_on=[pin.name for pin in pins if pin.rolled_back],
             keeps_referenced=live.followed is not None,
             reads_destinations=by_selector,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from kubeferry.apis import marks
 from kubeferry.apis.footprint import Footprint
 from kubeferry.apis.policy import Policy
 from kubeferry.apis.remotecluster import Cluster
@@ -179,7 +180,21 @@ class ReflectionSyncer(FullSyncer):
     def orphans(self, key: Key, target: Key, read: Read) -> bool:
         if target.gvr.type == NAMESPACES.type:
             return contains_others_objects(self, target, read)
-        return rules_for(target).orphan_reflected
+        rules = rules_for(target)
+        keeps_data = rules.holds_data and not self.follows_deletion(key, target, read)
+        return rules.orphan_reflected or keeps_data
+
+    def follows_deletion(self, key: Key, target: Key, read: Read) -> bool:
+        # A Pod must not run on where the hub no longer sees it.
+        if target.gvr.type == PODS.type:
+            return True
+        gvr = self._types.get(key.gvr.type)
+        if gvr is None or not self._runs(key.namespace, read):
+            return False
+        # Deleting a namespace deletes its PVCs, though nobody has asked for any one of them.
+        namespace = read(Key(HUB, NAMESPACES, "", key.namespace))
+        is_namespace_going = namespace is None or marks.is_terminating(namespace)
+        return not is_namespace_going and read(key.served_as(gvr)) is None
 
     def describe(self, read: Read) -> Object:
         names = sorted(each["metadata"]["name"] for each in read.list(Scope(HUB, NAMESPACES)))

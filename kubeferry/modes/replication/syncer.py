@@ -167,17 +167,16 @@ class ReplicationSyncer(FullSyncer):
 
     def _named(self, remote_id: str) -> Cluster | Skip:
         clusters, label = self.context.clusters, self._label("remoteID")
-        if not remote_id:
-            return _announced_skip(
-                "UnknownCluster", f"it lacks the label {label}, which says where it goes"
-            )
-        by_id = (cluster for cluster in clusters.values() if cluster.id == remote_id)
+        by_id = (cluster for cluster in clusters.values() if remote_id and cluster.id == remote_id)
         if cluster := clusters.get(remote_id) or next(by_id, None):
             return cluster
-        message = f"{label} is {remote_id!r}, which is no RemoteCluster's name or ID"
-        # A restored RemoteCluster has no ID yet. It may be the one named, so delete no copies.
-        unsure = any(not each.id for each in self._destinations)
-        return replace(_announced_skip("UnknownCluster", message), allows_deletion=not unsure)
+        message = (
+            f"{label} is {remote_id!r}, which is no RemoteCluster's name or ID"
+            if remote_id
+            else f"it lacks the label {label}, which says where it goes"
+        )
+        # This may be a typo, or a restored RemoteCluster that has no ID yet, so the copy stays.
+        return replace(_announced_skip("UnknownCluster", message), allows_deletion=False)
 
     def _desired(
         self, key: Key, source: Object, cluster: Cluster, entry: ReplicatedType

@@ -166,13 +166,22 @@ class TenantSyncer(FullSyncer):
         yield Scope(changed.cluster, keys.ENDPOINT_SLICES, changed.namespace, selector=slices)
 
     def orphans(self, key: Key, target: Key, read: Read) -> bool:
-        """Orphans only CRDs, because deleting one would delete the tenant's custom objects.
+        """Orphans a PVC that the tenant has not deleted, and a CRD, whose objects would go too.
 
         This is asked just before each deletion, so it is also where a guard waits for its Pods.
         """
         if self._is_active:
             guards.wait_for_pods(self._tenancy, target, read)
+        if target.gvr.type == keys.CLAIMS.type:
+            return not self.follows_deletion(key, target, read)
         return target.gvr.type == keys.CRDS.type
+
+    def follows_deletion(self, key: Key, target: Key, read: Read) -> bool:
+        gvr = self._to_host.get(key.gvr.type)
+        if not self._is_active or gvr is None:
+            return False
+        source = read(key.served_as(gvr))
+        return source is None or marks.is_terminating(source)
 
     def find_warnings(self, read: Read) -> Iterator[str]:
         # A cluster that cannot be read is reported by the Ready condition.

@@ -95,12 +95,14 @@ def _report(
     health = FleetHealth(snapshot, counts, services.queue.unreachable_clusters())
     step = Step(services, snapshot, syncer, counts, health)
     decision = step.decide()
-    pruning = prune_guard.judge(services, snapshot, syncer, counts, is_final=not decision.obstacle)
+    pruning = prune_guard.judge(
+        services, snapshot, syncer, counts, revision, is_final=not decision.obstacle
+    )
     status = PolicyStatus(snapshot, syncer, counts, cleanup, pruning, health, decision)
     written = status.write(revision)
     _publish(services, snapshot, written, revision)
     step.finish(decision, written)
-    if decision.changes_copies:
+    if decision.changes_copies or pruning.manifests != syncer.declared.manifests:
         services.queue.enqueue([policy.key], Lane.LIVE)
     due = [patrol.start_if_due(services, syncer), decision.due_in]
     if pruning.fault:
@@ -145,7 +147,9 @@ def _record_footprint(snapshot: Snapshot, syncer: FullSyncer) -> FullSyncer:
             ready,
             {
                 "footprint": footprint.dump(),
-                "accepted": {"selectors": selectors.accepted(syncer, matching)},
+                "accepted": prune_guard.dump_accepted(
+                    selectors.accepted(syncer, matching), syncer.declared.manifests
+                ),
             },
         )
     return syncer if obj is policy.obj else snapshot.interpret(Policy(policy.kind, obj))

@@ -5,13 +5,18 @@ those that may go after all. For the others it records a hold in the policy's st
 a hold, no permit is granted until a user prunes.
 """
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 from propcache.api import cached_property
 
+from kubeferry.apis import marks
+from kubeferry.apis.policy import Policy
+from kubeferry.apis.pruning import PruneRequest
+from kubeferry.apis.removals import ManifestRecord
+from kubeferry.core.keys import Object
 from kubeferry.engine.prune.copies import FoundCopy
-from kubeferry.engine.prune.errors import EmptySelector, SourceGone, Uncounted
+from kubeferry.engine.prune.errors import EmptySelector, LargeRemoval, SourceGone, Uncounted
 from kubeferry.engine.prune.guard import must_hold
 from kubeferry.engine.prune.inventory import Inventory
 from kubeferry.engine.snapshot.snapshot import Snapshot
@@ -24,7 +29,6 @@ from workers.controllers.policy.selectors import accepted
 
 # Copies count as going "at once" until their number has been steady for this long.
 _STEADY_SECONDS = 1.5
-_PRUNE = "you run `kubeferry resync --prune`"
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,12 @@ class PruneDecision:
     is_counting: bool = False
     #: The digests of the policy's selectors that are known not to be slips.
     accepted: Collection[str] = ()
+    #: What the status is to remember of the policy's manifests.
+    manifests: ManifestRecord = field(default_factory=ManifestRecord)
+    #: The held copies.
+    copies: Sequence[CopyIssue] = ()
+    #: The answer to a new `kubeferry prune`.
+    request: PruneRequest | None = None
 
 
 def judge(
@@ -46,6 +56,7 @@ def judge(
     snapshot: Snapshot,
     syncer: FullSyncer,
     counts: StatusCounts,
+    revision: str,
     is_final: bool = True,
 ) -> PruneDecision:
     """Returns where copies are held. Those that may be deleted get their permits.
@@ -56,12 +67,25 @@ def judge(
     decision = guard.decide()
     is_harmless = is_final and not decision.held_on and guard.nothing_would_go()
     harmless = syncer.new_selectors if is_harmless else ()
+    request = guard.answer_request(revision)
+    is_released = is_harmless or (request and request.confirmed)
+    manifests = syncer.declared.manifests
+    held = guard.waiting if decision.held_on else []
     return replace(
         decision,
         message=guard.explain(decision.held_on) if decision.held_on else "",
         is_counting=bool(guard.waiting) and not decision.held_on,
         accepted=accepted(syncer, harmless),
+        manifests=manifests.released() if is_released else manifests,
+        copies=sorted(held, key=lambda issue: (issue.cluster, issue.source_id)),
+        request=request,
     )
+
+
+def dump_accepted(selectors: Collection[str], manifests: ManifestRecord) -> Object:
+    """Returns `status.accepted`."""
+    recorded = {"manifests": manifests.dump()} if manifests.stores else {}
+    return {"selectors": sorted(selectors), **recorded}
 
 
 def without_permit(services: Services, copies: Collection[FoundCopy]) -> list[FoundCopy]:
@@ -99,34 +123,53 @@ class _Guard:
             return self._judge_sourceless()
         return self._judge_count()
 
+    def answer_request(self, revision: str) -> PruneRequest | None:
+        """Acts on a new `kubeferry prune`, once all the copies that it covers have been found."""
+        policy = self._policy
+        value = marks.annotations(policy.obj).get(marks.PRUNE_REQUEST, "")
+        if value in ("", policy.status.get("pruneRequest", {}).get("value")):
+            return None
+        # A request confirms only the hold that its user saw, and never a later one.
+        if value.split(" ")[0] != revision or not policy.held_on or policy.suspended:
+            return PruneRequest(value=value)
+        if self._counts.pending_keys:
+            return None
+        held = {*copies_in(self.waiting, self._own), *self._own_sourceless}
+        self._grant(held, PermitKind.PRUNED)
+        return PruneRequest(value=value, confirmed=True)
+
     def nothing_would_go(self) -> bool:
-        """Whether it is certain that the policy's new selectors cost no copy."""
+        """Whether it is certain that new selectors, and a large removal, cost no copy."""
         is_settled = not (self._counts.pending_keys or self._counts.issues)
         is_working = not (self._syncer.checks.problems or self._policy.suspended)
-        if not (self._syncer.new_selectors and is_settled and is_working):
+        is_in_doubt = self._syncer.new_selectors or self._syncer.declared.manifests.held
+        if not (is_in_doubt and is_settled and is_working):
             return False
         return self._inventory.is_complete and self._are_all_examined() and not self._read_waiting()
 
     def explain(self, held_on: Collection[str]) -> str:
         """The message gives no count, because that changes while the copies are being found."""
-        names = sorted(held_on)
+        names, prune = sorted(held_on), f"you run `{_prune_command(self._policy)}`"
         copies = f"copies on {', '.join(names[:5])}" + (
             f" and {len(names) - 5} more" if names[5:] else ""
         )
         problems = "".join(f"; {problem.message}" for problem in self._syncer.checks.problems[:1])
         if self._syncer.new_selectors and self._with_reason(EmptySelector.reason):
             slips = "; ".join(selector.message for selector in self._syncer.new_selectors[:3])
-            ways = f"the edit is fixed, pruning.allowEmpty is set or {_PRUNE}"
+            ways = f"the edit is fixed, pruning.allowEmpty is set or {prune}"
             return f"{slips}, so {copies} stay until {ways}"
+        if self._with_reason(LargeRemoval.reason):
+            why = self._syncer.declared.manifests.removal
+            return f"{why}, so {copies} stay until the objects are back or {prune}"
         if self._with_reason(Uncounted.reason):
             limit = f"more than pruning.confirmAbove ({self._syncer.checks.pruning.confirm_above})"
-            return f"{limit} would be withdrawn, so {copies} stay until they are wanted or {_PRUNE}"
+            return f"{limit} would be withdrawn, so {copies} stay until they are wanted or {prune}"
         for issue in self.waiting:
             if issue.outcome.reason != SourceGone.reason:
                 why = f"{issue.source_id} on {issue.cluster}: {issue.outcome.message}"
-                return f"{why}; it stays until that changes or {_PRUNE}"
+                return f"{why}; it stays until that changes or {prune}"
         if self.waiting:
-            return f"{copies} have no source, and stay until it returns or {_PRUNE}{problems}"
+            return f"{copies} have no source, and stay until it returns or {prune}{problems}"
         return f"{copies} stay held until they have been counted again{problems}"
 
     def _read_waiting(self) -> list[CopyIssue]:
@@ -134,6 +177,8 @@ class _Guard:
         lapsed = set() if self._syncer.new_selectors else {EmptySelector.reason}
         if self._syncer.checks.pruning.confirm_above is None:
             lapsed.add(Uncounted.reason)
+        if not self._syncer.declared.manifests.held:
+            lapsed.add(LargeRemoval.reason)
         held = self._services.statuses.held(self._policy.key)
         if self._policy.terminating:
             held = [issue for issue in held if issue.outcome.reason == Uncounted.reason]
@@ -216,6 +261,12 @@ class _Guard:
     def _unknown_on(self) -> set[str]:
         """The clusters with a copy whose source could not be listed."""
         return _clusters(copy for copy in self._own if self._inventory.has_source(copy) is None)
+
+
+def _prune_command(policy: Policy) -> str:
+    key = policy.key
+    namespace = f" -n {key.namespace}" if key.namespace else ""
+    return f"kubeferry prune {policy.kind.name.lower()}/{key.name}{namespace}"
 
 
 def _clusters(copies: Iterable[FoundCopy]) -> set[str]:

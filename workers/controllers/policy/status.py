@@ -8,7 +8,7 @@ from propcache.api import cached_property
 
 from kubeferry.apis.health import Health
 from kubeferry.apis.kinds import ReadyCondition, ready_condition
-from kubeferry.apis.policy import Policy
+from kubeferry.apis.policy import MAX_FAILURES, Policy
 from kubeferry.apis.records import State, not_ready
 from kubeferry.apis.rollout import FAILED_PHASES
 from kubeferry.core.errors import KubeferryError
@@ -19,12 +19,13 @@ from kubeferry.sdk.decisions import Decision
 from kubeferry.sdk.full_syncer import FullSyncer
 from kubeferry.sdk.rules import reports_health
 from kubeferry.state.key_state import WHOLE_KEY
+from kubeferry.state.status.outcomes import CopyIssue
 from kubeferry.state.status.store import StatusCounts
 from workers.controllers.conditions import write_status
 from workers.controllers.events import inform, warn
 from workers.controllers.policy.footprint_cleanup import FootprintCleanup
 from workers.controllers.policy.health import FleetHealth
-from workers.controllers.policy.prune_guard import PruneDecision
+from workers.controllers.policy.prune_guard import PruneDecision, dump_accepted
 
 
 class PolicyStatus:
@@ -65,7 +66,10 @@ class PolicyStatus:
             **self._decision.status,
             "warnings": warnings,
             "pruneHeld": sorted(self._pruning.held_on),
-            "accepted": {"selectors": sorted(self._pruning.accepted)},
+            "heldCopies": list(map(self._issue, self._pruning.copies[:MAX_FAILURES])),
+            "heldCount": len(self._pruning.copies),
+            **({"pruneRequest": answer.dump()} if (answer := self._pruning.request) else {}),
+            "accepted": dump_accepted(self._pruning.accepted, self._pruning.manifests),
             **self._syncer.describe(read),
         }
         others = {"Healthy": self._healthy} if self._syncer.declared.assesses_health else {}
@@ -210,11 +214,12 @@ class PolicyStatus:
     @cached_property
     def _failures(self) -> list[Object]:
         return [
-            self._reported(each.cluster, each.source_id)
-            | {"reason": each.outcome.reason, "message": each.outcome.message}
-            for each in self._counts.issues
-            if each.outcome.state is State.FAILED
+            self._issue(each) for each in self._counts.issues if each.outcome.state is State.FAILED
         ]
+
+    def _issue(self, issue: CopyIssue) -> Object:
+        cause = {"reason": issue.outcome.reason, "message": issue.outcome.message}
+        return self._reported(issue.cluster, issue.source_id) | cause
 
     @cached_property
     def _unhealthy(self) -> list[Object]:

@@ -973,6 +973,54 @@ spec:
                 items:
                   type: string
                 description: Clusters on which copies are held instead of deleted.
+              heldCopies:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    cluster:
+                      type: string
+                      description: The copy's cluster.
+                    kind:
+                      type: string
+                      description: The source's kind.
+                    namespace:
+                      type: string
+                      description: The source's namespace.
+                    name:
+                      type: string
+                      description: The source's name.
+                    message:
+                      type: string
+                      description: The cause, as a sentence.
+                    reason:
+                      type: string
+                      description: The cause, as one word.
+                  required:
+                  - cluster
+                  - kind
+                  - name
+                  - message
+                  - reason
+                description: The first 20 held copies.
+              heldCount:
+                type: integer
+                minimum: 0
+                description: How many copies are held.
+              pruneRequest:
+                type: object
+                properties:
+                  value:
+                    type: string
+                    description: The annotation's value.
+                  confirmed:
+                    type: boolean
+                    description: 'False: it was for an earlier status.revision, and
+                      did nothing.'
+                    default: false
+                required:
+                - value
+                description: The last kubeferry.dev/prune-request that was acted on.
               accepted:
                 type: object
                 properties:
@@ -982,6 +1030,41 @@ spec:
                       type: string
                     description: A digest of each selector that is known not to be
                       a slip.
+                  manifests:
+                    type: object
+                    properties:
+                      digest:
+                        type: string
+                        description: A keyed hash of the manifests that it describes.
+                      stores:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            store:
+                              type: string
+                              description: The ConfigMap or Secret.
+                            workloads:
+                              type: string
+                              description: A hash of each workload's name.
+                            hooks:
+                              type: string
+                              description: The same for its Jobs and hooks.
+                            others:
+                              type: string
+                              description: The same for its other objects.
+                            held:
+                              type: string
+                              description: The same for those that a large removal
+                                took out.
+                          required:
+                          - store
+                        description: The objects in each entry of spec.manifests.
+                      removal:
+                        type: string
+                        description: Why the held objects are held.
+                    description: The objects in spec.manifests, to notice a large
+                      removal.
                 description: What an edit of the spec is compared with, to notice
                   a slip.
               footprint:

@@ -1,0 +1,26 @@
+"""The annotations by which Helm, Argo CD and Flux are told not to delete an object."""
+
+from kubeferry.apis import marks
+from kubeferry.core.keys import Object
+
+# Argo CD's `confirm` asks for a person's consent, which kubeferry cannot get in Argo CD's way.
+_VALUES = {
+    "helm.sh/resource-policy": ("keep",),
+    "argocd.argoproj.io/sync-options": (
+        *("Prune=false", "Delete=false"),
+        *("Prune=confirm", "Delete=confirm"),
+    ),
+    "kustomize.toolkit.fluxcd.io/prune": ("disabled",),
+}
+
+
+def keep_annotation(obj: Object) -> str:
+    """Returns the annotation that protects the object, as `name: value`, or ""."""
+    # Flux also takes its annotation as a label.
+    for metadata in (marks.annotations(obj), marks.labels(obj)):
+        for name, values in _VALUES.items():
+            given = {each.strip().lower() for each in metadata.get(name, "").split(",")}
+            for value in values:
+                if value.lower() in given:
+                    return f"{name}: {value}"
+    return ""

@@ -1,0 +1,72 @@
+"""Confirms a policy's held deletions through an annotation, which its controller acts on."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+
+from kubeferry.apis import marks
+from kubeferry.apis.settings import Settings
+from kubeferry.cli.output import wait
+from kubeferry.cli.policies import find_policy
+from kubeferry.clusters.hub import connect_hub
+from kubeferry.core.errors import BadInput, KubeferryError
+from kubeferry.core.keys import Object
+from kubeferry.engine.snapshot.loading import read_policy
+
+
+class Hold:
+    def __init__(self, settings: Settings, words: Sequence[str], namespace: str | None) -> None:
+        self._hub = connect_hub(settings)
+        #: As last read.
+        self.policy = find_policy(self._hub, words, namespace)
+        self._reasons = {each["reason"] for each in self.copies}
+
+    @property
+    def is_held(self) -> bool:
+        return bool(self.policy.held_on)
+
+    @property
+    def copies(self) -> list[Object]:
+        return list(self.policy.status.get("heldCopies", ()))
+
+    def rows(self) -> Iterator[Sequence[str]]:
+        for each in self.copies:
+            name = "/".join(filter(None, (each.get("namespace"), each["name"])))
+            yield each["cluster"], each["kind"], name, each["message"]
+        if more := self.policy.status.get("heldCount", 0) - len(self.copies):
+            yield "", "", f"and {more} more", ""
+
+    def confirm(self, timeout: float) -> None:
+        policy = self.policy
+        if policy.suspended:
+            raise BadInput(f"{policy.ref} is suspended; resume it first")
+        # The digest ties the request to the hold that the user saw.
+        request = f"{policy.status['revision']} {secrets.token_hex(4)}"
+        self._hub.patch(policy.key, {"metadata": {"annotations": {marks.PRUNE_REQUEST: request}}})
+
+        def awaited() -> str:
+            if not self._refresh():
+                return ""
+            answer = self.policy.status.get("pruneRequest", {})
+            if answer.get("value") != request:
+                return "the request stands, but no worker has acted on it yet"
+            if not answer.get("confirmed"):
+                raise KubeferryError(f"{policy.ref} has just changed; look again, and repeat this")
+            return ""
+
+        wait(awaited, timeout)
+
+    def wait_for_end(self, timeout: float) -> None:
+        def awaited() -> str:
+            if not (self._refresh() and self.is_held):
+                return ""
+            if any(each["reason"] not in self._reasons for each in self.copies):
+                raise KubeferryError(f"copies are held again: {self.policy.ready.message}")
+            return f"copies on {', '.join(self.policy.held_on)} are still held"
+
+        wait(awaited, timeout)
+
+    def _refresh(self) -> bool:
+        """Returns False if the policy has gone, as a deleted one does once its hold ends."""
+        found = read_policy(self._hub, self.policy.kind, self.policy.key)
+        self.policy = found or self.policy
+        return found is not None

@@ -1,0 +1,89 @@
+"""What leaves a policy's manifests, on members with real controllers."""
+
+import json
+
+from tests.support import objects
+from tests.support.objects import configmap, deployment, from_manifests, stored
+
+KEEP = {"annotations": {"helm.sh/resource-policy": "keep"}}
+
+
+def repack(hub, ns, *manifests):
+    hub.patch(stored(ns), {"data": stored(ns, *manifests)["data"]})
+
+
+def prune(ferry, ns, *flags, expect=0):
+    return ferry.cli("prune", "propagation/policy", "-n", ns, *flags, expect=expect).stdout
+
+
+def test_a_large_removal_is_held_until_a_user_of_that_policy_confirms_it(
+    ferry, hub, eu, us, ns, kubelets, quiet, tmp_path
+):
+    app = [configmap(ns), objects.service(ns), deployment(ns)]
+    policy = from_manifests(ns, stored(ns), pruning={"confirmAbove": 1})
+    ferry.place(policy, stored(ns, *app))
+    ferry.gate(policy)
+    rule = {"apiGroups": ["kubeferry.dev"], "resources": ["propagations"]}
+    rule |= {"resourceNames": ["policy"], "verbs": ["get", "patch"]}
+    as_team = ferry.as_user(ns, [rule], tmp_path)
+    assert "Nothing is held" in prune(ferry, ns, *as_team)
+
+    with quiet(eu, us):
+        repack(hub, ns, app[0])
+        assert "lack 2 of the 3 previous objects" in ferry.gate(policy, expect=1).stderr
+        repack(hub, ns, *app)
+        ferry.reports(policy, "Synced")
+
+        with ferry.stopped():
+            repack(hub, ns, app[0])
+            ferry.redis.flushdb()
+        hub.awaits(policy, lambda live: live["status"]["heldCount"] == 4)
+        listed = json.loads(prune(ferry, ns, *as_team, "--dry-run", "-o", "json"))
+    assert {(each["kind"], each["cluster"]) for each in listed["held"]} == {
+        (kind, name) for kind in ("Service", "Deployment") for name in ("eu", "us")
+    }
+
+    assert "no longer held" in prune(ferry, ns, *as_team)
+    ferry.gate(policy)
+    assert [bool(member.get(each)) for member in (eu, us) for each in app] == [1, 0, 0] * 2
+
+    # The confirmation is spent.
+    ferry.edit(policy, pruning=None)
+    repack(hub, ns, configmap(ns, "other"))
+    ferry.reports(policy, "PruneHeld")
+    assert eu.get(app[0])
+
+
+def test_a_large_removal_is_held_under_a_rollout(ferry, hub, eu, us, ns):
+    app = [configmap(ns, name) for name in "abc"]
+    policy = from_manifests(ns, stored(ns), rollout={"stages": [{"name": "a", "clusters": ["eu"]}]})
+    ferry.place(policy, stored(ns, *app))
+    repack(hub, ns, configmap(ns, "wrong-chart"))
+    assert "PruneHeld" in ferry.gate(policy, expect=1).stderr
+    assert all(member.get(each) for member in (eu, us) for each in app)
+
+    prune(ferry, ns)
+    ferry.gate(policy)
+    assert not any(member.get(each) for member in (eu, us) for each in app)
+
+
+def test_claims_and_what_says_keep_outlive_their_manifests(ferry, hub, eu, ns, group, kubelets):
+    eu.serves(objects.crd(group, status=False))
+    database, claim = objects.statefulset(ns), objects.claim(ns, "data-db-0")
+    widget = objects.manifest(f"{group}/v1", "Widget", ns, "w")
+    kept = objects.secret(ns, metadata=KEEP)
+    rest = [deployment(ns), configmap(ns, "a"), configmap(ns, "b")]
+    policy = from_manifests(ns, stored(ns), clusters=["eu"])
+    ferry.place(policy, stored(ns, database, widget, kept, *rest))
+    eu.awaits(claim, lambda live: live["metadata"]["ownerReferences"])
+    widgets_claim = eu.create(objects.owned_by(eu.get(widget), objects.claim(ns, "of-widget")))
+
+    repack(hub, ns, *rest)
+    eu.loses(database)
+    eu.loses(objects.pod(ns, "db-0"))
+    ferry.gate(policy)
+    assert "ownerReferences" not in eu.get(claim)["metadata"]
+    for each in (claim, widgets_claim):
+        assert "deletionTimestamp" not in eu.get(each)["metadata"]
+    for each in (widget, kept):
+        assert "kubeferry.dev/orphaned-from" in eu.get(each)["metadata"]["annotations"]
