@@ -12,6 +12,8 @@ from kubeferry.modes.propagation.containers import containers, pod_spec_items
 from kubeferry.modes.propagation.types.overrides import ImageRewrite
 
 _DOCKER_HUB = "docker.io"
+# Istio's injector replaces this image with its proxy's, and leaves any other as it is.
+_PLACEHOLDER = "auto"
 _LABEL = r"[A-Za-z0-9]++(-++[A-Za-z0-9]++)*+"
 _HOST = rf"({_LABEL}(\.{_LABEL})*+|\[[0-9A-Fa-f:]+\])(:[0-9]+)?"
 _SEGMENT = r"[a-z0-9]++((__|[._]|-++)[a-z0-9]++)*+"
@@ -115,5 +117,7 @@ def _matching(body: Object, rewrite: ImageRewrite) -> Iterator[tuple[str, Object
             places.append((f"{pointer}/image", volume["image"], "reference"))
     for pointer, parent, field in places:
         text = parent.get(field)
+        if text == _PLACEHOLDER and rewrite.match.rpartition("/")[2] != _PLACEHOLDER:
+            continue
         if isinstance(text, str) and text.strip() and Image.parse(text).matches(rewrite.match):
             yield f"{pointer}/{field}", parent, field
