@@ -86,9 +86,10 @@ class Splitting:
             return None
         before = self.recorded.get(source.key.id) or Shares(source=source.key.id)
         is_gone = isinstance(live, Skip) and before.clusters
-        total = (
-            before.total if is_gone else self._total(live if isinstance(live, Source) else source)
-        )
+        # A source that no longer sets its replicas keeps those that it had.
+        unset = before.total if before.clusters and before.total else 1
+        counted = live if isinstance(live, Source) else source
+        total = before.total if is_gone else self._total(counted, unset)
         return shares.divide(split, total, self._placed, before)
 
     def with_replicas(self, key: Key, body: Object, count: int | None) -> Object:
@@ -168,9 +169,10 @@ class Splitting:
         fitting = (each for each in self._splits if each.target.matches(source.body))
         return next(fitting, None) if self.is_split(source.key.gvr) else None
 
-    def _total(self, source: Source) -> int:
+    def _total(self, source: Source, unset: int) -> int:
         pointer = self._pointers[source.key.gvr.type]
-        total = resolve_pointer(source.body, pointer, 1)
+        if (total := resolve_pointer(source.body, pointer, None)) is None:
+            return unset
         if type(total) is not int or not 0 <= total <= MAX_REPLICAS:
             raise BadInput(f"to be split, {pointer} must be a number from 0 to {MAX_REPLICAS}")
         return total
