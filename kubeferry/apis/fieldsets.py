@@ -17,7 +17,11 @@ FieldSet = dict[str, Any]
 
 _CONTROL_PLANE = ("kube-controller-manager", "kube-scheduler", "kube-apiserver", "kubelet", "k3s")
 # The starts of the field managers' names of tools that write what a user has typed.
-_USERS_TOOLS = ("kubectl", "helm", "argocd", "kustomize-controller", "k9s", "Terraform", "pulumi")
+_USERS_TOOLS = (
+    *("kubectl", "helm", "argocd", "kustomize-controller", "k9s", "Terraform", "pulumi"),
+    # A server names a manager after its user agent. These are consoles in a browser, and Lens.
+    *("curl", "Mozilla", "dashboard", "node-fetch"),
+)
 
 
 def entries(obj: Object) -> list[Object]:

@@ -12,20 +12,22 @@ from kubeferry.apis.records import NOT_RECORDED, SYNCED, Outcome, Record, State
 from kubeferry.core.errors import KubeferryError, NotReadyYet
 from kubeferry.core.keys import Key, Object
 from kubeferry.engine import assessment
-from kubeferry.engine.apply import fights
+from kubeferry.engine.apply import fights, scaling
 from kubeferry.engine.apply.applier import Applier
-from kubeferry.engine.apply.needs import NeedsMore, Waiting, check_needs
+from kubeferry.engine.apply.needs import NeedsMore, Waiting, check_needs, waiting_for_crd
 from kubeferry.engine.apply.ownership import AlreadyExists
 from kubeferry.engine.apply.repairs import find_repair
 from kubeferry.engine.apply.resize import push_resize
 from kubeferry.engine.apply.status import push_status
 from kubeferry.engine.changes import Action, Change, WriteOptions
 from kubeferry.engine.plan.plan import Plan, PlannedCopy
+from kubeferry.engine.plan.sharing import shared_outcome
 from kubeferry.engine.prune.errors import Abandoned, Held, Kept
 from kubeferry.engine.prune.withdraw import find_copy, hand_over, withdraw
 from kubeferry.engine.results import Result, outcome_of
 from kubeferry.kube.errors import Forbidden, Invalid, NotServed
 from kubeferry.sdk.desired import FullCopy, RenderError, WaitingCopy
+from kubeferry.sdk.patches import merge_patch
 
 # A key with more copies than this on one cluster has them written side by side.
 _FEW_COPIES = 16
@@ -102,7 +104,8 @@ class Destination:
         is_unassessed = assessment.rule_to_follow(planned) and not assessment.current(
             planned, record
         )
-        must_read = desired.reports_back or is_unobserved or is_unassessed
+        is_autoscaled = record and scaling.AUTOSCALED in record.members_fields
+        must_read = desired.reports_back or is_unobserved or is_unassessed or is_autoscaled
         return desired if must_read or not self._known_outcome(planned) else None
 
     def _follows_status(self, planned: PlannedCopy) -> bool:
@@ -131,7 +134,9 @@ class Destination:
         copy = planned.desired
         if options.dry_run and isinstance(result.error, NeedsMore) and isinstance(copy, FullCopy):
             # A dry run makes nothing that the copy waits for, so report what would follow.
-            result = replace(result, change=Change(Action.CREATE, None, copy.body))
+            action = Action.UPDATE if result.copy else Action.CREATE
+            after = merge_patch(result.copy, copy.body) if result.copy else copy.body
+            result = replace(result, change=Change(action, result.copy, after))
         return self._completed(planned, result)
 
     def _sync(self, planned: PlannedCopy, options: WriteOptions) -> Result:
@@ -143,7 +148,8 @@ class Destination:
             if (copy := self._copy_to_apply(planned)) is None:
                 return self._untouched(planned, self._hand_over(planned, options), NOT_RECORDED)
             applier = Applier(self._plan, planned, copy, record or Record(), options)
-            change, record = self._write(planned, copy, applier, options)
+            with waiting_for_crd(self._plan, planned):
+                change, record = self._write(planned, copy, applier, options)
             return Result(target, ref, record, {ref: SYNCED}, change, seen=True, copy=change.after)
         except KubeferryError as error:
             if applier is None:
@@ -165,9 +171,11 @@ class Destination:
         if copy.waits_for:
             # A refusal shows only that the copy differs. It counts once the copy's turn has come.
             with suppress(AlreadyExists, Forbidden, Invalid, NotServed, NotReadyYet):
-                trial = Applier(self._plan, planned, copy, before, dry_run).run()
+                comparer = Applier(self._plan, planned, copy, before, dry_run)
+                trial = comparer.run()
                 if trial.action is Action.NONE and trial.after:
-                    return trial, self._record_of(planned, trial.after)
+                    record = self._record_of(planned, trial.after)
+                    return trial, replace(record, members_fields=comparer.members_fields)
             raise Waiting(copy.waits_for)
         if copy.needs and not self._known_outcome(planned):
             check_needs(self._plan, planned, copy, options)
@@ -184,6 +192,8 @@ class Destination:
         if is_to_be_written or change.after is None:
             return change, None
         record = self._record_of(planned, change.after)
+        if scaling.AUTOSCALED in applier.members_fields:
+            change = replace(change, due_in=scaling.RECHECK_SECONDS)
         return change, replace(record, repairs=repairs, members_fields=applier.members_fields)
 
     def _hand_over(self, planned: PlannedCopy, options: WriteOptions) -> Record | None:
@@ -262,6 +272,8 @@ class Destination:
         if isinstance(planned.desired, FullCopy) and planned.desired.shared:
             lost = own
         losers = {policy.ref: lost for policy in planned.losers}
+        for ref, (how, wanted) in planned.sharers.items():
+            losers[ref] = shared_outcome(planned.policy.ref, own, how, wanted)
         return replace(result, outcomes={result.policy: own, **losers})
 
 

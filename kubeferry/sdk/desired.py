@@ -45,6 +45,8 @@ class FullCopy(DesiredCopy):
     body_for: Callable[[Object], Object] | None = field(default=None, repr=False, compare=False)
     #: For a Pod: the part of its spec that is written through the `resize` subresource.
     resize: Object | None = None
+    #: The replicas are the cluster's share of a total, so no HPA takes precedence.
+    has_share: bool = False
     #: Remove fields that users or their tools add, except finalizers, owners and status.
     exact: bool = False
     #: Drop fields that the member does not know, as a plain create does, instead of failing.
@@ -79,7 +81,7 @@ class FullCopy(DesiredCopy):
     needs: Callable[[], Iterable[Key]] | None = field(default=None, repr=False, compare=False)
     #: If set, the copy is compared but not written. If it differs, this says what it waits for.
     waits_for: str = ""
-    #: The source is on no cluster, so the copy may be on any.
+    #: The source is a manifest. It is on no cluster, so the copy may be on any.
     is_stored: bool = False
 
     @property

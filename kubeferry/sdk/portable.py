@@ -7,6 +7,7 @@ from typing import Any
 
 from kubeferry.apis import fieldsets, marks
 from kubeferry.apis.fieldsets import FieldSet
+from kubeferry.core.blanks import without_blanks
 from kubeferry.core.keys import Key, Object
 from kubeferry.sdk.desired import Skip
 from kubeferry.sdk.rules import rules_for
@@ -35,14 +36,7 @@ _TRACKING_METADATA = (
 def portable(key: Key, source: Object) -> Object:
     """Returns the source without its status and without what belongs to its own cluster."""
     rules = rules_for(key)
-    body = copy.deepcopy({name: source[name] for name in source.keys() - {"metadata", "status"}})
-    unwanted = (*_TRACKING_METADATA, *rules.drop_metadata)
-    body["metadata"] = {
-        "name": key.name,
-        **({"namespace": key.namespace} if key.namespace else {}),
-        "labels": _without(marks.labels(source), unwanted),
-        "annotations": _without(marks.annotations(source), unwanted),
-    }
+    body = _content(key, source, rules.drop_metadata)
     for path in rules.drop:
         for parent, name, _ in _find(body, tuple(path.split(".")), None):
             del parent[name]
@@ -55,6 +49,33 @@ def portable(key: Key, source: Object) -> Object:
                 if not is_chosen:
                     del parent[name]
     rules.adjust(body)
+    return body
+
+
+def as_written(key: Key, manifest: Object) -> Object:
+    """Returns a manifest with all that its author chose, such as a PVC's volume."""
+    stripped = portable(key, manifest)
+    # Only an object that was exported from a cluster has a UID. It has that cluster's fields too.
+    if manifest["metadata"].get("uid"):
+        return stripped
+    body = _content(key, manifest)
+    if finalizers := manifest["metadata"].get("finalizers"):
+        body["metadata"]["finalizers"] = finalizers
+    # A blank such as `clusterIP: ""` chooses nothing, and must not make a new revision.
+    is_same = body == stripped or without_blanks(body) == without_blanks(stripped)
+    return stripped if is_same else body
+
+
+def _content(key: Key, source: Object, drop_metadata: tuple[str, ...] = ()) -> Object:
+    body = copy.deepcopy({name: source[name] for name in source.keys() - {"metadata", "status"}})
+    unwanted = (*_TRACKING_METADATA, *drop_metadata)
+    body["metadata"] = {
+        "name": key.name,
+        **({"namespace": key.namespace} if key.namespace else {}),
+        "labels": _without(marks.labels(source), unwanted),
+        "annotations": _without(marks.annotations(source), unwanted),
+    }
+    rules_for(key).adjust_always(body)
     return body
 
 

@@ -18,7 +18,8 @@ _TEMPLATE = "spec.template.spec"
 class Rules:
     """How objects of one type are copied. Paths are dotted, and `*` is each item of a list."""
 
-    #: Fields that mean nothing on another cluster.
+    #: Fields that mean nothing on another cluster. This rule and the next three strip what a
+    #: cluster has generated, so they do not apply to a manifest.
     drop: tuple[str, ...] = ()
     #: Fields that the cluster fills in. They are dropped unless a user set the value.
     drop_unless_chosen: tuple[str, ...] = ()
@@ -26,14 +27,30 @@ class Rules:
     drop_metadata: tuple[str, ...] = ()
     #: Makes, in place, any further change that depends on the object's content.
     adjust: Callable[[Object], None] = lambda _: None
+    #: Drops, in place, what no copy can keep, whoever wrote it.
+    adjust_always: Callable[[Object], None] = lambda _: None
     #: JSON pointers to fields that are left to the member once the copy exists.
     retained_fields: tuple[str, ...] = ()
+    #: Those of them that tie the object to its data. A manifest that sets one is held to it.
+    binding: tuple[str, ...] = ()
+    #: Given a manifest, pointers to its immutable fields that the API server adds to at creation.
+    completed_fields: Callable[[Object], tuple[str, ...]] = lambda _: ()
     #: Fields that each cluster's own controller may fill in. A member's value then stays.
     injected: tuple[str, ...] = ()
+    #: Fields and values that a chart ships for its own controller to replace, as it does a blank.
+    placeholders: tuple[tuple[str, object], ...] = ()
+    #: Fields in which a member's controller may replace any value, until the source's changes.
+    starting_values: tuple[str, ...] = ()
+    #: An empty value says something, such as "deny all", so no controller may fill it in.
+    blanks_are_meant: bool = False
+    #: Whether an HPA can set its `spec.replicas`. For a custom type, the CRD says so.
+    scales: bool = False
     #: A top-level list of named items, to which a member's controller may add. Its items stay.
     shared_list: str = ""
     #: Which objects of this type belong to their cluster, and are never copied.
     cluster_local: Callable[[Key, Object], bool] = lambda *_: False
+    #: Whether a manifest of such an object only asks the member to make its own.
+    is_request: Callable[[Key, Object], bool] = lambda *_: False
     #: Whether each cluster makes an object like this copy, so that the member's own will do.
     is_standard: Callable[[Object], bool] = lambda _: False
     #: The objects from which a controller may have made this one, without an owner reference.
@@ -80,6 +97,16 @@ def _job(body: Object) -> None:
         for label in ("controller-uid", "job-name"):
             for spelling in (label, f"batch.kubernetes.io/{label}"):
                 metadata.get("labels", {}).pop(spelling, None)
+
+
+def _job_without_ttl(body: Object) -> None:
+    """With a time to live, the member would delete the finished copy and we would run it again."""
+    body["spec"].pop("ttlSecondsAfterFinished", None)
+
+
+def _job_selector(body: Object) -> tuple[str, ...]:
+    spec = body.get("spec") or {}
+    return ("/spec/selector",) if spec.get("selector") and not spec.get("manualSelector") else ()
 
 
 def _job_has_expired(job: Object) -> bool:
@@ -159,6 +186,12 @@ def _is_credential(key: Key, obj: Object) -> bool:
     )
 
 
+def _asks_for_token(key: Key, obj: Object) -> bool:
+    is_token = obj.get("type") == "kubernetes.io/service-account-token"
+    has_token = any((obj.get(field) or {}).get("token") for field in ("data", "stringData"))
+    return is_token and not has_token and key.namespace != SYSTEM_NAMESPACE
+
+
 def _is_issued_by_openshift(secret: Object) -> bool:
     """A pull secret for the cluster's own registry, or a certificate for one of its Services."""
     names = marks.annotations(secret).keys()
@@ -177,7 +210,17 @@ _BINDING_METADATA = (
     "volume.beta.kubernetes.io/storage-provisioner",
 )
 _REVISION_METADATA = ("deployment.kubernetes.io/*",)
-_WEBHOOKS = Rules(injected=("webhooks.*.clientConfig.caBundle",), comes_last=True)
+_WEBHOOKS = Rules(
+    injected=("webhooks.*.clientConfig.caBundle",),
+    # istiod switches to Fail once it is ready.
+    placeholders=(("webhooks.*.failurePolicy", "Ignore"),),
+    # Knative rewrites its rules, and AKS adds to every namespace selector.
+    starting_values=tuple(
+        f"webhooks.*.{name}"
+        for name in ("rules", "namespaceSelector", "objectSelector", "clientConfig.service")
+    ),
+    comes_last=True,
+)
 
 _NO_RULES = Rules()
 # Other groups under k8s.io, such as the Gateway API's, come from CRDs.
@@ -192,7 +235,7 @@ _BUILT_IN_GROUPS = {
 
 RULES: dict[str, Rules] = {
     "configmaps": Rules(cluster_local=_is_local_configmap),
-    "secrets": Rules(cluster_local=_is_credential),
+    "secrets": Rules(cluster_local=_is_credential, is_request=_asks_for_token),
     "services": Rules(
         drop_unless_chosen=(
             "spec.ports.*.nodePort",
@@ -234,6 +277,7 @@ RULES: dict[str, Rules] = {
         drop_unless_chosen=("spec.storageClassName",),
         drop_metadata=_BINDING_METADATA,
         retained_fields=("/spec/volumeName", "/spec/storageClassName"),
+        binding=("/spec/volumeName", "/spec/storageClassName"),
         unlisted_parents=_statefulsets_of,
         health=health.claim,
         kept_on_rollback=("/spec/resources",),
@@ -243,6 +287,7 @@ RULES: dict[str, Rules] = {
         drop=("spec.claimRef.uid", "spec.claimRef.resourceVersion"),
         drop_metadata=_BINDING_METADATA,
         retained_fields=("/spec/claimRef",),
+        binding=("/spec/claimRef",),
         holds_data=True,
     ),
     "pods": Rules(
@@ -253,10 +298,10 @@ RULES: dict[str, Rules] = {
         health=health.pod,
         retained_fields=("/spec/tolerations", "/spec/imagePullSecrets", "/spec/nodeName"),
     ),
-    # With a time to live, the member would delete the finished copy and we would run it again.
     "jobs.batch": Rules(
-        drop=("spec.ttlSecondsAfterFinished",),
         adjust=_job,
+        adjust_always=_job_without_ttl,
+        completed_fields=_job_selector,
         pod_spec=_TEMPLATE,
         has_expired=_job_has_expired,
         is_running=_job_is_running,
@@ -268,16 +313,18 @@ RULES: dict[str, Rules] = {
     "deployments.apps": Rules(
         pod_spec=_TEMPLATE,
         drop_metadata=_REVISION_METADATA,
+        scales=True,
         health=health.deployment,
         aggregation=aggregation.DEPLOYMENT,
     ),
     "replicasets.apps": Rules(
-        pod_spec=_TEMPLATE, drop_metadata=_REVISION_METADATA, health=health.replicaset
+        pod_spec=_TEMPLATE, drop_metadata=_REVISION_METADATA, scales=True, health=health.replicaset
     ),
-    "replicationcontrollers": Rules(pod_spec=_TEMPLATE, health=health.replicaset),
+    "replicationcontrollers": Rules(pod_spec=_TEMPLATE, scales=True, health=health.replicaset),
     "statefulsets.apps": Rules(
         pod_spec=_TEMPLATE,
         keeps_dependants=True,
+        scales=True,
         health=health.statefulset,
         aggregation=aggregation.STATEFULSET,
     ),
@@ -290,11 +337,14 @@ RULES: dict[str, Rules] = {
     "ingresses.networking.k8s.io": Rules(
         health=health.load_balancer, aggregation=aggregation.INGRESS
     ),
+    "networkpolicies.networking.k8s.io": Rules(blanks_are_meant=True),
     "horizontalpodautoscalers.autoscaling": Rules(health=health.autoscaler),
     "poddisruptionbudgets.policy": Rules(health=health.disruption_budget),
-    "clusterroles.rbac.authorization.k8s.io": Rules(adjust=_cluster_role),
+    "clusterroles.rbac.authorization.k8s.io": Rules(adjust_always=_cluster_role),
     "customresourcedefinitions.apiextensions.k8s.io": Rules(
         injected=("spec.conversion.webhook.clientConfig.caBundle",),
+        # Helm does not template `crds/`, so operators put in their own Service at start-up.
+        starting_values=("spec.conversion",),
         holds_data=True,
         health=health.definition,
         kept_on_rollback=("/spec",),

@@ -23,6 +23,8 @@ KINDS = {
     "PersistentVolume": ("v1", False),
     "Pod": ("v1", True),
     "Secret": ("v1", True),
+    "Service": ("v1", True),
+    "HorizontalPodAutoscaler": ("autoscaling/v2", True),
     "Deployment": ("apps/v1", True),
     "StatefulSet": ("apps/v1", True),
     "Job": ("batch/v1", True),

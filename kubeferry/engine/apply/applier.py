@@ -10,7 +10,7 @@ from kubeferry.apis.fingerprint import fingerprint
 from kubeferry.apis.records import Record
 from kubeferry.core.errors import KubeferryError, NotReadyYet
 from kubeferry.core.keys import Object
-from kubeferry.engine.apply import drift, immutable, recreation, rewrite
+from kubeferry.engine.apply import drift, immutable, recreation, rewrite, scaling
 from kubeferry.engine.apply.authorship import Authorship
 from kubeferry.engine.apply.namespaces import create_namespace
 from kubeferry.engine.apply.ownership import AlreadyExists, Claim, Unmanaged, claim
@@ -29,6 +29,7 @@ from kubeferry.kube.errors import (
     NamespaceNotFound,
     NamespaceTerminating,
     NotFound,
+    Unavailable,
     UnknownFields,
 )
 from kubeferry.sdk.desired import FullCopy
@@ -69,7 +70,10 @@ class Applier:
             (DuplicateItems, UnknownFields) if copy.lenient else (DuplicateItems,)
         )
         self._rules = rules_for(copy.target)
-        self._authorship = Authorship(self._rules, plan.source and plan.source[1], record)
+        # The hub may have an object of a manifest's name, but that is not its source.
+        source = plan.source[1] if plan.source and not copy.is_stored else None
+        self._authorship = Authorship(self._rules, source, record, copy.exact)
+        self._scaling = scaling.Scaling(plan.snapshot, copy.target)
         #: The object as last read. Callers need it to mask its secret values in errors.
         self.live: Object | None = None
         #: Whether the target has been read.
@@ -84,7 +88,8 @@ class Applier:
 
     @property
     def members_fields(self) -> tuple[str, ...]:
-        return self._authorship.members_fields
+        is_autoscaled = self._scaling.is_autoscaled
+        return (*self._authorship.members_fields, *([scaling.AUTOSCALED] if is_autoscaled else ()))
 
     def run(self) -> Change:
         try:
@@ -103,7 +108,8 @@ class Applier:
         copy = self._copy
         is_changed = self._record.digest != self._planned.digest
         depends_on_live = copy.ignored or copy.involves_status or copy.body_for
-        needs_live = depends_on_live or not (copy.update and is_changed)
+        depends_on_kind = self._rules.binding or scaling.may_scale(self._target)
+        needs_live = depends_on_live or depends_on_kind or not (copy.update and is_changed)
         may_exist = self._record != Record() or copy.adopt or copy.optional or not copy.create
         refusal: Forbidden | None = None
         if self._options.is_new and not (may_exist or self._rules.is_standard(copy.body)):
@@ -137,6 +143,9 @@ class Applier:
             carried = with_live_values(body, live, self._copy.ignored)
             body = with_live_values(carried, body, self._copy.mutable)
             body = self._authorship.respecting(body, live)
+            body = body if self._copy.has_share else self._scaling.respecting(body, live)
+        else:
+            body = self._authorship.for_creation(body)
         return marks.with_ownership(body, self._hub_id, self._plan.key.id, self._planned.policy.ref)
 
     def _create(self, action: Action) -> Change:
@@ -179,6 +188,8 @@ class Applier:
             if ownership is Claim.OURS and drift.is_in_step(body, live, fieldsets.ours(live)):
                 return Change(Action.NONE, live, live)
             raise Frozen("the copy is not changed until the mistake in its policy is fixed")
+        if self._copy.is_stored:
+            immutable.check_binding(self._rules.binding, body, live)
         try:
             after = self._bring_in_step(live, body, ownership)
         except Immutable as refusal:
@@ -197,6 +208,8 @@ class Applier:
     def _is_as_recorded(self, live: Object) -> bool:
         """Whether nothing but the status has changed since this same content was applied."""
         record, served = self._record, self._member.discovery.by_gvr(self._target.gvr)
+        if scaling.AUTOSCALED in record.members_fields:
+            return False
         return (record.digest, record.fingerprint) == (
             self._planned.digest,
             fingerprint(live, served),
@@ -228,7 +241,8 @@ class Applier:
     def _bring_in_step(self, live: Object, body: Object, ownership: Claim) -> Object:
         """Writes `body` over `live` if they differ, and returns the resulting object."""
         if ownership is not Claim.OURS:
-            taken = rewrite.taking_over(live, rewrite.is_author, self._copy.successor_to)
+            heir_label, left_out = self._copy.successor_to, self._authorship.left_out
+            taken = rewrite.taking_over(live, rewrite.is_author, heir_label, but=left_out)
             return self._rewrite(taken, body)
         if self._copy.exact:
             claimed = rewrite.taking_over(live, fieldsets.is_user_entry)
@@ -265,14 +279,30 @@ class Applier:
 
     def _write(self, live: Object, body: Object, dry_run: bool) -> Object:
         """Applies `body`, and falls back to an update if the apply is refused as invalid."""
+        # The server forgets what we wrote in a version that it no longer serves.
+        versions = rewrite.other_versions(live, fieldsets.is_ours)
+        if not all(self._member.discovery.by_kind(each, live["kind"]) for each in versions):
+            return self._change_version(live, body, dry_run)
         try:
             return self._apply(body, unchanged(live), dry_run)
+        except Unavailable as error:
+            if "failed to convert" in str(error) and rewrite.other_versions(live, lambda _: True):
+                return self._change_version(live, body, dry_run)
+            raise
         except Immutable:
             raise
         except Invalid as refusal:
             if not (refusal.fields or isinstance(refusal, self._apply_only_errors)):
                 raise
             return self._rewrite(live, body, dry_run)
+
+    def _change_version(self, live: Object, body: Object, dry_run: bool) -> Object:
+        """Writes `body` over an object that was last written in another API version."""
+        live = rewrite.in_one_version(live)
+        if not self._copy.lenient:
+            # An update would silently drop a field that the member's CRD does not have yet.
+            self._member.dry_run_strictly(self._target, rewrite.rewritten(live, body), exists=True)
+        return self._rewrite(live, body, dry_run)
 
     def _rewrite(self, live: Object, body: Object, dry_run: bool = False) -> Object:
         """Writes `body` with an update instead of an apply."""

@@ -2,6 +2,7 @@
 
 The kind's rules and managedFields decide. A field of a copy is left to the member if:
 
+- the source has a blank or another starting value there, and a controller has set its own;
 - the rules say that controllers inject it, and one of the member's has;
 - the same controller writes it on the source and on the copy, and has twice undone our repair. It
   must not be the source's main author, as an operator is for a Secret that it issues;
@@ -12,7 +13,8 @@ A list that the rules call shared keeps the items that a member's controller has
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any
 
 import orjson
@@ -23,6 +25,7 @@ from kubeferry.apis.fieldsets import FieldSet, children, item_name
 from kubeferry.apis.records import Record
 from kubeferry.core.keys import Object
 from kubeferry.engine.apply.fights import recent_counts
+from kubeferry.engine.apply.starting_values import StartingValues
 from kubeferry.engine.plan.ignored import with_live_values, without
 from kubeferry.sdk.rules import Rules
 
@@ -39,6 +42,8 @@ class _Conflict:
     #: The field's place in the body that we would write, and its names in managedFields.
     path: tuple[str, ...]
     names: tuple[str, ...]
+    ours: object = field(repr=False)
+    theirs: object = field(repr=False)
 
     @property
     def pointer(self) -> str:
@@ -50,19 +55,25 @@ class _Conflict:
 
 
 class Authorship:
-    def __init__(self, rules: Rules, source: Object | None, record: Record) -> None:
+    def __init__(self, rules: Rules, source: Object | None, record: Record, exact: bool) -> None:
+        """`exact`: the copy keeps nothing that others add, so no blank is theirs to fill in."""
         self._rules = rules
+        self._exact = exact
         self._source = source or {"metadata": {}}
         self._record = record
         #: Pointers to the fields that the last call of `respecting` left to the member.
         self.members_fields = record.members_fields
+        #: The names in managedFields of those that it left out of the body.
+        self.left_out: list[tuple[str, ...]] = []
 
     def needs_live(self, body: Object) -> bool:
         """Whether the copy has to be read before `body` is written."""
         rules = self._rules
-        return bool(
-            rules.injected or rules.shared_list or self.members_fields or self.carried(body)
-        )
+        by_rules = rules.injected or rules.starting_values or rules.shared_list
+        return bool(by_rules or self.members_fields or self.carried(body))
+
+    def for_creation(self, body: Object) -> Object:
+        return body if self._exact else StartingValues(self._rules, body, None).record_in(body)
 
     def respecting(self, body: Object, live: Object) -> Object:
         """Returns `body` with the member's own values in place of the source's."""
@@ -71,8 +82,24 @@ class Authorship:
             name: managers[name] for name in managers if fieldsets.may_be_controller(name)
         }
         conflicts = list(_conflicts(body, live, controllers, (), ())) if controllers else []
-        self.members_fields = tuple(each.pointer for each in conflicts if self._is_members(each))
-        body = with_live_values(body, live, self.members_fields)
+        starting = StartingValues(self._rules, body, live)
+        replaced, kept, must_record = [], [], starting.are_recorded
+        for each in conflicts:
+            if not self._exact and starting.gives_way(
+                each.path, each.dotted, each.ours, each.theirs
+            ):
+                replaced.append(each)
+            elif self._is_members(each):
+                kept.append(each)
+            elif not self._exact and starting.digest_at(each.path):
+                # A copy that lacks the digests gets them with this repair, and no write before.
+                must_record = True
+        self.members_fields = tuple(each.pointer for each in (*replaced, *kept))
+        self.left_out = [each.names for each in replaced]
+        body = with_live_values(body, live, [each.pointer for each in kept])
+        # Left out, a field stays the controller's alone, so its own applies meet no conflict.
+        body = without(body, [each.pointer for each in replaced])
+        body = starting.record_in(body) if must_record else body
         allocated = [each for each in self.carried(body) if _is_allocated(each, body, live)]
         return _with_shared_items(without(body, allocated), live, self._rules.shared_list, managers)
 
@@ -113,6 +140,10 @@ class Authorship:
     def _is_members(self, conflict: _Conflict) -> bool:
         if conflict.dotted in self._rules.injected:
             return True
+        # A manifest may have an annotation that controllers keep, such as a Deployment's revision.
+        patterns = self._rules.drop_metadata if conflict.path[0] == "metadata" else ()
+        if any(fnmatchcase(conflict.path[-1], pattern) for pattern in patterns):
+            return True
         writers = fieldsets.by_manager(self._source)
         if _follow(writers.get(conflict.manager), conflict.names) is None:
             return False
@@ -141,7 +172,8 @@ def _conflicts(
     known = fieldsets.union(managers.values())
     if not children(known):
         # An entry with only `.` manages the node's existence, and not its value.
-        yield from (_Conflict(each, path, names) for each in managers if not managers[each])
+        owners = (each for each in managers if not managers[each])
+        yield from (_Conflict(each, path, names, body, live) for each in owners)
         return
     if isinstance(body, dict) and isinstance(live, dict):
         parts = [(key, f"f:{key}", body[key], live[key]) for key in body if key in live]
@@ -169,18 +201,18 @@ def _is_allocated(pointer: str, body: Object, live: Object) -> bool:
 
 
 def _with_shared_items(
-    body: Object, live: Object, field: str, managers: Mapping[str, FieldSet]
+    body: Object, live: Object, name: str, managers: Mapping[str, FieldSet]
 ) -> Object:
     """Keeps the member's items in a shared list, and records which are the source's.
 
     A list like this has one manager for all its items, so managedFields cannot tell them apart.
     """
     recorded = marks.annotations(live).get(marks.SOURCE_ITEMS)
-    writers = [name for name, fields in managers.items() if f"f:{field}" in fields]
-    was_extended = field in body and any(map(fieldsets.may_be_controller, writers))
-    if not field or (recorded is None and not was_extended):
+    writers = [each for each, fields in managers.items() if f"f:{name}" in fields]
+    was_extended = name in body and any(map(fieldsets.may_be_controller, writers))
+    if not name or (recorded is None and not was_extended):
         return body
-    ours, present = body.get(field, []), live.get(field) or []
+    ours, present = body.get(name, []), live.get(name) or []
     withdrawn = set((recorded or "").split(",")) - {each.get("name") for each in ours}
     kept = [each for each in present if each.get("name") not in withdrawn]
     merged = kept + [each for each in ours if each not in kept]
@@ -188,4 +220,4 @@ def _with_shared_items(
         return body
     names = ",".join(each.get("name", "") for each in ours)
     annotations = marks.annotations(body) | {marks.SOURCE_ITEMS: names}
-    return body | {field: merged, "metadata": body["metadata"] | {"annotations": annotations}}
+    return body | {name: merged, "metadata": body["metadata"] | {"annotations": annotations}}

@@ -5,6 +5,7 @@ rewrite a Job's image at creation. No apply can undo that, and recreating the Jo
 """
 
 import re
+from collections.abc import Iterable
 
 import orjson
 from jsonpointer import JsonPointer
@@ -12,11 +13,25 @@ from jsonpointer import JsonPointer
 from kubeferry.core.keys import Key, Object
 from kubeferry.kube.client import Client, conditional
 from kubeferry.kube.errors import Conflict, Forbidden, Immutable, Invalid
+from kubeferry.sdk.patches import merge_patch
 
 
 def pointer_to(field: str) -> str:
     """Turns a field as the server names it, such as `spec.ports[0].port`, into a JSON pointer."""
     return str(JsonPointer.from_parts(re.sub(r"\[(\d+)\]", r".\1", field).split(".")).path)
+
+
+def check_binding(pointers: Iterable[str], body: Object, live: Object) -> None:
+    """Raises if the copy is bound to other data than `body` names. Recreating would lose that."""
+    for pointer in map(JsonPointer, pointers):
+        wanted, present = pointer.resolve(body, None), pointer.resolve(live, None)
+        if wanted and present and merge_patch(present, wanted) != present:
+            field = ".".join(pointer.parts)
+            raise Immutable(
+                f"{field} is {orjson.dumps(present).decode()} there, and cannot be changed in "
+                "place; move the data and delete the copy, or add the field to ignoreFields",
+                (field,),
+            )
 
 
 def admission_made(

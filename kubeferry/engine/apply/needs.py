@@ -1,18 +1,26 @@
 """Makes a copy wait for what it needs, such as its Namespace, if its policy places that too."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
-from kubeferry.apis import marks
-from kubeferry.core.errors import NotReadyYet
+from kubeferry.apis import fieldsets, marks
+from kubeferry.apis.records import Record
+from kubeferry.core import times
+from kubeferry.core.errors import KubeferryError, NotReadyYet
 from kubeferry.core.keys import CRDS, Key
-from kubeferry.engine.changes import WriteOptions
+from kubeferry.engine.apply.applier import Applier
+from kubeferry.engine.changes import DRY_RUN, Action, WriteOptions
 from kubeferry.engine.plan.plan import Plan, PlannedCopy
 from kubeferry.engine.plan.reader import Reader
 from kubeferry.engine.snapshot.snapshot import Snapshot
-from kubeferry.kube.errors import NotServed
+from kubeferry.kube.errors import Invalid, NotServed
 from kubeferry.sdk import health
 from kubeferry.sdk.desired import FullCopy
-from kubeferry.sdk.rules import rules_for
+from kubeferry.sdk.rules import is_custom, rules_for
+
+# An API server takes a moment to validate by a CRD's new schema.
+_SCHEMA_SECONDS = 3
 
 
 class NeedsMore(NotReadyYet):
@@ -44,9 +52,41 @@ def check_needs(plan: Plan, planned: PlannedCopy, copy: FullCopy, options: Write
             continue
         read = Reader(snapshot, only={need.cluster}, within=need.namespace)
         placed = Plan(snapshot, source, read).copies.get(need.id)
-        if placed and placed.policy.ref == planned.policy.ref:
+        if placed and planned.policy.ref in (placed.policy.ref, *placed.sharers):
             state = " to be established" if need.gvr.type == CRDS.type else ""
             raise NeedsMore(f"it waits for {need.gvr.type} {need.path}{state}")
+
+
+@contextmanager
+def waiting_for_crd(plan: Plan, planned: PlannedCopy) -> Iterator[None]:
+    """Turns a refusal into a wait, while the same policy is updating the copy's CRD."""
+    target = planned.desired.target
+    try:
+        yield
+    except Invalid:
+        if is_custom(target.gvr) and _is_crd_updating(plan, planned):
+            raise NeedsMore(f"it waits for {CRDS.type} {target.gvr.type} to be updated") from None
+        raise
+
+
+def _is_crd_updating(plan: Plan, planned: PlannedCopy) -> bool:
+    snapshot, target = plan.snapshot, planned.desired.target
+    source = Key(plan.key.cluster, CRDS, "", target.gvr.type)
+    if all(each.policy.ref != planned.policy.ref for each in snapshot.covering(source)):
+        return False
+    crd_plan = Plan(snapshot, source, Reader(snapshot, only={target.cluster}))
+    placed = crd_plan.copies.get(source.on(target.cluster).id)
+    if not (placed and isinstance(placed.desired, FullCopy)):
+        return False
+    try:
+        trial = Applier(crd_plan, placed, placed.desired, Record(), DRY_RUN).run()
+    except KubeferryError:
+        return False
+    if trial.action is not Action.NONE or trial.after is None:
+        return trial.action is not Action.NONE
+    ours = filter(fieldsets.is_ours, fieldsets.entries(trial.after))
+    age = times.seconds_since(max((each.get("time", "") for each in ours), default=""))
+    return age is not None and abs(age) < _SCHEMA_SECONDS
 
 
 def _is_there(snapshot: Snapshot, need: Key) -> bool:

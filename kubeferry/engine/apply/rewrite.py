@@ -34,11 +34,38 @@ def is_author(entry: Object) -> bool:
     return fieldsets.is_ours(entry) or (fieldsets.is_user_entry(entry) and bool(written))
 
 
-def taking_over(obj: Object, whose: Callable[[Object], bool], heir_label: str = "") -> Object:
+def other_versions(obj: Object, whose: Callable[[Object], bool]) -> set[str]:
+    """Returns the API versions, other than the object's, in which these managers wrote to it."""
+    versions = (each.get("apiVersion") for each in fieldsets.entries(obj) if whose(each))
+    return {each for each in versions if each and each != obj["apiVersion"]}
+
+
+def in_one_version(obj: Object) -> Object:
+    """Returns the object with every manager's fields listed under the object's API version.
+
+    On each write the server converts the object to the version of every entry. That fails once the
+    object has a field that an earlier version lacks.
+    """
+    merged: dict[tuple[object, ...], Object] = {}
+    for entry in fieldsets.entries(obj):
+        writer = tuple(map(entry.get, ("manager", "operation", "subresource")))
+        fields = fieldsets.union(
+            each.get("fieldsV1", {}) for each in (merged.get(writer, {}), entry)
+        )
+        merged[writer] = entry | {"apiVersion": obj["apiVersion"], "fieldsV1": fields}
+    return obj | {"metadata": obj["metadata"] | {"managedFields": [*merged.values()]}}
+
+
+def taking_over(
+    obj: Object,
+    whose: Callable[[Object], bool],
+    heir_label: str = "",
+    but: Collection[Path] = (),
+) -> Object:
     """Returns the object with the fields of the managers in `whose` listed as applied by us.
 
     With `heir_label`, the manager that wrote that label is taken over too. No other manager's
-    annotations are then taken.
+    annotations are then taken. The fields in `but`, named as in managedFields, stay with theirs.
     """
     others, taken = [], []
     for entry in fieldsets.entries(obj):
@@ -48,6 +75,13 @@ def taking_over(obj: Object, whose: Callable[[Object], bool], heir_label: str = 
             continue
         is_spared = heir_label and not (is_predecessor or fieldsets.is_ours(entry))
         content, left = _split(entry, ("f:annotations",) if is_spared else ())
+        if not fieldsets.is_ours(entry):
+            for names in but:
+                content, part = _extract(content, names)
+                left = fieldsets.union((left, part))
+        elif entry["operation"] == "Apply":
+            # We applied a manifest's finalizers, and a manager can have only one such entry.
+            content, left = fieldsets.union((content, left)), {}
         taken.append(content)
         if left:
             others.append(entry | {"fieldsV1": left})
@@ -74,6 +108,17 @@ def _split(entry: Object, spared: tuple[str, ...] = ()) -> tuple[FieldSet, Field
     if not metadata:
         del content["f:metadata"]
     return content, {name: inner for name, inner in rest.items() if inner}
+
+
+def _extract(fields: FieldSet, names: Path) -> tuple[FieldSet, FieldSet]:
+    """Returns the fields without the named one, and that one alone."""
+    first, rest = names[0], dict(fields)
+    if first not in fields:
+        return fields, {}
+    inner, part = _extract(rest.pop(first), names[1:]) if names[1:] else ({}, rest.pop(first))
+    if names[1:] and not part:
+        return fields, {}
+    return rest | ({first: inner} if inner else {}), {first: part}
 
 
 def lists_and_unions(fields: Iterable[str]) -> set[Path]:

@@ -9,9 +9,11 @@ from kubeferry.apis.policy import Policy
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import Key, Object
+from kubeferry.engine.plan.authored import as_authored
 from kubeferry.engine.plan.ignored import without
 from kubeferry.engine.plan.parents import MAX_PARENTS, parent_of
 from kubeferry.engine.plan.reader import Reader
+from kubeferry.engine.plan.sharing import Sharing, may_share, sharing, waits_for_rollout
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.sdk.desired import (
     DeleteCopy,
@@ -38,6 +40,8 @@ class PlannedCopy:
     #: A keyed hash of what would be applied, for detecting changes. Empty for a `RenderError`.
     digest: str
     losers: list[Policy] = field(default_factory=list)
+    #: By policy: the losers that share the copy, each with how and with the copy that it wants.
+    sharers: dict[str, tuple[Sharing, FullCopy | RenderError]] = field(default_factory=dict)
 
 
 class Plan:
@@ -70,9 +74,12 @@ class Plan:
                 and key.gvr.group in syncer.checks.unresolved
             ):
                 raise KubeferryError(f"cannot tell yet what {syncer.policy.ref} selects")
+        #: By target ID: what each policy wants there, in order of precedence.
+        self._wishes: dict[str, list[tuple[Policy, FullCopy | RenderError]]] = {}
         for syncer in self.syncers:
             for desired in self._desired(syncer):
                 self._merge(syncer.policy, desired)
+        self.copies |= {target: self._settle(each) for target, each in self._wishes.items()}
         for target_id in self.deletions.keys() & self.copies.keys():
             del self.deletions[target_id]
 
@@ -117,7 +124,7 @@ class Plan:
 
     def mask(self, text: str, *more: Object | None) -> str:
         """Returns `text` without the secret values of anything read, planned or in `more`."""
-        desires = (planned.desired for planned in self.copies.values())
+        desires = (desired for wishes in self._wishes.values() for _, desired in wishes)
         bodies = (desired.body for desired in desires if isinstance(desired, FullCopy))
         return mask(text, secret_values(*self.read.objects.copy().values(), *bodies, *more))
 
@@ -132,7 +139,7 @@ class Plan:
         return desires
 
     def _merge(self, policy: Policy, desired: Desired) -> None:
-        """Adds one item to the plan. Policies come in order of precedence, so the first wins."""
+        """Adds one item to the plan. Policies come in order of precedence."""
         match desired:
             case Skip():
                 self.skips.append((policy, desired))
@@ -156,13 +163,27 @@ class Plan:
                 self.deletions.setdefault(target.id, (policy, desired))
             case FullCopy(unless_derived=True) if skip := self._skip_as_derived(desired.target):
                 self.skips.append((policy, skip))
-            case _ if winner := self.copies.get(desired.target.id):
-                winner.losers.append(policy)
+            case FullCopy(is_stored=True):
+                self._wishes.setdefault(desired.target.id, []).append(
+                    (policy, as_authored(desired))
+                )
             case _:
                 assert isinstance(desired, FullCopy | RenderError)
-                self.copies[desired.target.id] = PlannedCopy(
-                    policy, desired, self._digest(policy, desired)
-                )
+                self._wishes.setdefault(desired.target.id, []).append((policy, desired))
+
+    def _settle(self, wishes: list[tuple[Policy, FullCopy | RenderError]]) -> PlannedCopy:
+        """The first policy wins, but one that waits for its rollout holds up no shared copy."""
+        syncers, first = self.snapshot.syncers, 0
+        if wishes[1:] and may_share(self.key, *(syncers[each.ref] for each, _ in wishes)):
+            first = min(range(len(wishes)), key=lambda at: waits_for_rollout(wishes[at][1]))
+        policy, desired = wishes[first]
+        planned = PlannedCopy(policy, desired, self._digest(policy, desired))
+        for loser, wanted in wishes[:first] + wishes[first + 1 :]:
+            planned.losers.append(loser)
+            pair = (syncers[policy.ref], desired), (syncers[loser.ref], wanted)
+            if (how := sharing(self.key, self.read, *pair)) is not Sharing.CONFLICT:
+                planned.sharers[loser.ref] = how, wanted
+        return planned
 
     def _is_own_source(self, desired: DesiredCopy | RenderError | DeleteCopy) -> bool:
         is_stored = isinstance(desired, FullCopy) and desired.is_stored

@@ -103,9 +103,11 @@ def _copy_entry(plan: Plan, result: Result) -> Iterator[Object]:
     else:
         return
     status = (change.before or {}).get("status") or {}
-    details = [message, _conditions(status), *(f"it wins over {loser}" for loser in losers)]
-    health = outcome.health if outcome else None
     planned = plan.copies.get(result.target.id)
+    sharers = planned.sharers if planned else {}
+    others = (f"it {'is shared with' if ref in sharers else 'wins over'} {ref}" for ref in losers)
+    details = [message, _conditions(status), *others]
+    health = outcome.health if outcome else None
     syncer = plan.snapshot.syncers[planned.policy.ref] if planned else None
     yield {
         "name": result.target.cluster,

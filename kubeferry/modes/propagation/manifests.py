@@ -20,7 +20,8 @@ from kubeferry.modes.propagation.sources import Origin, Source, StoredSource, wh
 from kubeferry.modes.propagation.types.sources import ClusterManifests, Manifests
 from kubeferry.sdk import patches
 from kubeferry.sdk.checks import Checks, Problem
-from kubeferry.sdk.portable import portable
+from kubeferry.sdk.desired import Skip
+from kubeferry.sdk.portable import as_written
 
 # A type that the hub lacks is looked for on this many members.
 _MEMBERS_TO_ASK = 3
@@ -140,11 +141,11 @@ class ManifestSet:
                 )
                 continue
             if (position, key) not in store.sources:
-                obj = orjson.loads(each.text)
-                if skip := why_never_copied(key, obj):
-                    self._checks.warnings.append(f"{where}: {skip.message}")
+                found = _stored(key, orjson.loads(each.text), where)
+                if isinstance(found, Skip):
+                    self._checks.warnings.append(f"{where}: {found.message}")
                     continue
-                store.sources[position, key] = _stored(key, obj, where)
+                store.sources[position, key] = found
             source = store.sources[position, key]
             # A subchart that is used under two aliases renders its CRDs twice.
             earlier = sources.get(key.id) or self.sources.get(key.id)
@@ -226,9 +227,11 @@ def _defined(where: str, obj: Object) -> Iterator[tuple[tuple[str, str], Resourc
         ) from None
 
 
-def _stored(key: Key, obj: Object, where: str) -> StoredSource:
+def _stored(key: Key, obj: Object, where: str) -> StoredSource | Skip:
     try:
-        body = portable(key, obj)
+        if skip := why_never_copied(key, obj, is_manifest=True):
+            return skip
+        body = as_written(key, obj)
         patches.fold_string_data(body)
         return StoredSource.of(Source(key, Origin.MANIFEST, body))
     except BadInput as error:

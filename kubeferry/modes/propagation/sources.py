@@ -51,8 +51,9 @@ class StoredSource:
         return Source(self.key, self.origin, orjson.loads(self.text))
 
 
-def why_never_copied(key: Key, obj: Object) -> Skip | None:
-    if rules_for(key).cluster_local(key, obj):
+def why_never_copied(key: Key, obj: Object, is_manifest: bool = False) -> Skip | None:
+    rules = rules_for(key)
+    if rules.cluster_local(key, obj) and not (is_manifest and rules.is_request(key, obj)):
         return CLUSTER_LOCAL
     if is_peer_namespace(key.namespace):
         return Skip("NeverCopied", "it is in a namespace that a peer can write to")
