@@ -26,7 +26,7 @@ _MARKS = {
     f"Annotation `{marks.POLICY}`": "Its policy: `Propagation/shop/web`",
     f"Annotation `{marks.SOURCE_UID}`": "Its source's UID, in Reflection and Tenants",
     f"Annotation `{marks.UNWANTED_SINCE}`": "On a copy whose withdrawal is delayed: since when",
-    f"Annotation `{marks.SOURCE_ITEMS}`": "The source's pull secrets, beside a member's own",
+    f"Annotation `{marks.SOURCE_ITEMS}`": "Tells the source's values from a controller's",
     f"Annotation `{marks.TARGET_NAMESPACE}`": "Its namespace, if `targetNamespaces` chose that",
     f"Annotation `{marks.ADOPTED_FROM}`": "`kubefed`, on a copy that KubeFed made",
     f"Annotation `{marks.ORPHANED_FROM}`": "The hub's ID, in place of the other marks, on an "
