@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 
 from kubeferry.apis import fieldsets, marks
 from kubeferry.apis.health import CopyHealth
 from kubeferry.core.keys import GVR, SERVICES, SYSTEM_NAMESPACE, Key, Object
-from kubeferry.sdk import aggregation, health
+from kubeferry.sdk import adjustments, aggregation, health
 from kubeferry.sdk.aggregation import Aggregation
 
 _STATEFULSETS = GVR("apps", "v1", "statefulsets")
@@ -80,35 +79,6 @@ class Rules:
     orphan_reflected: bool = False
 
 
-def _service(body: Object) -> None:
-    """Drops the allocated cluster IPs. A headless Service keeps `clusterIP: None`."""
-    spec = body.get("spec", {})
-    spec.pop("clusterIPs", None)
-    if spec.get("clusterIP") != "None":
-        spec.pop("clusterIP", None)
-
-
-def _job(body: Object) -> None:
-    """Drops the generated selector and labels, which identify the source Job."""
-    if body["spec"].get("manualSelector"):
-        return
-    body["spec"].pop("selector", None)
-    for metadata in (body["metadata"], body["spec"]["template"].get("metadata", {})):
-        for label in ("controller-uid", "job-name"):
-            for spelling in (label, f"batch.kubernetes.io/{label}"):
-                metadata.get("labels", {}).pop(spelling, None)
-
-
-def _job_without_ttl(body: Object) -> None:
-    """With a time to live, the member would delete the finished copy and we would run it again."""
-    body["spec"].pop("ttlSecondsAfterFinished", None)
-
-
-def _job_selector(body: Object) -> tuple[str, ...]:
-    spec = body.get("spec") or {}
-    return ("/spec/selector",) if spec.get("selector") and not spec.get("manualSelector") else ()
-
-
 def _job_has_expired(job: Object) -> bool:
     """A Job gets conditions when it finishes, and its time to live starts then."""
     written = fieldsets.written_by(job, lambda _: True)
@@ -122,31 +92,6 @@ def _job_is_running(job: Object) -> bool:
         each["type"] in ("Complete", "Failed") and each["status"] == "True" for each in conditions
     )
     return not (is_finished or job["spec"].get("suspend"))
-
-
-def _cluster_role(body: Object) -> None:
-    """Drops aggregated rules, which the member's controller fills in."""
-    if body.get("aggregationRule"):
-        body.pop("rules", None)
-
-
-def _pod(body: Object) -> None:
-    """Drops the service account token's volume and mounts, which admission adds again."""
-    spec = body["spec"]
-    containers = (*spec["containers"], *spec.get("initContainers", ()))
-    for parent, field in ((spec, "volumes"), *((each, "volumeMounts") for each in containers)):
-        items = parent.pop(field, ())
-        if kept := [item for item in items if not item["name"].startswith("kube-api-access-")]:
-            parent[field] = kept
-
-
-def _service_account(body: Object) -> None:
-    """Drops the references to the pull secret that OpenShift generates for each account."""
-    generated = f"{body['metadata']['name']}-dockercfg-?????"
-    for field in ("imagePullSecrets", "secrets"):
-        items = body.pop(field, ())
-        if kept := [each for each in items if not fnmatchcase(each.get("name", ""), generated)]:
-            body[field] = kept
 
 
 def _is_blank_account(body: Object) -> bool:
@@ -244,7 +189,7 @@ RULES: dict[str, Rules] = {
             "spec.ipFamilyPolicy",
         ),
         drop_metadata=("service.*.openshift.io/serving-cert-signed-by",),
-        adjust=_service,
+        adjust=adjustments.service,
         health=health.service,
         aggregation=aggregation.SERVICE,
         cluster_local=_is_kubernetes_service,
@@ -257,7 +202,7 @@ RULES: dict[str, Rules] = {
     "serviceaccounts": Rules(
         drop_unless_chosen=("secrets",),
         drop_metadata=("openshift.io/internal-registry-pull-secret-ref",),
-        adjust=_service_account,
+        adjust=adjustments.service_account,
         shared_list="imagePullSecrets",
         is_standard=_is_blank_account,
     ),
@@ -293,15 +238,15 @@ RULES: dict[str, Rules] = {
     "pods": Rules(
         drop=("spec.priority", "spec.preemptionPolicy", "spec.ephemeralContainers"),
         drop_unless_chosen=("spec.nodeName", "spec.imagePullSecrets", "spec.overhead"),
-        adjust=_pod,
+        adjust=adjustments.pod,
         pod_spec="spec",
         health=health.pod,
         retained_fields=("/spec/tolerations", "/spec/imagePullSecrets", "/spec/nodeName"),
     ),
     "jobs.batch": Rules(
-        adjust=_job,
-        adjust_always=_job_without_ttl,
-        completed_fields=_job_selector,
+        adjust=adjustments.job,
+        adjust_always=adjustments.job_without_ttl,
+        completed_fields=adjustments.job_selector,
         pod_spec=_TEMPLATE,
         has_expired=_job_has_expired,
         is_running=_job_is_running,
@@ -340,7 +285,7 @@ RULES: dict[str, Rules] = {
     "networkpolicies.networking.k8s.io": Rules(blanks_are_meant=True),
     "horizontalpodautoscalers.autoscaling": Rules(health=health.autoscaler),
     "poddisruptionbudgets.policy": Rules(health=health.disruption_budget),
-    "clusterroles.rbac.authorization.k8s.io": Rules(adjust_always=_cluster_role),
+    "clusterroles.rbac.authorization.k8s.io": Rules(adjust_always=adjustments.cluster_role),
     "customresourcedefinitions.apiextensions.k8s.io": Rules(
         injected=("spec.conversion.webhook.clientConfig.caBundle",),
         # Helm does not template `crds/`, so operators put in their own Service at start-up.

@@ -14,23 +14,20 @@ from kubeferry.engine.apply import drift, immutable, recreation, rewrite, scalin
 from kubeferry.engine.apply.authorship import Authorship
 from kubeferry.engine.apply.namespaces import create_namespace
 from kubeferry.engine.apply.ownership import AlreadyExists, Claim, Unmanaged, claim
+from kubeferry.engine.apply.writer import Writer
 from kubeferry.engine.changes import Action, Change, WriteOptions
 from kubeferry.engine.plan.ignored import with_live_values, without
 from kubeferry.engine.plan.plan import Plan, PlannedCopy
 from kubeferry.engine.prune.deletion import delete_to_recreate
 from kubeferry.engine.prune.proof import prove_recreation
-from kubeferry.kube.client import CREATE_ONLY, conditional, unchanged
 from kubeferry.kube.errors import (
     Conflict,
-    DuplicateItems,
     Forbidden,
     Immutable,
     Invalid,
     NamespaceNotFound,
     NamespaceTerminating,
     NotFound,
-    Unavailable,
-    UnknownFields,
 )
 from kubeferry.sdk.desired import FullCopy
 from kubeferry.sdk.rules import rules_for
@@ -65,10 +62,7 @@ class Applier:
         self._target = copy.target
         self._hub_id = plan.snapshot.hub.id
         self._member = plan.snapshot.client_for(copy.target.cluster)
-        # An apply fails with these errors where a plain create or update succeeds.
-        self._apply_only_errors = (
-            (DuplicateItems, UnknownFields) if copy.lenient else (DuplicateItems,)
-        )
+        self._writer = Writer(self._member, copy, planned.digest, options)
         self._rules = rules_for(copy.target)
         # The hub may have an object of a manifest's name, but that is not its source.
         source = plan.source[1] if plan.source and not copy.is_stored else None
@@ -123,7 +117,7 @@ class Applier:
             # The copy has not changed since our last write, so apply without reading it first.
             with suppress(Conflict, Invalid, NotFound, NamespaceNotFound):
                 known = {"uid": self._record.uid, "resourceVersion": self._record.resource_version}
-                return Change(Action.UPDATE, None, self._apply(self._body(None), known))
+                return Change(Action.UPDATE, None, self._writer.apply(self._body(None), known))
         # A create fails if the copy exists after all. Where none follows, a GET confirms absence.
         must_be_sure = not self._copy.create
         for _ in range(_ATTEMPTS):
@@ -153,7 +147,7 @@ class Applier:
             return Change(Action.NONE)
         body = self._body(None)
         try:
-            return Change(action, self.live, self._create_object(body))
+            return Change(action, self.live, self._writer.create(body))
         except (NamespaceNotFound, NamespaceTerminating) as error:
             if self._options.dry_run and isinstance(error, NamespaceNotFound):
                 return Change(action, None, body)
@@ -165,13 +159,7 @@ class Applier:
                 raise
         self._options.check_lease()
         create_namespace(self._member, self._target, self._hub_id)
-        return Change(action, self.live, self._create_object(body))
-
-    def _create_object(self, body: Object) -> Object:
-        try:
-            return self._apply(body, CREATE_ONLY)
-        except self._apply_only_errors:
-            return self._as_applied(self._member.create(self._target, body, self._options.dry_run))
+        return Change(action, self.live, self._writer.create(body))
 
     def _update(self, live: Object) -> Change:
         ownership = self._claim(live)
@@ -243,11 +231,11 @@ class Applier:
         if ownership is not Claim.OURS:
             heir_label, left_out = self._copy.successor_to, self._authorship.left_out
             taken = rewrite.taking_over(live, rewrite.is_author, heir_label, but=left_out)
-            return self._rewrite(taken, body)
+            return self._writer.update(taken, body)
         if self._copy.exact:
             claimed = rewrite.taking_over(live, fieldsets.is_user_entry)
             if not drift.is_in_step(body, live, fieldsets.ours(claimed)):
-                return self._write_if_different(live, partial(self._rewrite, claimed, body))
+                return self._write_if_different(live, partial(self._writer.update, claimed, body))
         has_update_entry = rewrite.has_update_entry(live)
         if not has_update_entry and drift.is_in_step(body, live, fieldsets.ours(live)):
             return live
@@ -261,11 +249,11 @@ class Applier:
             else drift.without_renamed_items(live, body, all_fields, by_position=same_source)
         )
         if has_update_entry or trimmed != live:
-            return self._rewrite(rewrite.taking_over(trimmed, fieldsets.is_ours), body)
+            return self._writer.update(rewrite.taking_over(trimmed, fieldsets.is_ours), body)
         # The desired content has changed, so a dry run to look for a difference would be wasted.
         if self._record.digest and not (same_source or self._copy.involves_status):
-            return self._write(live, body, self._options.dry_run)
-        return self._write_if_different(live, partial(self._write, live, body))
+            return self._writer.write(live, body, self._options.dry_run)
+        return self._write_if_different(live, partial(self._writer.write, live, body))
 
     def _write_if_different(self, live: Object, write: Callable[[bool], Object]) -> Object:
         """Writes only if a dry run shows that the object would change.
@@ -276,60 +264,6 @@ class Applier:
         if self._options.dry_run:
             return result
         return live if drift.content(result) == drift.content(live) else write(False)
-
-    def _write(self, live: Object, body: Object, dry_run: bool) -> Object:
-        """Applies `body`, and falls back to an update if the apply is refused as invalid."""
-        # The server forgets what we wrote in a version that it no longer serves.
-        versions = rewrite.other_versions(live, fieldsets.is_ours)
-        if not all(self._member.discovery.by_kind(each, live["kind"]) for each in versions):
-            return self._change_version(live, body, dry_run)
-        try:
-            return self._apply(body, unchanged(live), dry_run)
-        except Unavailable as error:
-            if "failed to convert" in str(error) and rewrite.other_versions(live, lambda _: True):
-                return self._change_version(live, body, dry_run)
-            raise
-        except Immutable:
-            raise
-        except Invalid as refusal:
-            if not (refusal.fields or isinstance(refusal, self._apply_only_errors)):
-                raise
-            return self._rewrite(live, body, dry_run)
-
-    def _change_version(self, live: Object, body: Object, dry_run: bool) -> Object:
-        """Writes `body` over an object that was last written in another API version."""
-        live = rewrite.in_one_version(live)
-        if not self._copy.lenient:
-            # An update would silently drop a field that the member's CRD does not have yet.
-            self._member.dry_run_strictly(self._target, rewrite.rewritten(live, body), exists=True)
-        return self._rewrite(live, body, dry_run)
-
-    def _rewrite(self, live: Object, body: Object, dry_run: bool = False) -> Object:
-        """Writes `body` with an update instead of an apply."""
-        dry_run = self._before_writing(dry_run)
-        try:
-            result = self._member.update(self._target, rewrite.rewritten(live, body), dry_run)
-        except Immutable:
-            raise
-        except Invalid as refusal:
-            # Our fields may clash with another manager's, as `value` does with `valueFrom`. Try
-            # again, replacing the whole list or parent of each refused field.
-            if not (exact := rewrite.lists_and_unions(refusal.fields)):
-                raise
-            self._options.check_lease()
-            result = self._member.update(
-                self._target, rewrite.rewritten(live, body, exact), dry_run
-            )
-        return result if dry_run else self._as_applied(result)
-
-    def _as_applied(self, obj: Object) -> Object:
-        """Records the fields that we created or updated as applied, so an apply can remove them."""
-        if self._options.dry_run or not rewrite.has_update_entry(obj):
-            return obj
-        entries = fieldsets.entries(rewrite.taking_over(obj, fieldsets.is_ours))
-        self._options.check_lease()
-        change = {"metadata": {**unchanged(obj), "managedFields": entries}}
-        return self._member.patch(self._target, change)
 
     def _recreate(self, live: Object) -> Change:
         body, dry_run = self._body(None), self._options.dry_run
@@ -343,15 +277,3 @@ class Applier:
         if self._member.get(self._target):
             raise NotReadyYet("the earlier copy is still being deleted")
         return self._create(Action.RECREATE)
-
-    def _apply(self, body: Object, precondition: Object, dry_run: bool = False) -> Object:
-        dry_run = self._before_writing(dry_run)
-        return self._member.apply(self._target, conditional(body, precondition), dry_run)
-
-    def _before_writing(self, dry_run: bool) -> bool:
-        """Returns whether to write as a dry run. A real write needs the lease, and is counted."""
-        if dry_run or self._options.dry_run:
-            return True
-        self._options.check_lease()
-        self._options.repeats.count(self._target.id, self._planned.digest)
-        return False
