@@ -120,12 +120,15 @@ def test_manifests_that_cannot_be_read_change_nothing(ferry, hub, eu, us, ns, qu
     texts = {
         "line 2": "a: 1\n b: 2",
         "no objects": "# nothing",
-        "twice": stored(ns, first, first)["data"]["all.yaml"],
+        "twice": stored(ns, first, configmap("", "first", {"k": "other"}))["data"]["all.yaml"],
     }
     with quiet(eu, us):
         for words, text in texts.items():
             hub.patch(store, {"data": {"all.yaml": text}})
             eventually(lambda w=words: w in ferry.reports(policy, "InvalidManifests")["message"])
+        hub.patch(store, {"data": stored(ns, first)["data"] | {"second.yaml": ""}})
+        empty = f"entry second.yaml of ConfigMap {ns}/app is empty"
+        eventually(lambda: empty in ferry.reports(policy, "InvalidManifests")["message"])
         hub.delete(store)
         eventually(lambda: "there is no" in ferry.reports(policy, "InvalidManifests")["message"])
         forget()
