@@ -6,12 +6,13 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 
 from kubeferry.apis.selectors import Scope
-from kubeferry.core.keys import CONFIGMAPS, HUB, SYSTEM_NAMESPACE
+from kubeferry.core.keys import CONFIGMAPS, HUB, NAMESPACES, SYSTEM_NAMESPACE
 from kubeferry.engine.prune.copies import copies_scope, recorded_scopes
 from kubeferry.engine.snapshot.snapshot import CREDENTIALS, Snapshot, source_scopes
 from kubeferry.handlers.base import EventHandler
 from kubeferry.handlers.control import CredentialsHandler, KindHandler
 from kubeferry.handlers.copies import CopyHandler
+from kubeferry.handlers.pod_security import PodSecurityHandler
 from kubeferry.handlers.secondary import SecondaryHandler, secondary_scopes
 from kubeferry.handlers.services import Services
 from kubeferry.handlers.sources import SourceHandler
@@ -36,6 +37,7 @@ def wanted_watches(snapshot: Snapshot) -> dict[str, Assignment]:
         hub_config = Scope(HUB, CONFIGMAPS, SYSTEM_NAMESPACE)
         yield from (("kind", KindHandler, scope) for scope in snapshot.kinds.values())
         yield from (("credentials", CredentialsHandler, each) for each in (CREDENTIALS, hub_config))
+        yield "pod security", PodSecurityHandler, Scope(HUB, NAMESPACES)
         yield from (("sources", SourceHandler, scope) for scope in source_scopes(snapshot))
         yield from (("secondary", SecondaryHandler, scope) for scope in secondary_scopes(snapshot))
         for cluster, gvr in recorded_scopes(snapshot):

@@ -102,3 +102,19 @@ def test_secret_content_and_credentials_leak_nowhere(ferry, hub, eu, us, ns):
         assert "from *** to ***" in text, place
         for hidden in (MARKER, OLD, *encoded, "eyJhbGci", redis_password):
             assert hidden not in text, place
+
+
+def test_neither_a_health_rule_nor_a_patch_can_spell_out_a_secret(ferry, hub, ns):
+    source = secret(ns, values={"password": MARKER})
+    spelling = SECRETS | {"current": "{'a': true}[data.password.split('').join(' ')]"}
+    policy = propagation(ns, SECRETS, health={"rules": [spelling]})
+    ferry.place(policy, source)
+    assert (
+        "data.password comes from a Secret"
+        in ferry.reports(policy, "Unknown", "Healthy")["message"]
+    )
+    piece = {"op": "copy", "from": "/data/password/0", "path": "/metadata/labels/first"}
+    ferry.edit(policy, overrides=[{"jsonPatch": [piece]}])
+    assert "a patch may not read it" in ferry.reports(policy, "OverrideFailed")["message"]
+    shown = json.dumps([hub.get(policy), ferry.events(policy)]) + ferry.logs()
+    assert source["data"]["password"] not in shown.replace(" ", "")

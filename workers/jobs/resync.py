@@ -7,7 +7,7 @@ from dataclasses import replace
 from kubeferry.apis.selectors import Scope
 from kubeferry.apis.tasks import ResyncArguments
 from kubeferry.core.errors import BadInput, KubeferryError
-from kubeferry.core.keys import GVR, HUB, Key
+from kubeferry.core.keys import GVR, HUB, NAMESPACES, Key
 from kubeferry.engine.prune.copies import copies_scope, recorded_scopes
 from kubeferry.engine.snapshot.snapshot import Snapshot, source_scopes
 from kubeferry.handlers.base import EventHandler
@@ -16,7 +16,7 @@ from kubeferry.handlers.services import Services
 from kubeferry.handlers.sources import SourceHandler
 from kubeferry.state.earlier_versions import delete_unused_keys
 from kubeferry.state.queue.request import Lane
-from workers.jobs import prune
+from workers.jobs import pod_security, prune
 
 
 def run(services: Services, asked: ResyncArguments) -> str:
@@ -37,6 +37,8 @@ def run(services: Services, asked: ResyncArguments) -> str:
     handlers = list(_handlers(services, snapshot, asked))
     with ThreadPoolExecutor(8) as pool:
         faults = list(filter(None, pool.map(lambda each: _list(each, asked.namespace), handlers)))
+    if (asked.gvr or NAMESPACES).type == NAMESPACES.type:
+        faults += pod_security.run(services, snapshot, asked)
     summary = "every source in scope is queued to be compared with its copies"
     if asked.prune:
         count, unsearched = prune.run(services, snapshot, asked)

@@ -15,7 +15,7 @@ from kubeferry.core.keys import GVR, Key, Object
 from kubeferry.modes.federated import retained
 from kubeferry.modes.federated.overrides import overridden
 from kubeferry.modes.federated.types import MANAGED, ClusterOverride, FederatedSpec
-from kubeferry.sdk import patches
+from kubeferry.sdk import patches, pod_security
 from kubeferry.sdk.desired import FullCopy, RenderError
 from kubeferry.sdk.portable import portable
 
@@ -32,6 +32,7 @@ def copy_of(
     """Returns the copy for one cluster, with that cluster's overrides applied.
 
     For a FederatedNamespace, `namespace` is the hub's Namespace, and the template is merged on top.
+    Neither the template nor an override can lower the Pod Security level that the hub enforces.
     """
     given = spec.template or {}
     if namespace:
@@ -43,7 +44,7 @@ def copy_of(
     except BadInput as error:
         return RenderError(target, "ComputeResourceFailed", f"spec.template: {error}")
     try:
-        body = _managed(overridden(body, patch))
+        body = _managed(pod_security.at_least(namespace, overridden(body, patch)))
         target = _in_its_version(target, body)
     except BadInput as error:
         return RenderError(target, "ApplyOverridesFailed", str(error))

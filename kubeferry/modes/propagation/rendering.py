@@ -6,14 +6,15 @@ from functools import partial
 
 from kubeferry.apis import marks
 from kubeferry.apis.remotecluster import Cluster
+from kubeferry.apis.selectors import Scope
 from kubeferry.core.errors import BadInput
-from kubeferry.core.keys import Key, Object
+from kubeferry.core.keys import HUB, NAMESPACES, Key, Object
 from kubeferry.modes.propagation import namespaces, order, overrides, secrecy
 from kubeferry.modes.propagation.contents import Contents
 from kubeferry.modes.propagation.health import HealthRules
 from kubeferry.modes.propagation.sources import Origin, Source
 from kubeferry.modes.propagation.types import ClusterPropagationSpec, PropagationSpec
-from kubeferry.sdk import references
+from kubeferry.sdk import pod_security, references
 from kubeferry.sdk.checks import Checks, Problem
 from kubeferry.sdk.context import Read
 from kubeferry.sdk.desired import FullCopy, RenderError, WaitingCopy
@@ -88,7 +89,7 @@ class Renderer:
         entries = (each for each in spec.ignore_fields if each.target.matches(source.body))
         # Recreating deletes the copy, so a kind with data also needs deletionPolicy: Delete.
         is_deletable = not rules.holds_data or spec.deletion_policy == "Delete"
-        return FullCopy(
+        copy = FullCopy(
             target,
             body,
             (*rules.retained_fields, *(path for each in entries for path in each.paths)),
@@ -100,6 +101,11 @@ class Renderer:
             needs=partial(order.needs, self._policy, contents, target, body, read),
             is_stored=source.origin is Origin.MANIFEST,
         )
+        if target.gvr == NAMESPACES and source.origin is Origin.MANIFEST:
+            # Listed, because the plan would take an object read by this key for the source.
+            on_hub = read.list(Scope(HUB, NAMESPACES, name=target.name))
+            return pod_security.inheriting(copy, next(iter(on_hub), None))
+        return copy
 
 
 def rolled_back(copy: FullCopy) -> FullCopy:

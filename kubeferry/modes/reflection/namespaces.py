@@ -6,9 +6,11 @@ from kubeferry.apis import marks
 from kubeferry.apis.peering import is_peer_namespace
 from kubeferry.core.errors import NotReadyYet
 from kubeferry.core.hashing import digest
-from kubeferry.core.keys import DNS_LABEL, HUB, NAMESPACES, Key
+from kubeferry.core.keys import DNS_LABEL, HUB, NAMESPACES, Key, Object
 from kubeferry.modes.reflection.types import ReflectionSpec
+from kubeferry.sdk import pod_security
 from kubeferry.sdk.context import Read
+from kubeferry.sdk.desired import FullCopy
 from kubeferry.sdk.full_syncer import FullSyncer
 
 _VARIABLE = "${namespace}"
@@ -61,6 +63,12 @@ class Namespaces:
         if live is None or marks.is_copy(live, self._hub_id):
             return False
         return self.spec.namespace_selector.matches(marks.labels(live))
+
+
+def namespace_copy(target: Key, source: Object) -> FullCopy:
+    """Only the Pod Security labels are copied. Other labels set policy that is the member's own."""
+    body = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": target.name}}
+    return pod_security.inheriting(FullCopy(target, body, optional=True, shared=True), source)
 
 
 def is_namespace_name(name: str) -> bool:

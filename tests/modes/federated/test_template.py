@@ -70,3 +70,28 @@ def test_delete_options(text, grace, policy):
 )
 def test_an_invalid_delete_option_allows_no_deletion(text):
     assert not asking(text).allows_deletion
+
+
+ENFORCE = "pod-security.kubernetes.io/enforce"
+ENFORCE_PATH = "/metadata/labels/pod-security.kubernetes.io~1enforce"
+
+
+@pytest.mark.parametrize(
+    ("labels", "override", "level"),
+    [
+        ({ENFORCE: "privileged"}, None, "baseline"),
+        ({ENFORCE: None}, None, "baseline"),
+        ({f"{ENFORCE}-version": "v1.0"}, None, "baseline"),
+        ({}, {"path": ENFORCE_PATH, "value": "privileged"}, "baseline"),
+        ({}, {"op": "remove", "path": "/metadata/labels"}, "baseline"),
+        ({}, {"path": ENFORCE_PATH, "value": "restricted"}, "restricted"),
+    ],
+)
+def test_a_federated_namespace_cannot_lower_the_hubs_pod_security(labels, override, level):
+    on_hub = objects.namespace("shop", labels={ENFORCE: "baseline"})
+    overrides = kubefed.overrides("eu", *filter(None, [override]))
+    given = {"template": {"metadata": {"labels": labels}}, "overrides": overrides}
+    spec = FederatedSpec.load(given)
+    patch = spec.overrides[0].cluster_overrides
+    copy = copy_of(key_of(on_hub, "eu"), "Namespace", spec, patch, on_hub)
+    assert copy.body["metadata"]["labels"] == KUBEFEDS | {ENFORCE: level}
