@@ -2,10 +2,10 @@
 
 import base64
 from collections.abc import Set
-from typing import Any
+from typing import Any, cast
 
 import jsonpatch
-from jsonpointer import JsonPointerException, resolve_pointer
+from jsonpointer import JsonPointer, JsonPointerException, resolve_pointer
 
 from kubeferry.apis import marks
 from kubeferry.core import nesting
@@ -16,6 +16,7 @@ from kubeferry.core.keys import Object, is_secret
 _MAX_ADDED_BYTES = 3 * 1024 * 1024
 # An empty map is 3 bytes of JSON but over 60 of memory, and each cluster has its own body.
 _MAX_ADDED_VALUES = 20_000
+_BYTES_PER_ENTRY = 8
 
 
 class Growth:
@@ -35,16 +36,25 @@ class Growth:
 
 
 class JsonPatcher:
-    """Applies RFC 6902 operations to one object. All of them count against one size limit."""
+    """Applies RFC 6902 operations to one object. All of them count against one size limit.
+
+    The object may be a shallow copy. Each map or list is copied before it is first changed, so the
+    bodies for many clusters share all that their patches leave alone.
+    """
 
     def __init__(self, growth: Growth | None = None) -> None:
         self._growth = growth or Growth()
+        #: The maps and lists that this patcher has copied, by `id`.
+        self._copied: dict[int, object] = {}
 
     def apply(self, body: Object, operation: Object) -> None:
         op, path = operation["op"], operation["path"]
         try:
             self._check_size(body, operation)
-            jsonpatch.apply_patch(body, [operation], in_place=True)
+            for step in _steps(body, operation):
+                if op != "test":
+                    self.unshare(body, step["path"])
+                jsonpatch.apply_patch(body, [step], in_place=True)
         except jsonpatch.JsonPatchTestFailed:
             raise BadInput(f"{path} does not have the value tested for") from None
         except (jsonpatch.JsonPatchException, JsonPointerException, TypeError, LookupError):
@@ -53,20 +63,43 @@ class JsonPatcher:
             cause = "its parent does not exist" if op == "add" else "it does not exist"
             raise BadInput(f"cannot {op} {path}: {cause}") from None
 
+    def unshare(self, body: Object, path: str) -> None:
+        """Copies each map and list around this field, so that it can be changed in place."""
+        pointer, parent = JsonPointer(path), cast(Any, body)
+        for part in pointer.parts[:-1]:
+            child = pointer.walk(parent, part)
+            if isinstance(child, dict | list) and id(child) not in self._copied:
+                self._growth.add(size=_BYTES_PER_ENTRY * len(child))
+                child = parent[pointer.get_part(parent, part)] = child.copy()
+                self._copied[id(child)] = child
+            parent = child
+
     def _check_size(self, body: Object, operation: Object) -> None:
         op, path = operation["op"], operation["path"]
         if op in ("add", "replace"):
             nesting.dumps(operation["value"], below=path.count("/"))
+            self._growth.add(values=count_values(operation["value"]))
         elif op in ("move", "copy"):
             value = resolve_pointer(body, operation["from"])
             size = len(nesting.dumps(value, below=path.count("/")))
-            self._growth.add(size, _count_values(value) if op == "copy" else 0)
+            self._growth.add(size, count_values(value) if op == "copy" else 0)
 
 
-def _count_values(value: object) -> int:
+def _steps(body: Object, operation: Object) -> list[Object]:
+    """Splits a move in two, because its removal can shift the list items on the way to `path`."""
+    if operation["op"] != "move":
+        return [operation]
+    origin, path = operation["from"], operation["path"]
+    if path.startswith(f"{origin}/"):
+        raise LookupError("a value cannot be moved into itself")
+    value = resolve_pointer(body, origin)
+    return [{"op": "remove", "path": origin}, {"op": "add", "path": path, "value": value}]
+
+
+def count_values(value: object) -> int:
     if not isinstance(value, dict | list):
         return 1
-    return 1 + sum(map(_count_values, value.values() if isinstance(value, dict) else value))
+    return 1 + sum(map(count_values, value.values() if isinstance(value, dict) else value))
 
 
 def merge_patch(target: Any, patch: Any) -> Any:

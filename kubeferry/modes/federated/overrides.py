@@ -1,6 +1,5 @@
 """Applies overrides as KubeFed did, which is more lenient than RFC 6902."""
 
-import copy
 import re
 from collections.abc import Mapping, Sequence
 
@@ -31,14 +30,14 @@ def by_cluster(overrides: Sequence[ClusterOverrides]) -> Mapping[str, Sequence[C
 
 
 def overridden(body: Object, overrides: Sequence[ClusterOverride]) -> Object:
-    body, identity = copy.deepcopy(body), patches.identity(body)
+    body, identity = dict(body), patches.identity(body)
     patcher = patches.JsonPatcher()
     for each in overrides:
         if operation := _operation(body, each):
             patcher.apply(body, operation)
     if isinstance(metadata := body.get("metadata"), dict):
-        for name in ("labels", "annotations"):
-            metadata[name] = metadata.get(name) or {}
+        maps = {name: metadata.get(name) or {} for name in ("labels", "annotations")}
+        body["metadata"] = metadata | maps
     # KubeFed let these be overridden, for members with another API version or other controllers.
     lenient = {"/apiVersion", "/metadata/finalizers"}
     patches.check_identity(identity, body, except_for=lenient)
@@ -71,5 +70,5 @@ def _operation(body: Object, override: ClusterOverride) -> Object | None:
     return {
         "op": "add" if op == "replace" and is_missing else op,
         "path": JsonPointer.from_parts(parts).path,
-        "value": copy.deepcopy(override.value),
+        "value": override.value,
     }

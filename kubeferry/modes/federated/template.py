@@ -5,7 +5,6 @@ nothing. They take no labels from the hub's Namespace and no annotations from th
 let an override win over a retained field.
 """
 
-import copy
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -59,8 +58,8 @@ def copy_of(
         kept = _managed(
             overridden(retained.as_kubefed_did(target, bare, live, retain_replicas), patch)
         )
-        kept["metadata"]["annotations"][marks.ADOPTED_FROM] = _KUBEFED
-        return kept
+        annotations = marks.annotations(kept) | {marks.ADOPTED_FROM: _KUBEFED}
+        return kept | {"metadata": kept["metadata"] | {"annotations": annotations}}
 
     # The member's controller fills in the rules of an aggregated ClusterRole.
     is_aggregated = target.gvr.resource == "clusterroles" and body.get("aggregationRule")
@@ -82,7 +81,7 @@ def _from_template(target: Key, kind: str, template: Object) -> Object:
     metadata = template.get("metadata") or {}
     if not isinstance(metadata, dict):
         raise BadInput("metadata must be a map")
-    body = copy.deepcopy({name: template[name] for name in template if name != "status"})
+    body = {name: template[name] for name in template if name != "status"}
     body |= {"apiVersion": template.get("apiVersion") or target.gvr.api_version, "kind": kind}
     body["metadata"] = {
         "name": target.name,
@@ -91,7 +90,7 @@ def _from_template(target: Key, kind: str, template: Object) -> Object:
     }
     if target.gvr.type == "jobs.batch" and isinstance(body.get("spec"), dict):
         # The member would delete the finished copy, and kubeferry would then run the Job again.
-        body["spec"].pop("ttlSecondsAfterFinished", None)
+        body["spec"] = patches.merge_patch(body["spec"], {"ttlSecondsAfterFinished": None})
     patches.identity(body)
     return body
 

@@ -1,6 +1,5 @@
 """Applies a policy's overrides, and finds the mistakes that show without a source."""
 
-import copy
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,7 +40,7 @@ def overridden(
     namespace: str | None = None,
     from_secret: bool = False,
 ) -> Object:
-    """Returns the body for this cluster.
+    """Returns the body for this cluster. It shares its unchanged parts with `source`.
 
     `namespace` is the value of `${cluster.namespace}`. `from_secret` says that the source's
     manifest is in a Secret.
@@ -49,10 +48,18 @@ def overridden(
     applied = applicable(source, overrides, cluster)
     if not applied:
         return source
-    body, identity = copy.deepcopy(source), patches.identity(source)
+    body, identity = dict(source), patches.identity(source)
     hidden, growth = secrecy.Secrecy.of(source, from_secret), patches.Growth()
     patcher = patches.JsonPatcher(growth)
     expand = partial(variables.expand, cluster=cluster, namespace=namespace, growth=growth)
+
+    def unshare(touched: Iterator[str]) -> int:
+        """Prepares these fields to be changed in place, and returns how many they are."""
+        paths = list(touched)
+        for path in paths:
+            patcher.unshare(body, path)
+        return len(paths)
+
     for field, override in applied:
         for number, each in enumerate(override.json_patch):
             with _naming(f"{field}.jsonPatch[{number}]"):
@@ -62,17 +69,18 @@ def overridden(
                 patcher.apply(body, operation)
         if override.merge_patch is not None:
             with _naming(f"{field}.mergePatch"):
+                growth.add(values=patches.count_values(override.merge_patch))
                 body = patches.merge_patch(body, expand(override.merge_patch))
         # A label that the cluster lacks fails only the objects that the entry would change.
         for number, rewrite in enumerate(override.images):
             with _naming(f"{field}.images[{number}]"):
-                if count := len([*images.touched(body, _any_match(rewrite))]):
+                if count := unshare(images.touched(body, _any_match(rewrite))):
                     parts = expand(vars(rewrite))
                     growth.add(size=count * sum(len(part or "") for part in parts.values()))
                     images.apply(body, replace(rewrite, **parts))
         for number, variable in enumerate(override.env):
             with _naming(f"{field}.env[{number}]"):
-                if count := len([*env.touched(body, variable)]):
+                if count := unshare(env.touched(body, variable)):
                     entry = replace(variable, **expand(vars(variable)))
                     growth.add(size=count * len(entry.name + entry.value), values=count)
                     env.apply(body, entry)

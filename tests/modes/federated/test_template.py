@@ -95,3 +95,15 @@ def test_a_federated_namespace_cannot_lower_the_hubs_pod_security(labels, overri
     patch = spec.overrides[0].cluster_overrides
     copy = copy_of(key_of(on_hub, "eu"), "Namespace", spec, patch, on_hub)
     assert copy.body["metadata"]["labels"] == KUBEFEDS | {ENFORCE: level}
+
+
+def test_a_large_template_is_not_copied_for_each_cluster():
+    template = objects.job("shop", large=[{}] * 1000, ttlSecondsAfterFinished=5)
+    overrides = kubefed.overrides("eu", {"path": "/spec/parallelism", "value": 2})
+    spec = FederatedSpec.load({"template": template, "overrides": overrides})
+    before = repr(spec)
+    body = copy_of(
+        key_of(template, "eu"), "Job", spec, spec.overrides[0].cluster_overrides, None
+    ).body
+    assert body["spec"]["large"] is spec.template["spec"]["large"]
+    assert repr(spec) == before

@@ -1,6 +1,7 @@
 import copy
 from contextlib import suppress
 
+import jsonpatch
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -172,6 +173,45 @@ def test_any_override_is_refused_or_leaves_the_copy_what_it_is(entries):
             "conf",
         )
         assert marks.HUB_LABEL not in marks.labels(patched) | marks.annotations(patched)
+
+
+LIST_PATHS = st.from_regex(r"/spec(/[012]){1,3}", fullmatch=True)
+LIST_OPERATIONS = st.fixed_dictionaries(
+    {
+        "op": st.sampled_from(["add", "remove", "replace", "move", "copy"]),
+        "path": LIST_PATHS,
+        "from": LIST_PATHS,
+        "value": st.just([[7]]),
+    }
+)
+
+
+@given(st.lists(LIST_OPERATIONS, min_size=1, max_size=3))
+def test_patching_shared_lists_gives_what_patching_a_deep_copy_does(operations):
+    source = configmap("shop", spec=[[[a, b] for b in range(3)] for a in range(3)])
+    with suppress(BadInput):
+        patched = apply({"jsonPatch": operations}, source=source)
+        assert (
+            patched["spec"]
+            == jsonpatch.apply_patch(source, [*map(copy.deepcopy, operations)])["spec"]
+        )
+
+
+@pytest.mark.parametrize(
+    "override",
+    [
+        {"jsonPatch": [{"op": "add", "path": "/spec/template/spec/containers/0/x", "value": 1}]},
+        {"mergePatch": {"spec": {"replicas": 2}}},
+        {"images": [{"tag": "v2"}]},
+        {"env": [{"name": "A", "value": "b"}]},
+    ],
+)
+def test_a_large_source_is_not_copied_for_each_cluster(override):
+    source = deployment("shop", large=[{}] * 1000)
+    untouched = copy.deepcopy(source)
+    patched = overrides.overridden(source, spec(override).overrides, EU)
+    assert source == untouched != patched
+    assert patched["spec"]["large"] is source["spec"]["large"]
 
 
 def test_a_merge_patch_replaces_lists_whole_and_deletes_by_null():
