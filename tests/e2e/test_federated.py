@@ -400,6 +400,7 @@ def test_a_custom_type_is_enabled_collected_disabled_and_removed(ferry, hub, eu,
         for cluster, start in starts.items()
         for each in cluster.requests()[start:]
         if "gadgets" in each["requestURI"]
+        and "/federatedtypeconfigs/" not in each["requestURI"]
         and each["verb"] != "watch"
         and "limit=1" not in each["requestURI"]
     ]
