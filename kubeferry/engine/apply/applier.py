@@ -10,9 +10,8 @@ from kubeferry.apis.fingerprint import fingerprint
 from kubeferry.apis.records import Record
 from kubeferry.core.errors import KubeferryError, NotReadyYet
 from kubeferry.core.keys import Object
-from kubeferry.engine.apply import drift, immutable, recreation, rewrite, scaling
+from kubeferry.engine.apply import drift, immutable, namespaces, recreation, rewrite, scaling
 from kubeferry.engine.apply.authorship import Authorship
-from kubeferry.engine.apply.namespaces import create_namespace
 from kubeferry.engine.apply.ownership import AlreadyExists, Claim, Unmanaged, claim
 from kubeferry.engine.apply.writer import Writer
 from kubeferry.engine.changes import Action, Change, WriteOptions
@@ -62,7 +61,8 @@ class Applier:
         self._target = copy.target
         self._hub_id = plan.snapshot.hub.id
         self._member = plan.snapshot.client_for(copy.target.cluster)
-        self._writer = Writer(self._member, copy, planned.digest, options)
+        secure = partial(namespaces.secure_before_write, plan.snapshot, copy, options.check_lease)
+        self._writer = Writer(self._member, copy, planned.digest, options, secure)
         self._rules = rules_for(copy.target)
         # The hub may have an object of a manifest's name, but that is not its source.
         source = plan.source[1] if plan.source and not copy.is_stored else None
@@ -158,7 +158,7 @@ class Applier:
             if isinstance(error, NamespaceTerminating):
                 raise
         self._options.check_lease()
-        create_namespace(self._member, self._target, self._hub_id)
+        namespaces.create_for(self._plan.snapshot, self._plan.key, self._target)
         return Change(action, self.live, self._writer.create(body))
 
     def _update(self, live: Object) -> Change:

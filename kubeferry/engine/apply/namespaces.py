@@ -8,17 +8,11 @@ from kubeferry.apis import fieldsets, marks
 from kubeferry.clusters.hub import new_object
 from kubeferry.core.keys import HUB, NAMESPACES, Key, Object
 from kubeferry.engine.snapshot.snapshot import Snapshot
-from kubeferry.kube.client import CREATE_ONLY, Client, conditional, unchanged
+from kubeferry.kube.client import CREATE_ONLY, conditional, unchanged
 from kubeferry.kube.errors import Conflict, Forbidden
 from kubeferry.sdk import pod_security
-
-
-def create_namespace(member: Client, target: Key, hub_id: str) -> None:
-    key = _key(target.cluster, target.namespace)
-    namespace = new_object(key, "Namespace")
-    namespace["metadata"]["annotations"] = {marks.ORPHANED_FROM: hub_id}
-    with suppress(Conflict):
-        member.apply(key, conditional(namespace, CREATE_ONLY))
+from kubeferry.sdk.desired import FullCopy
+from kubeferry.sdk.rules import pod_spec_of
 
 
 def create_for(snapshot: Snapshot, source: Key, target: Key) -> None:
@@ -33,8 +27,13 @@ def create_for(snapshot: Snapshot, source: Key, target: Key) -> None:
         _apply(snapshot, _key(target.cluster, target.namespace), on_hub, None)
 
 
-def secure_before_write(snapshot: Snapshot, target: Key, check_lease: Callable[[], None]) -> None:
+def secure_before_write(
+    snapshot: Snapshot, copy: FullCopy, check_lease: Callable[[], None]
+) -> None:
     """Updates the namespace's labels now, so that no workload gets in ahead of the next resync."""
+    target = copy.target
+    if not (copy.makes_namespace and target.namespace and pod_spec_of(target, copy.body)):
+        return
     on_hub = _on_hub(snapshot, target.namespace)
     if not (on_hub and pod_security.labels(on_hub)):
         return

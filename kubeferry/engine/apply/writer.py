@@ -1,5 +1,7 @@
 """Sends a copy's body to its member: by an apply where that works, and otherwise by an update."""
 
+from collections.abc import Callable
+
 from kubeferry.apis import fieldsets
 from kubeferry.core.keys import Object
 from kubeferry.engine.apply import rewrite
@@ -10,7 +12,16 @@ from kubeferry.sdk.desired import FullCopy
 
 
 class Writer:
-    def __init__(self, member: Client, copy: FullCopy, digest: str, options: WriteOptions) -> None:
+    def __init__(
+        self,
+        member: Client,
+        copy: FullCopy,
+        digest: str,
+        options: WriteOptions,
+        prepare: Callable[[], None],
+    ) -> None:
+        """`prepare` is called before each write that is not a dry run."""
+        self._prepare = prepare
         self._member = member
         self._target = copy.target
         self._is_lenient = copy.lenient
@@ -89,6 +100,7 @@ class Writer:
         """Returns whether to write as a dry run. A real write needs the lease, and is counted."""
         if dry_run or self._options.dry_run:
             return True
+        self._prepare()
         self._options.check_lease()
         self._options.repeats.count(self._target.id, self._digest)
         return False

@@ -25,7 +25,11 @@ from kubeferry.core.keys import (
 )
 from kubeferry.modes.reflection import pods
 from kubeferry.modes.reflection.lists import SKIP, left_out
-from kubeferry.modes.reflection.namespaces import Namespaces, contains_others_objects
+from kubeferry.modes.reflection.namespaces import (
+    Namespaces,
+    contains_others_objects,
+    namespace_copy,
+)
 from kubeferry.modes.reflection.node import node_copy, node_name, node_source, node_target
 from kubeferry.modes.reflection.overlapping import OverlappingReflections
 from kubeferry.modes.reflection.translation import reflected
@@ -258,9 +262,7 @@ class ReflectionSyncer(FullSyncer):
         if gvr == PODS:
             return pods.desired(target, source, self._namespaces)
         if gvr == NAMESPACES:
-            # Labels are not copied: they set policy, and the member has its own.
-            body = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": target.name}}
-            return FullCopy(target, body, optional=True, shared=True)
+            return namespace_copy(target, source)
         # The member creates a default ServiceAccount too, and either one will do for Pods.
         is_standard = (gvr, key.name) == (SERVICE_ACCOUNTS, "default")
         rules = rules_for(key)

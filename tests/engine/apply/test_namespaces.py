@@ -105,3 +105,19 @@ def test_a_namespace_in_manifests_gets_the_labels_that_it_does_not_set(fleet, ow
     label(fleet.eu, {WARN: "baseline"})
     fleet.notice_drift()
     assert fleet.sync(packed).writes == []
+
+
+def test_a_new_namespace_has_the_labels_and_no_others(fleet):
+    fleet.add_policy()
+    assert fleet.sync().outcome == "CREATE"
+    assert (labels_on(fleet.eu), resync(fleet)) == (BASELINE, 0)
+
+
+def test_an_earlier_namespace_is_labelled_before_a_workload_is_written(fleet):
+    web = objects.deployment("shop")
+    fleet.hub.add(web)
+    fleet.add_policy(objects.type_of(web))
+    create_as_earlier_releases_did(fleet)
+    fleet.sync(web)
+    written = [each.resource for each in fleet.eu.requests if each.verb == "apply"]
+    assert (written, labels_on(fleet.eu)) == (["namespaces", "deployments"], BASELINE)
