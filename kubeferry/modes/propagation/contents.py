@@ -8,7 +8,7 @@ from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.selectors import Scope
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import GVR, HUB, Key, Object
-from kubeferry.modes.propagation import dependencies
+from kubeferry.modes.propagation import dependencies, secrecy
 from kubeferry.modes.propagation.dependencies import Dependency
 from kubeferry.modes.propagation.manifests import ManifestSet
 from kubeferry.modes.propagation.selection import Selection
@@ -57,6 +57,7 @@ class LiveContents(Contents):
         self._hub_id = checks.context.hub_id
         self._placed = placed
         self.overrides = spec.overrides
+        self._hides_manifests = secrecy.hides_manifests(spec)
         self.selection = selection
         self.manifests = ManifestSet(checks, spec.manifests, placed)
         self.stored = self.manifests.sources
@@ -110,7 +111,9 @@ class LiveContents(Contents):
             return found if isinstance(found, Source) else None
 
         sources = (source for source, _ in self.sources(read, references.may_refer))
-        return dependencies.find(sources, self.overrides, self._placed, account)
+        return dependencies.find(
+            sources, self.overrides, self._placed, account, self._hides_manifests
+        )
 
     def capture(self, read: Read) -> list[Source]:
         """Returns every source, for a revision."""

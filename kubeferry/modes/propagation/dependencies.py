@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import SERVICE_ACCOUNTS, Key
-from kubeferry.modes.propagation import overrides
+from kubeferry.modes.propagation import overrides, secrecy
 from kubeferry.modes.propagation.sources import Source
 from kubeferry.modes.propagation.types.overrides import Override
 from kubeferry.sdk import references
@@ -27,6 +27,7 @@ def find(
     patches: tuple[Override, ...],
     clusters: Mapping[str, Cluster],
     account: Callable[[Key], Source | None],
+    hides_manifests: bool = False,
 ) -> dict[str, Dependency]:
     """Returns the dependencies by ID. `account` returns a ServiceAccount, for its pull secrets."""
     found: dict[str, Dependency] = {}
@@ -34,11 +35,14 @@ def find(
     def visit(source: Source, names: Iterable[str]) -> None:
         user = f"{source.body['kind']} {source.key.path}"
         unpatched = references.references(source.key, source.body)
+        from_secret = secrecy.is_from_secret(source, hides_manifests)
         for name in names:
             body = source.body
             # An override that fails leaves the cluster with its earlier copy.
             with suppress(BadInput):
-                body = overrides.overridden(body, patches, clusters[name], source.key.namespace)
+                body = overrides.overridden(
+                    body, patches, clusters[name], source.key.namespace, from_secret
+                )
             needed = unpatched if body is source.body else references.references(source.key, body)
             for key, is_required in needed.items():
                 dependency = found.setdefault(key.id, Dependency(key, user))

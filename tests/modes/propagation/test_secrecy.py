@@ -159,3 +159,12 @@ def test_an_override_cannot_have_the_member_parse_a_secrets_value():
     source = secret("shop", values={".dockerconfigjson": "hunter2"})
     retype = [{"target": SECRETS, "mergePatch": {"type": "kubernetes.io/dockerconfigjson"}}]
     assert "/type cannot become" in selected(source, overrides=retype).sync(source).issue.message
+
+
+def test_a_patch_cannot_put_a_packed_value_into_the_name_of_a_dependency():
+    web = objects.deployment("shop", containers=[objects.container(args=["hunter2"])])
+    pod = "/spec/template/spec"
+    web["spec"]["template"]["spec"]["imagePullSecrets"] = [{"name": "pull"}]
+    overrides = patch(copy(f"{pod}/containers/0/args/0", f"{pod}/imagePullSecrets/0/name"))
+    plan = packed(web, overrides=overrides, dependencies="Follow").plan(web)
+    assert {each.name for each in plan.syncers[0].declared.sources} == {"", "pull"}
