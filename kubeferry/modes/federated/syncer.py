@@ -314,6 +314,7 @@ class FederatedSyncer(FullSyncer):
             yield from (RenderError(each, "ApplyOverridesFailed", str(error)) for each in targets)
             yield Skip("ApplyOverridesFailed", str(error), allows_deletion=False)
             return
+        shares: dict[str, int] = {}
         if isinstance(preference := self._preference(key, read), preferences.Preference):
             shares = preference.shares(key, {name: self._members[name] for name in clusters})
             for name, count in shares.items():
@@ -330,7 +331,10 @@ class FederatedSyncer(FullSyncer):
                 message = f"the allowedNamespaces of {name} do not include {key.namespace}"
                 yield RenderError(target, "NamespaceNotAllowed", message)
             else:
-                yield self._copy(target, spec, patches.get(name, ()), read)
+                copy = self._copy(target, spec, patches.get(name, ()), read)
+                yield (
+                    replace(copy, has_share=name in shares) if isinstance(copy, FullCopy) else copy
+                )
         for name in self._members.keys() - clusters if read.explains else ():
             yield Skip("NotPlaced", why_not_placed(source, self._members[name]), name)
         yield from map(DeleteCopy, self._copies(key, status.listed(source).keys() - clusters))

@@ -280,7 +280,7 @@ class PropagationSyncer(FullSyncer):
         if shares:
             replicas = shares.by_cluster[name].replicas
             body = self._splitting.with_replicas(copy.target, copy.body, replicas)
-            copy = replace(copy, body=body)
+            copy = replace(copy, body=body, has_share=True)
         if rollout is None:
             return copy
         if name not in rollout.frozen:

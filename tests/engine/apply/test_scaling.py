@@ -96,8 +96,7 @@ def test_an_hpa_that_leaves_the_manifests_counts_for_nothing():
 
 
 def test_a_share_of_a_split_takes_precedence_over_an_hpa():
-    fleet = synced_fleet(WEB)
-    fleet.script(copy={"has_share": True})
+    fleet = synced_fleet(WEB, split=[{}])
     fleet.eu.add(hpa())
     assert (scale(fleet, 7).outcome, replicas(fleet)) == ("UPDATE", 4)
 
