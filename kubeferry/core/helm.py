@@ -61,9 +61,3 @@ def generated_name(prefix: str, obj: Object) -> str:
     """Like the API server's `generateName`, but the same content always gets the same name."""
     content = obj | {"metadata": obj["metadata"] | {"name": ""}}
     return prefix[:_LONGEST_PREFIX] + digest(content)[:_SUFFIX_LENGTH]
-
-
-def has_generated_name(obj: Object) -> bool:
-    metadata = obj["metadata"]
-    prefix = metadata.get("generateName")
-    return isinstance(prefix, str) and metadata["name"] == generated_name(prefix, obj)

@@ -139,9 +139,10 @@ def test_an_empty_entry_is_refused_beside_a_good_one(content):
         read(a=A, b=content)
 
 
-def test_a_hook_with_generate_name_is_read_only_if_it_runs_at_an_install():
-    hook = HEAD + "metadata: {generateName: %s-, annotations: {helm.sh/hook: %s}}"
-    entries = {each: hook % (each, each) for each in ("test", "pre-delete", "pre-install")}
+@pytest.mark.parametrize("field", ["name", "generateName"])
+def test_a_hook_is_read_only_if_it_runs_at_an_install(field):
+    hook = HEAD + "metadata: {%s: %s-x, annotations: {helm.sh/hook: %s}}"
+    entries = {each: hook % (field, each, each) for each in ("test", "pre-delete", "pre-install")}
     ((_, obj),) = read(**entries)
     assert obj["metadata"]["name"].startswith("pre-install-")
 

@@ -46,7 +46,7 @@ def command(
 
     report = diff.empty_report()
     with printing(output, report):
-        objects = [obj for path in files for obj in read_manifests(path)]
+        objects = read_manifests(*files)
         snapshot = load_snapshot(current_settings())
         only = Narrowing(clusters=clusters)
         if policy is not None:

@@ -13,7 +13,11 @@ from kubeferry.modes.propagation.dependencies import Dependency
 from kubeferry.modes.propagation.manifests import ManifestSet
 from kubeferry.modes.propagation.selection import Selection
 from kubeferry.modes.propagation.sources import Origin, Source, StoredSource, why_never_copied
-from kubeferry.modes.propagation.types import PropagationSpec
+from kubeferry.modes.propagation.types import (
+    ClusterPropagationSpec,
+    PropagationSpec,
+    TargetNamespaces,
+)
 from kubeferry.modes.propagation.types.overrides import Override
 from kubeferry.modes.propagation.types.sources import Target
 from kubeferry.sdk import references
@@ -28,6 +32,7 @@ _NOT_IN_REVISION = Skip("NotInRevision", "the revision that the cluster is pinne
 
 class Contents(ABC):
     overrides: tuple[Override, ...]
+    target_namespaces: TargetNamespaces | None
     #: By ID.
     stored: Mapping[str, StoredSource]
     #: By ID. It is None unless they are followed.
@@ -57,6 +62,9 @@ class LiveContents(Contents):
         self._hub_id = checks.context.hub_id
         self._placed = placed
         self.overrides = spec.overrides
+        self.target_namespaces = (
+            spec.target_namespaces if isinstance(spec, ClusterPropagationSpec) else None
+        )
         self._hides_manifests = secrecy.hides_manifests(spec)
         self.selection = selection
         self.manifests = ManifestSet(checks, spec.manifests, placed)
@@ -172,8 +180,17 @@ class LiveContents(Contents):
 
 
 class RevisionContents(Contents):
-    def __init__(self, revision: Revision, placed: Mapping[str, Cluster]) -> None:
+    def __init__(
+        self, revision: Revision, placed: Mapping[str, Cluster], current: TargetNamespaces | None
+    ) -> None:
+        """`current` is the policy's `targetNamespaces`, for a revision that has not stored any."""
         self._revision = revision
+        stored = revision.content.get("targetNamespaces")
+        #: False for a revision that release 35b0c74 stored.
+        self.has_target_namespaces = stored is not None
+        self.target_namespaces = (
+            current if stored is None else next(map(TargetNamespaces.load, stored), None)
+        )
         self.overrides = tuple(Override.load(each) for each in revision.content["overrides"])
         found = (
             StoredSource(
@@ -191,7 +208,9 @@ class RevisionContents(Contents):
             self.followed = dependencies.find(users, self.overrides, placed, self._find)
 
     @staticmethod
-    def encode(sources: Iterable[Source], overrides: list[Object]) -> Object:
+    def encode(
+        sources: Iterable[Source], overrides: list[Object], namespaces: list[Object]
+    ) -> Object:
         stored = map(StoredSource.of, sources)
         entries = [
             {
@@ -203,7 +222,7 @@ class RevisionContents(Contents):
             }
             for each in stored
         ]
-        return {"sources": entries, "overrides": overrides}
+        return {"sources": entries, "overrides": overrides, "targetNamespaces": namespaces}
 
     def source(self, key: Key, read: HubRead) -> Source | Skip:
         return self._find(key) or _NOT_IN_REVISION

@@ -6,7 +6,7 @@ from functools import partial
 from kubeferry.apis import marks
 from kubeferry.apis.peering import is_peer_namespace
 from kubeferry.apis.selectors import Scope
-from kubeferry.core.keys import NAMESPACES, SYSTEM_NAMESPACE
+from kubeferry.core.keys import NAMESPACES, SYSTEM_NAMESPACE, Key
 from kubeferry.modes.propagation.types import TargetNamespaces
 from kubeferry.sdk.checks import Checks, Problem
 from kubeferry.sdk.context import Read
@@ -30,6 +30,16 @@ def on(cluster: str, wanted: TargetNamespaces, read: Read) -> list[str]:
         found = read.list(Scope(cluster, NAMESPACES, name=read.within, selector=wanted.selector))
         names = (each["metadata"]["name"] for each in found if not marks.is_terminating(each))
     return [name for name in names if read.within in ("", name) and not _is_reserved(name)]
+
+
+def includes(wanted: TargetNamespaces | None, source: Key, target: Key, read: Read) -> bool:
+    """Whether the source's copy belongs in the target's namespace."""
+    if wanted is None or not source.namespace:
+        return target.namespace == source.namespace
+    if wanted.selector is None:
+        return target.namespace in (wanted.names or ())
+    scope = Scope(target.cluster, NAMESPACES, name=target.namespace, selector=wanted.selector)
+    return any(not marks.is_terminating(each) for each in read.list(scope))
 
 
 def _matches_somewhere(wanted: TargetNamespaces, clusters: Collection[str], read: Read) -> bool:

@@ -52,16 +52,16 @@ class Renderer:
     def copies(
         self, source: Source, contents: Contents, cluster: Cluster, read: Read
     ) -> Iterator[FullCopy | RenderError]:
-        key = source.key
-        if self.namespaces is None or not key.namespace:
+        key, wanted = source.key, contents.target_namespaces
+        if wanted is None or not key.namespace:
             yield self._copy(source, contents, cluster, key.on(cluster.name), read)
             return
-        for name in namespaces.on(cluster.name, self.namespaces, read):
+        for name in namespaces.on(cluster.name, wanted, read):
             copy = self._copy(
                 source, contents, cluster, Key(cluster.name, key.gvr, name, key.name), read
             )
             if isinstance(copy, FullCopy):
-                copy = replace(copy, adopt=False, makes_namespace=self.namespaces.selector is None)
+                copy = replace(copy, adopt=False, makes_namespace=wanted.selector is None)
             yield copy
 
     def _copy(

@@ -70,8 +70,9 @@ class PropagationSyncer(FullSyncer):
         selection, live, rollout = self._selection, self._live, self._rollout
         sources = [*selection.scopes, *live.dependency_scopes]
         types = (each.gvr for each in (*self._stored.values(), *sources))
-        inputs, wanted = self._inputs(sources), self._renderer.namespaces
-        by_selector = bool(wanted and wanted.selector)
+        inputs = self._inputs(sources)
+        in_use = (live, *(rollout.revisions.values() if rollout else ()))
+        by_selector = any(it.target_namespaces and it.target_namespaces.selector for it in in_use)
         watched = {Scope(HUB, each.gvr) for each in inputs}
         watched.update([Scope(HUB, NAMESPACES)] if selection.by_namespace else ())
         watched.update(Scope(name, NAMESPACES) for name in self._placed if by_selector)
@@ -212,7 +213,7 @@ class PropagationSyncer(FullSyncer):
         )
 
     def why_kept(self, key: Key, target: Key, read: Read) -> str:
-        return self._rollout.why_kept(key, target.cluster, read) if self._rollout else ""
+        return self._rollout.why_kept(key, target, read) if self._rollout else ""
 
     def orphans(self, key: Key, target: Key, read: Read) -> bool:
         if self._rollout and self._rollout.is_derived(key, read):

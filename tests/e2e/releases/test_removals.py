@@ -87,3 +87,36 @@ def test_claims_and_what_says_keep_outlive_their_manifests(ferry, hub, eu, ns, g
         assert "deletionTimestamp" not in eu.get(each)["metadata"]
     for each in (widget, kept):
         assert "kubeferry.dev/orphaned-from" in eu.get(each)["metadata"]["annotations"]
+
+
+def test_under_a_rollout_a_namespace_that_loses_its_label_loses_its_copy(ferry, hub, eu, ns):
+    source, team = hub.create(objects.secret(ns)), objects.namespace(f"{ns}-a", labels={"team": ns})
+    eu.create(team)
+    eu.create(objects.namespace(f"{ns}-b", labels={"team": ns}))
+    ferry.place(staged_copies(source, selector={"matchLabels": {"team": ns}}))
+    assert eu.get(objects.moved(source, f"{ns}-a"))
+    eu.label(team, team=None)
+    eu.loses(objects.moved(source, f"{ns}-a"))
+
+
+def test_a_typo_in_the_target_namespaces_passes_the_stages(ferry, hub, eu, us, ns):
+    source = hub.create(objects.secret(ns))
+    right, wrong = (objects.moved(source, f"{ns}-{name}") for name in ("team", "taem"))
+    policy = staged_copies(source, names=[f"{ns}-team"])
+    ferry.place(policy)
+    stages = [{"name": "canary", "clusters": ["eu"]}, {"name": "prod", "approval": True}]
+    ferry.edit(policy, rollout={"stages": stages}, targetNamespaces={"names": [f"{ns}-taem"]})
+    ferry.reports(policy, "AwaitingApproval")
+    assert [bool(member.get(each)) for member in (eu, us) for each in (right, wrong)] == [
+        0,
+        1,
+        1,
+        0,
+    ]
+
+
+def staged_copies(source, **namespaces):
+    ns = source["metadata"]["namespace"]
+    rollout = {"stages": [{"name": "canary", "clusters": ["eu"]}]}
+    resource = objects.named(source) | {"namespace": ns}
+    return objects.propagation("", resource, name=ns, targetNamespaces=namespaces, rollout=rollout)

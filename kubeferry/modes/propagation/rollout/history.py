@@ -42,4 +42,6 @@ def describe_change(before: RevisionContents | None, after: RevisionContents) ->
         if group
     ]
     phrases += ["changed the overrides"] if before.overrides != after.overrides else []
+    if before.target_namespaces != after.target_namespaces:
+        phrases.append("changed the target namespaces")
     return "; ".join(phrases) or "no change of content"

@@ -22,6 +22,7 @@ from kubeferry.core.errors import KubeferryError
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import Key, Object
 from kubeferry.core.words import some
+from kubeferry.modes.propagation import namespaces
 from kubeferry.modes.propagation.contents import LiveContents, RevisionContents
 from kubeferry.modes.propagation.rollout import history, stages
 from kubeferry.modes.propagation.sources import Origin, Source
@@ -97,19 +98,30 @@ class Rollout:
             return state.message
         return f"revision {state.revision} waits for the turn of stage {self._stage_of[cluster]}"
 
-    def why_kept(self, key: Key, cluster: str, read: Read) -> str:
+    def why_kept(self, key: Key, target: Key, read: Read) -> str:
         """Keeps a copy that the cluster's revision lacks, if the policy wants it again by now.
 
         The revision may have been taken during a slip. A rollback removes the copy all the same.
         """
-        pin = self.pins.get(cluster)
+        cluster, pin = target.cluster, self.pins.get(target.cluster)
         if pin is None or pin.rolled_back or cluster not in self._placed:
             return ""
         source = self._live.source(key, read)
         is_wanted = isinstance(source, Source) and self._live.is_needed_on(source, cluster)
-        if is_wanted and not self.is_derived(key, read):
+        if (
+            is_wanted
+            and self._wants_namespace(key, target, read)
+            and not self.is_derived(key, read)
+        ):
             return f"revision {pin.revision} lacks it, but the policy wants it again"
         return ""
+
+    def _wants_namespace(self, key: Key, target: Key, read: Read) -> bool:
+        wanted, contents = self._live.target_namespaces, self.contents_on(target.cluster)
+        # An edit of the names has to pass the stages, even if the revision has not stored them.
+        if contents and not contents.has_target_namespaces and not (wanted and wanted.selector):
+            return True
+        return namespaces.includes(wanted, key, target, read)
 
     def is_derived(self, key: Key, read: Read) -> bool:
         """Whether revisions leave the source out because a selected object's controller made it."""
@@ -131,14 +143,28 @@ class Rollout:
 
         `without` returns a source's body without the fields whose change makes no revision.
         """
-        sources, overrides = (
-            self._live.capture(read),
-            self._checks.policy.obj["spec"].get("overrides", []),
-        )
+        spec, sources = self._checks.policy.obj["spec"], self._live.capture(read)
+        overrides = spec.get("overrides", [])
+        targets = [spec["targetNamespaces"]] if "targetNamespaces" in spec else []
         compared = [[each.key.id, each.origin, without(each)] for each in sources]
-        return RevisionContents.encode(sources, overrides), self._checks.context.keyed_digest(
-            [compared, overrides]
+        stamp = self._checks.context.keyed_digest([compared, overrides, *targets])
+        return RevisionContents.encode(sources, overrides, targets), stamp
+
+    def _with_migrated_digests(
+        self, state: RolloutStatus, read: Read, without: Callable[[Source], Object], stamp: str
+    ) -> RolloutStatus:
+        """Release 35b0c74 left `targetNamespaces` out of a digest. That is no new content."""
+        latest = self.latest
+        if latest is None or latest.has_target_namespaces or not self._live.target_namespaces:
+            return state
+        compared = [[each.key.id, each.origin, without(each)] for each in self._live.capture(read)]
+        overrides = self._checks.policy.obj["spec"].get("overrides", [])
+        earlier = self._checks.context.keyed_digest([compared, overrides])
+        entries = (
+            replace(each, digest=stamp) if each.digest == earlier else each
+            for each in state.history
         )
+        return replace(state, history=tuple(entries))
 
     def decide(
         self, read: Read, fleet: FleetState, without: Callable[[Source], Object]
@@ -152,6 +178,7 @@ class Rollout:
         # A mistake in the policy would be taken for an edit of its contents.
         if not self._checks.problems:
             content, stamp = self.capture(read, without)
+            state = self._with_migrated_digests(state, read, without, stamp)
             latest = state.entry(state.revision)
             is_retried = (
                 state.handled_request != self.state.handled_request
@@ -193,7 +220,10 @@ class Rollout:
                 Problem("ListFailed", f"cannot read the revisions: {error}", transient=True)
             )
             found, self._is_unread = {}, True
-        return {ids[name]: RevisionContents(each, self._placed) for name, each in found.items()}
+        current = self._live.target_namespaces
+        return {
+            ids[name]: RevisionContents(each, self._placed, current) for name, each in found.items()
+        }
 
     def _with_loss(self, name: str, cluster: ClusterState) -> ClusterState:
         is_lost = name in self.pins and self.pins[name].revision in self._lost
@@ -228,7 +258,7 @@ class Rollout:
             waiting = ReadyCondition(False, Phase.PROGRESSING, message)
             return Decision(obstacle=waiting, is_behind=True, due_in=0.5) | self._decision(state)
         revision = NewRevision(state.revision + 1, secrets.token_hex(8), content)
-        change = history.describe_change(self.latest, RevisionContents(Revision(content), {}))
+        change = history.describe_change(self.latest, RevisionContents(Revision(content), {}, None))
         entry = HistoryEntry(
             revision=revision.number,
             id=revision.id,
