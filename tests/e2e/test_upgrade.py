@@ -11,19 +11,19 @@ import pytest
 from tests.support import kubefed, stored
 from tests.support.installation import Installation
 from tests.support.kube import Kube
-from tests.support.objects import configmap, manifest, moved, offer
+from tests.support.objects import configmap, moved, offer
 from tests.support.stored import POLICY_KINDS, status_of
 from tests.support.waiting import eventually
 
-RELEASES = ["568c255"]
+RELEASES = ["568c255", "35b0c74"]
 REDIS_DATABASE = 9
 
 LEASE_CREATION = ("create", "/apis/coordination.k8s.io/v1/namespaces/kubeferry-system/leases")
 STATUS_WRITE = re.compile(
     r"/apis/kubeferry\.dev/.*/status\b|/apis/core\.kubefed\.io/.*/federatedtypeconfigs/"
 )
-# Wording, times, the sandbox's Kubernetes version, and a hash of UIDs may all differ.
-MAY_DIFFER = {"message", "lastTransitionTime", "version", "revision"}
+# Wording, times, the sandbox's Kubernetes version, and hashes may all differ.
+MAY_DIFFER = {"message", "lastTransitionTime", "version", "revision", "digest"}
 
 
 @pytest.fixture(params=RELEASES)
@@ -59,7 +59,7 @@ def upgraded(sandbox, clusters, loaded):
 def facts(value, path=""):
     """A status as flat paths and values. List items go by their type or name, if they have one."""
     if isinstance(value, list) and all(isinstance(item, dict) for item in value):
-        value = {item.get("type") or item["name"]: item for item in value}
+        value = {it.get("type") or it.get("name") or str(at): it for at, it in enumerate(value)}
     if not isinstance(value, dict):
         return {path: value}
     inner = (facts(value[name], f"{path}/{name}") for name in value.keys() - MAY_DIFFER)
@@ -85,11 +85,12 @@ def awaits_new_revision(hub, policy):
 
 
 def writes_but_for_status(cluster):
-    """Nor does the creation of the Lease count, which the release did not have."""
+    """Nor do new Events count, or the creation of the Lease, which 568c255 did not have."""
     return [
         (verb, uri)
         for verb, uri in cluster.writes()
         if not STATUS_WRITE.match(uri) and (verb, uri.partition("?")[0]) != LEASE_CREATION
+        if not (verb == "create" and "/events?" in uri)
     ]
 
 
@@ -109,8 +110,15 @@ def test_what_a_release_stored_is_taken_up_without_a_write_to_a_copy(upgraded, c
     upgraded.resync()
     for obj in policies + others:
         awaits_recorded_status(hub, obj)
+    for policy in policies:
+        recorded, current = (it["status"].get("rollout", {}) for it in (policy, hub.get(policy)))
+        assert current.get("revision") == recorded.get("revision")
     assert all(cluster.requests() for cluster in clusters)
-    events = hub.list(manifest("v1", "Event", "default", ""))
+    recorded_names = {obj["metadata"]["name"] for obj in loaded[hub.name]}
+    events = hub.list({"apiVersion": "v1", "kind": "Event"})
+    events = [each for each in events if each["metadata"]["name"] not in recorded_names]
+    # Loading gives each policy a new UID, so its health is assessed and announced again.
+    assert {each["reason"] for each in events} <= {"Healthy"}
     written = [write for cluster in clusters for write in writes_but_for_status(cluster)]
     assert written == [], [f"{each['reason']}: {each['message']}" for each in events]
 

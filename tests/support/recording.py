@@ -15,7 +15,7 @@ import sys
 import yaml
 
 from kubeferry.sandbox.sandbox import ClusterPlan, Sandbox
-from tests.support import kubefed, kubelet, objects, stored
+from tests.support import kubefed, kubelet, objects, recorded_releases, stored
 from tests.support.installation import KUBEFERRY, Installation, clean_environment
 from tests.support.kube import Kube
 from tests.support.objects import configmap, manifest, namespace, propagation
@@ -49,6 +49,7 @@ def main(release):
         reflect(ferry, member)
         replicate(ferry, partner, member)
         host(ferry, tenant)
+        recorded_releases.release(ferry, member)
         for each in (partner, ferry):
             each.resync()
             eventually(lambda hub=each.hub: is_settled(hub))
@@ -182,6 +183,10 @@ def replicate(ferry, partner, member):
 def host(ferry, tenant):
     hub = ferry.hub
     ferry.cli("join", "team", "--role=tenant", "--member-context", tenant.name)
+    policy = manifest(objects.API, "Tenant", "", "team")
+    # A fixed address, because a hash of it is in CoreDNS's Pod template.
+    ferry.edit(policy, dns="Tenant", apiServer="https://127.0.0.1:6443")
+    ferry.reports(policy, "Synced")
     for source in (namespace("app"), default_account("app"), configmap("app", "web")):
         tenant.create(source)
     pod = tenant.create(objects.pod("app"))
@@ -200,7 +205,7 @@ def is_settled(hub):
         stored.status_of(obj) for obj in everything(hub) if obj["kind"] in stored.POLICY_KINDS
     )
     reasons = {status["conditions"][0]["reason"] for status in statuses}
-    return reasons <= {"Synced", "UnknownCluster"}
+    return reasons <= {"Synced", "UnknownCluster", "AwaitingApproval", "RolledBack"}
 
 
 def default_account(where):
@@ -248,10 +253,10 @@ def sandbox_values(clusters, found):
 
 def as_template(obj, replacements):
     metadata = obj["metadata"]
-    del metadata["uid"], metadata["resourceVersion"]
+    uid, _ = metadata.pop("uid"), metadata.pop("resourceVersion")
     if "kubeferry.dev/renew-after" in metadata.get("annotations", ()):
         metadata["annotations"]["kubeferry.dev/renew-after"] = "<<renewal_time>>"
-    if obj["kind"] == "Secret":
+    if obj["kind"] == "Secret" and not _is_binary(obj):
         entries = {name: base64.b64decode(data).decode() for name, data in obj.pop("data").items()}
         if "handover-key" in entries:
             entries["handover-key"] = "<<handover_key>>"
@@ -261,7 +266,15 @@ def as_template(obj, replacements):
     text = re.sub(r"eyJ[\w-]+\.([\w-]+)\.[\w-]+", token_placeholder, json.dumps(obj))
     for value, placeholder in replacements.items():
         text = re.sub(rf"\b{re.escape(value)}(?!\w)", placeholder, text)
-    return json.loads(text)
+    template = json.loads(text)
+    # This UID is the key of the digests in a rollout's history.
+    if stored.path_of(obj) == "ConfigMap/kubeferry-system/kubeferry-hub":
+        template["metadata"]["uid"] = uid
+    return template
+
+
+def _is_binary(secret):
+    return not all(base64.b64decode(each).isascii() for each in secret["data"].values())
 
 
 def without_description(schema):

@@ -1,6 +1,6 @@
 """What a release stored in its clusters, as files that any sandbox can load.
 
-Each cluster has `NAME.yaml`, and `NAME-crds.yaml` if it has CRDs. A Secret's entries are in
+Each cluster has `NAME.yaml`, and `NAME-crds.yaml` if it has CRDs. A Secret's text is in
 `stringData`, to be readable. What belongs to one sandbox is a placeholder, written
 `<<name arguments>>`, which the method of that name in `Placeholders` fills in.
 """
@@ -114,9 +114,11 @@ def load(release, sandbox, clusters):
     loaded = defaultdict(list)
     for cluster, template in recorded:
         obj = placeholders.fill(template)
-        obj["metadata"]["uid"] = placeholders.uid(cluster.name, path_of(obj))
+        obj["metadata"].setdefault("uid", placeholders.uid(cluster.name, path_of(obj)))
         if entries := obj.pop("stringData", None):
             obj["data"] = {name: _base64(text) for name, text in entries.items()}
+        if obj["kind"] == "Service":
+            _allocate_address(cluster, obj)
         _ask_etcd(sandbox, "put", key=_etcd_key(cluster, obj), value=json.dumps(obj))
         loaded[cluster.name].append(cluster.awaits(obj))
     return dict(loaded)
@@ -127,6 +129,21 @@ def erase(sandbox):
     for name in CLUSTERS:
         _ask_etcd(sandbox, "deleterange", key=f"/{name}/", range_end=f"/{name}/~")
         (sandbox.folder / f"{name}.audit").unlink()
+
+
+def _allocate_address(cluster, service):
+    """Otherwise the API server would do it, and record an Event that a tenant then gets."""
+    parent = {name: service["metadata"][name] for name in ("namespace", "name")}
+    address = objects.manifest(
+        "networking.k8s.io/v1",
+        "IPAddress",
+        "",
+        service["spec"]["clusterIP"],
+        labels={"ipaddress.kubernetes.io/managed-by": "ipallocator.k8s.io"},
+        spec={"parentRef": parent | {"group": "", "resource": "services"}},
+    )
+    if not cluster.get(address):
+        cluster.create(address)
 
 
 def _ask_etcd(sandbox, method, **arguments):

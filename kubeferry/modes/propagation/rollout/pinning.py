@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -24,7 +24,7 @@ from kubeferry.core.keys import Key, Object
 from kubeferry.core.words import some
 from kubeferry.modes.propagation import namespaces
 from kubeferry.modes.propagation.contents import LiveContents, RevisionContents
-from kubeferry.modes.propagation.rollout import history, stages
+from kubeferry.modes.propagation.rollout import history, migration, stages
 from kubeferry.modes.propagation.sources import Origin, Source
 from kubeferry.sdk.checks import Checks, Problem
 from kubeferry.sdk.context import Read
@@ -146,25 +146,24 @@ class Rollout:
         spec, sources = self._checks.policy.obj["spec"], self._live.capture(read)
         overrides = spec.get("overrides", [])
         targets = [spec["targetNamespaces"]] if "targetNamespaces" in spec else []
-        compared = [[each.key.id, each.origin, without(each)] for each in sources]
-        stamp = self._checks.context.keyed_digest([compared, overrides, *targets])
+        stamp = self._digest(sources, without, overrides, *targets)
         return RevisionContents.encode(sources, overrides, targets), stamp
 
-    def _with_migrated_digests(
+    def _digest(
+        self, sources: Iterable[Source], without: Callable[[Source], Object], *fields: object
+    ) -> str:
+        compared = [[each.key.id, each.origin, without(each)] for each in sources]
+        return self._checks.context.keyed_digest([compared, *fields])
+
+    def _migrated(
         self, state: RolloutStatus, read: Read, without: Callable[[Source], Object], stamp: str
     ) -> RolloutStatus:
-        """Release 35b0c74 left `targetNamespaces` out of a digest. That is no new content."""
-        latest = self.latest
-        if latest is None or latest.has_target_namespaces or not self._live.target_namespaces:
+        entry, contents = state.entry(state.revision), self.latest
+        if not (entry and contents) or contents.has_target_namespaces or entry.digest == stamp:
             return state
-        compared = [[each.key.id, each.origin, without(each)] for each in self._live.capture(read)]
-        overrides = self._checks.policy.obj["spec"].get("overrides", [])
-        earlier = self._checks.context.keyed_digest([compared, overrides])
-        entries = (
-            replace(each, digest=stamp) if each.digest == earlier else each
-            for each in state.history
-        )
-        return replace(state, history=tuple(entries))
+        sources = migration.as_stored_then(self._live.capture(read))
+        old = self._digest(sources, without, self._checks.policy.obj["spec"].get("overrides", []))
+        return migration.with_digest(state, old, stamp)
 
     def decide(
         self, read: Read, fleet: FleetState, without: Callable[[Source], Object]
@@ -178,7 +177,7 @@ class Rollout:
         # A mistake in the policy would be taken for an edit of its contents.
         if not self._checks.problems:
             content, stamp = self.capture(read, without)
-            state = self._with_migrated_digests(state, read, without, stamp)
+            state = self._migrated(state, read, without, stamp)
             latest = state.entry(state.revision)
             is_retried = (
                 state.handled_request != self.state.handled_request
