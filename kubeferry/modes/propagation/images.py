@@ -73,6 +73,10 @@ def apply(body: Object, rewrite: ImageRewrite) -> None:
         check(rewrite)
     for _, parent, field in matching:
         image = Image.parse(parent[field])
+        if image.digest and rewrite.digest is None and rewrite.tag not in (None, "", image.tag):
+            raise BadInput(
+                'a tag has no effect on an image with a digest; also set digest, or digest: ""'
+            )
         # Only Docker Hub implies `library/`, so another registry needs it spelled out.
         image = image.in_full if rewrite.registry else image
         parent[field] = str(replace(image, **_new_parts(rewrite)))

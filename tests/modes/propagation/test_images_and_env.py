@@ -46,7 +46,7 @@ def rewritten(image, *rewrites):
         (f"nginx@{DIGEST}", {"registry": "m:80/hub"}, f"m:80/hub/library/nginx@{DIGEST}"),
         ("host:5000/web", {"tag": "v2"}, "host:5000/web:v2"),
         ("nginx:1", {"tag": "2"}, "nginx:2"),
-        (f"nginx:1@{DIGEST}", {"tag": "2"}, f"nginx:2@{DIGEST}"),
+        (f"nginx:1@{DIGEST}", {"tag": "1"}, f"nginx:1@{DIGEST}"),
         (f"nginx:1@{DIGEST}", {"tag": "2", "digest": ""}, "nginx:2"),
         ("nginx:1", {"digest": DIGEST}, f"nginx:1@{DIGEST}"),
         ("quay.io/a/b:1", {"repository": "c"}, "quay.io/c:1"),
@@ -78,7 +78,7 @@ def test_only_the_named_parts_of_an_image_change(image, rewrite, result):
     ],
 )
 def test_match(glob, image, matches):
-    assert (rewritten(image, {"match": glob, "tag": "new"}) != image) == matches
+    assert (rewritten(image, {"match": glob, "tag": "new", "digest": ""}) != image) == matches
 
 
 def test_a_rewrite_sees_the_result_of_those_before_it():
@@ -142,6 +142,11 @@ def test_a_mistake_in_images_shows_without_a_source(rewrite, message):
     (fault,) = overrides.faults(spec({"images": [rewrite]}))
     assert fault.startswith("spec.overrides[0]")
     assert message in fault
+
+
+def test_a_new_tag_is_refused_if_a_digest_would_keep_the_old_image_running():
+    with pytest.raises(BadInput, match="a tag has no effect on an image with a digest"):
+        rewritten(f"nginx:1@{DIGEST}", {"tag": "2"})
 
 
 def test_a_label_that_makes_an_invalid_image_fails_on_that_cluster():
