@@ -1,9 +1,9 @@
-"""What a policy's status remembers of its manifests, so that a large removal can be held.
+"""What a policy's status remembers of its manifests, to guard the objects that leave them.
 
 An object is recorded as a short hash of its ID, because a policy can have thousands.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -17,6 +17,10 @@ from kubeferry.core.removals import Category, why_large_by_id
 #: By the hash of its ID: each object of one ConfigMap or Secret.
 Objects = Mapping[str, Category]
 
+# A store with fewer objects counts only in the total, so that renaming its one Secret is ordinary.
+_SMALLEST_APP = 3
+_MOST_KEPT = 10_000
+
 
 def hash_of(source_id: str) -> str:
     return digest(source_id)[:10]
@@ -29,14 +33,15 @@ class StoreRecord(Model):
     hooks: str = declare(fields.String(), "The same for its Jobs and hooks.", "")
     others: str = declare(fields.String(), "The same for its other objects.", "")
     held: str = declare(fields.String(), "The same for those that a large removal took out.", "")
+    outdated: str = declare(fields.String(), "A confirmation left from earlier content.", "")
 
     @classmethod
-    def of(cls, store: str, objects: Objects, held: Iterable[str]) -> Self:
+    def of(cls, store: str, objects: Objects, outdated: str) -> Self:
         lists = {
             str(category): " ".join(sorted(each for each in objects if objects[each] is category))
             for category in Category
         }
-        return cls(store=store, held=" ".join(sorted(held)), **lists)
+        return cls(store=store, outdated=outdated, **lists)
 
     @property
     def objects(self) -> Objects:
@@ -49,7 +54,11 @@ class ManifestRecord(Model):
     stores: tuple[StoreRecord, ...] = declare(
         ListOf(Nested(StoreRecord)), "The objects in each entry of spec.manifests.", ()
     )
+    before_hold: tuple[StoreRecord, ...] = declare(
+        ListOf(Nested(StoreRecord)), "The same, before the first removal that is held.", ()
+    )
     removal: str = declare(fields.String(), "Why the held objects are held.", "")
+    kept: str = declare(fields.String(), "The objects whose last manifest said to keep them.", "")
 
     @cached_property
     def held(self) -> frozenset[str]:
@@ -58,32 +67,62 @@ class ManifestRecord(Model):
     def holds(self, source_id: str) -> bool:
         return hash_of(source_id) in self.held
 
-    def updated(self, stores: Mapping[str, Objects], confirmed: Iterable[str], stamp: str) -> Self:
-        """Returns the record of new manifests. What `confirmed` stores have lost is not counted."""
-        current = {name: each for objects in stores.values() for name, each in objects.items()}
-        exempt = set(confirmed)
-        previous = {
-            name: category
-            for each in self.stores
-            for name, category in each.objects.items()
-            if name in current or each.store not in exempt
-        }
-        why = why_large_by_id(previous, current)
-        held = {
-            each.store: {*each.held.split(), *(each.objects if why else ())} - current.keys()
-            for each in self.stores
-        }
-        records = (
-            StoreRecord.of(name, stores.get(name, {}), held.get(name, ()))
-            for name in sorted({*stores, *held})
-        )
-        updated = replace(self, digest=stamp, stores=tuple(records), removal=why or self.removal)
-        return updated.released(exempt)
+    def keeps(self, source_id: str) -> bool:
+        return hash_of(source_id) in self.kept.split()
 
-    def released(self, stores: Iterable[str] | None = None) -> Self:
+    def updated(
+        self, stores: Sequence[StoreRecord], kept: Iterable[str], confirmed: Collection[str]
+    ) -> Self:
+        """Returns the record of new manifests. What `confirmed` stores have lost is not counted."""
+        current = _objects(stores)
+        all_kept = [*(each for each in self.kept.split() if each not in current), *sorted(kept)]
+        record = replace(self, kept=" ".join(all_kept[-_MOST_KEPT:]))
+        # Going back to what there was before a hold ends it, and removes what came with it.
+        if self.before_hold and not _large_removals(self.before_hold, stores, confirmed):
+            return replace(record, stores=tuple(stores)).released()
+        large = _large_removals(self.stores, stores, confirmed)
+        records = {each.store: each for each in stores}
+        for old in self.stores:
+            held = {*old.held.split(), *(old.objects if old.store in large else ())}
+            new = records.get(old.store) or StoreRecord(store=old.store)
+            records[old.store] = replace(new, held=" ".join(sorted(held - current.keys())))
+        return replace(
+            record,
+            stores=tuple(records[name] for name in sorted(records)),
+            before_hold=self.before_hold or self.stores,
+            removal=next(iter(large.values()), self.removal),
+        ).released(confirmed)
+
+    def released(self, stores: Collection[str] | None = None) -> Self:
         """Returns the record without what these stores hold. None: all stores."""
-        names = {each.store for each in self.stores} if stores is None else set(stores)
-        records = (replace(each, held="") if each.store in names else each for each in self.stores)
+        records = (
+            replace(each, held="") if stores is None or each.store in stores else each
+            for each in self.stores
+        )
         left = tuple(each for each in records if each != StoreRecord(store=each.store))
-        removal = self.removal if any(each.held for each in left) else ""
-        return replace(self, stores=left, removal=removal)
+        if any(each.held for each in left):
+            return replace(self, stores=left)
+        return replace(self, stores=left, before_hold=(), removal="")
+
+
+def _large_removals(
+    previous: Sequence[StoreRecord], stores: Sequence[StoreRecord], confirmed: Collection[str]
+) -> dict[str, str]:
+    """Returns, by store, why its removals are held."""
+    current, now = _objects(stores), {each.store: each.objects for each in stores}
+    unconfirmed = [each for each in previous if each.store not in confirmed]
+    staying = {name: it for name, it in _objects(previous).items() if name in current}
+    if why := why_large_by_id(_objects(unconfirmed) | staying, current):
+        return {each.store: why for each in unconfirmed}
+    large = {}
+    for each in unconfirmed:
+        old = each.objects
+        if each.store in now and len(old) >= _SMALLEST_APP:
+            moved = {name: current[name] for name in old.keys() & current.keys()}
+            if why := why_large_by_id(old, moved | {**now[each.store]}):
+                large[each.store] = f"in {each.store}, {why}"
+    return large
+
+
+def _objects(stores: Iterable[StoreRecord]) -> dict[str, Category]:
+    return {name: category for each in stores for name, category in each.objects.items()}

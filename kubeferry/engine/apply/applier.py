@@ -66,7 +66,7 @@ class Applier:
         self._rules = rules_for(copy.target)
         # The hub may have an object of a manifest's name, but that is not its source.
         source = plan.source[1] if plan.source and not copy.is_stored else None
-        self._authorship = Authorship(self._rules, source, record, copy.exact)
+        self._authorship = Authorship(self._rules, source, record, copy.exact, copy.is_stored)
         self._scaling = scaling.Scaling(plan.snapshot, copy.target)
         #: The object as last read. Callers need it to mask its secret values in errors.
         self.live: Object | None = None

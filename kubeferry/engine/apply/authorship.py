@@ -13,7 +13,7 @@ A list that the rules call shared keeps the items that a member's controller has
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -23,6 +23,7 @@ from jsonpointer import JsonPointer
 from kubeferry.apis import fieldsets, marks
 from kubeferry.apis.fieldsets import FieldSet, children, item_name
 from kubeferry.apis.records import Record
+from kubeferry.core.blanks import is_blank
 from kubeferry.core.keys import Object
 from kubeferry.engine.apply.fights import recent_counts
 from kubeferry.engine.apply.starting_values import StartingValues
@@ -55,9 +56,13 @@ class _Conflict:
 
 
 class Authorship:
-    def __init__(self, rules: Rules, source: Object | None, record: Record, exact: bool) -> None:
+    def __init__(
+        self, rules: Rules, source: Object | None, record: Record, exact: bool, is_manifest: bool
+    ) -> None:
         """`exact`: the copy keeps nothing that others add, so no blank is theirs to fill in."""
-        self._rules = rules
+        # On the hub's object a controller injected such a value. In a manifest an author chose it.
+        self._authored = rules.injected if is_manifest else ()
+        self._rules = replace(rules, starting_values=(*rules.starting_values, *self._authored))
         self._exact = exact
         self._source = source or {"metadata": {}}
         self._record = record
@@ -89,7 +94,7 @@ class Authorship:
                 each.path, each.dotted, each.ours, each.theirs
             ):
                 replaced.append(each)
-            elif self._is_members(each):
+            elif self._is_members(each) and not self._is_newly_authored(each, starting):
                 kept.append(each)
             elif not self._exact and starting.digest_at(each.path):
                 # A copy that lacks the digests gets them with this repair, and no write before.
@@ -136,6 +141,11 @@ class Authorship:
                 is_edit = entry["operation"] == "Update" and wrote_item_only
                 return is_edit or (entry["manager"] == "kubectl-edit" and "." in in_item)
         return False
+
+    def _is_newly_authored(self, conflict: _Conflict, starting: StartingValues) -> bool:
+        """Call for a value that does not give way, and so has changed if digests were recorded."""
+        is_authored = conflict.dotted in self._authored and not is_blank(conflict.ours)
+        return is_authored and starting.are_recorded
 
     def _is_members(self, conflict: _Conflict) -> bool:
         if conflict.dotted in self._rules.injected:

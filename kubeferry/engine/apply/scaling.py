@@ -7,6 +7,7 @@ then reset them to 1, perhaps just before the HPA of the same release arrives.
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 
 from jsonpointer import resolve_pointer
 
@@ -19,6 +20,7 @@ from kubeferry.engine.plan.plan import Plan
 from kubeferry.engine.plan.reader import Reader
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kube.errors import Forbidden, NotServed
+from kubeferry.sdk.desired import FullCopy
 from kubeferry.sdk.rules import is_custom, rules_for
 
 #: Among a record's `members_fields`: the replicas differ from the source's because of an HPA.
@@ -77,7 +79,7 @@ class Scaling:
         return ""
 
     def _has_autoscaler(self, live: Object, involves_zero: bool) -> bool:
-        for key, scaler in self._autoscalers():
+        for key, scaler in chain(self._autoscalers(), self._planned_autoscalers(live)):
             spec = scaler.get("spec") or {}
             reference = spec.get("scaleTargetRef") or {}
             # Only a ScaledObject may leave the kind out.
@@ -85,7 +87,7 @@ class Scaling:
             if named != (live["kind"], self._target.name):
                 continue
             # An HPA is off while its target has no replicas, unless it may scale to zero itself.
-            is_off = involves_zero and key.gvr == _HPAS and spec.get("minReplicas") != 0
+            is_off = involves_zero and key.gvr.type == _HPAS.type and spec.get("minReplicas") != 0
             if not (is_off or self._is_leaving(key, scaler)):
                 return True
         return False
@@ -98,6 +100,19 @@ class Scaling:
                 ("autoscalers", cluster, gvr, namespace), partial(self._list, scope)
             )
             yield from ((Key.of(cluster, gvr, each), each) for each in found)
+
+    def _planned_autoscalers(self, live: Object) -> Iterator[tuple[Key, Object]]:
+        """Those in the policy's manifests, which may arrive after the ones that they replace."""
+        syncer = self._snapshot.syncers.get(marks.annotations(live).get(marks.POLICY, ""))
+        for source in syncer.declared.stored.values() if syncer else ():
+            if source.gvr.type in (_HPAS.type, _SCALED_OBJECTS.type):
+                read = Reader(
+                    self._snapshot, only={self._target.cluster}, within=self._target.namespace
+                )
+                for each in Plan(self._snapshot, source, read).copies.values():
+                    copy = each.desired
+                    if isinstance(copy, FullCopy) and copy.target.namespace == read.within:
+                        yield copy.target, copy.body
 
     def _list(self, scope: Scope) -> list[Object]:
         with suppress(Forbidden, NotServed):
@@ -112,6 +127,8 @@ class Scaling:
         # An invalid policy places nothing, but prunes nothing either.
         if not (is_copy and source and syncer) or syncer.checks.problems:
             return marks.is_terminating(scaler)
+        if syncer.declared.manifests.holds(source.id):
+            return False
         read = Reader(self._snapshot, only={key.cluster}, within=key.namespace)
         return key.id not in Plan(self._snapshot, source, read).copies
 

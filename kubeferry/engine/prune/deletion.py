@@ -84,15 +84,23 @@ def holds_data(snapshot: Snapshot, target: Key, uid: str) -> bool:
 
 
 def why_kept(snapshot: Snapshot, target: Key, live: Object) -> str:
-    """Returns the annotation that forbids deleting this object, or ""."""
-    annotation = keep_annotation(live)
+    """Returns the annotation that forbids deleting this object, or "".
+
+    Its last manifest counts too, because an unreachable cluster may never have received it.
+    """
     # A tenant's annotations are for the tools in its own cluster. They pin nothing on the host.
-    if not annotation or marks.TENANT_LABEL in marks.labels(live):
+    if marks.TENANT_LABEL in marks.labels(live):
         return ""
+    annotation = keep_annotation(live)
     syncer = snapshot.syncers.get(marks.annotations(live).get(marks.POLICY, ""))
-    source = syncer and syncer.source_of(target, live)
-    is_overruled = syncer and source and syncer.follows_deletion(source, target, Reader(snapshot))
-    return "" if is_overruled else annotation
+    source = syncer.source_of(target, live) if syncer else None
+    if syncer is None or source is None:
+        return annotation
+    if not annotation and syncer.declared.manifests.keeps(source.id):
+        return "a manifest that says to keep it"
+    if annotation and syncer.follows_deletion(source, target, Reader(snapshot)):
+        return ""
+    return annotation
 
 
 def _must_detach(

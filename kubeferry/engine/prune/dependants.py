@@ -49,9 +49,10 @@ def may_list_claims(snapshot: Snapshot, namespace: Key) -> bool:
 
 
 def _is_scratch(key: Key, obj: Object, owner: Object) -> bool:
-    """A PVC that a Pod owns is the Pod's ephemeral volume, unless kubeferry placed it."""
+    """A Pod's ephemeral volume is a PVC named POD-VOLUME that the Pod owns, and is not a copy."""
     is_marked = marks.ALL & marks.annotations(obj).keys()
-    return key.gvr.type == CLAIMS.type and owner["kind"] == "Pod" and not is_marked
+    is_of_pod = owner["kind"] == "Pod" and key.name.startswith(f"{owner['name']}-")
+    return key.gvr.type == CLAIMS.type and is_of_pod and not is_marked
 
 
 def _contents(snapshot: Snapshot, target: Key, live: Object) -> Iterator[Found]:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from kubeferry.apis import marks
+from kubeferry.apis.keep import keep_annotation
 from kubeferry.core.keys import Key, Object
 from kubeferry.engine.changes import Action, Change, WriteOptions
 from kubeferry.engine.plan.plan import Plan, PlannedCopy
@@ -58,7 +59,7 @@ def withdraw(plan: Plan, target: Key, live: Object, options: WriteOptions) -> Ch
         plan, syncer = prove_unwanted(plan, target, live, options)
 
     snapshot, cause = plan.snapshot, _cause(plan, syncer, target, options)
-    if annotation := deletion.why_kept(snapshot, target, live):
+    if annotation := deletion.why_kept(snapshot, target, live) or _kept_by_source(plan, syncer):
         cause = f"{cause}, and the copy has {annotation}"
     elif not _is_to_be_orphaned(plan, syncer, target, live):
         if not (is_pruned or options.dry_run):
@@ -81,6 +82,14 @@ def withdraw(plan: Plan, target: Key, live: Object, options: WriteOptions) -> Ch
     return replace(
         _orphan(snapshot, target, live, syncer.declared.own_labels, options), cause=cause
     )
+
+
+def _kept_by_source(plan: Plan, syncer: FullSyncer) -> str:
+    """The source's annotation, which a suspended or unreachable cluster may not have received."""
+    # Only for a Propagation: in other modes, an annotation may be meant for the source alone.
+    if plan.source is None or syncer.declared.data_policy is DataPolicy.HOLD:
+        return ""
+    return keep_annotation(plan.source[1])
 
 
 def _is_awaited(plan: Plan, syncer: FullSyncer, target: Key) -> bool:

@@ -1,7 +1,10 @@
 """Compares a policy's manifests with those that its status has recorded."""
 
+from dataclasses import replace
+
 from kubeferry.apis import marks
-from kubeferry.apis.removals import ManifestRecord, Objects, hash_of
+from kubeferry.apis.keep import keep_annotation
+from kubeferry.apis.removals import ManifestRecord, StoreRecord, hash_of
 from kubeferry.core.removals import category_of, confirmation
 from kubeferry.modes.propagation.manifests import ManifestSet, Store
 from kubeferry.sdk.checks import Checks
@@ -14,23 +17,34 @@ def record_of(checks: Checks, manifests: ManifestSet) -> ManifestRecord:
     """
     stored = checks.policy.status.get("accepted", {}).get("manifests", {})
     record = ManifestRecord.load(stored, "status.accepted.manifests")
-    stores = manifests.stores
     # An invalid policy deletes nothing, and may not know all of its objects.
     if checks.problems and record.stores:
         return record
     is_current = record.digest == manifests.digest
     if is_current and not record.held:
         return record
-    confirmed = [each.id for each in stores if _is_confirmed(each)]
+    confirmed = {each.id for each in manifests.stores if _is_confirmed(each, record)}
     if is_current:
         return record.released(confirmed)
-    return record.updated({each.id: _objects(each) for each in stores}, confirmed, manifests.digest)
+    stores, kept = {}, set[str]()
+    for store in manifests.stores:
+        bodies = ((hash_of(name), each.load().body) for name, each in store.sources.items())
+        objects = {}
+        for name, body in bodies:
+            objects[name] = category_of(body)
+            kept.update([name] if keep_annotation(body) else ())
+        outdated = "" if store.id in confirmed else _annotation(store)
+        stores[store.id] = StoreRecord.of(store.id, objects, outdated)
+    in_order = [stores[name] for name in sorted(stores)]
+    return replace(record.updated(in_order, kept, confirmed), digest=manifests.digest)
 
 
-def _objects(store: Store) -> Objects:
-    return {hash_of(name): category_of(each.load().body) for name, each in store.sources.items()}
+def _is_confirmed(store: Store, record: ManifestRecord) -> bool:
+    """Other writers leave the annotation in place. It must not count twice for one content."""
+    value = _annotation(store)
+    is_outdated = any((each.store, each.outdated) == (store.id, value) for each in record.stores)
+    return bool(value) and not is_outdated and value == confirmation(store.obj)
 
 
-def _is_confirmed(store: Store) -> bool:
-    value = marks.annotations(store.obj).get(marks.PRUNE_CONFIRMED)
-    return value is not None and value == confirmation(store.obj)
+def _annotation(store: Store) -> str:
+    return marks.annotations(store.obj).get(marks.PRUNE_CONFIRMED, "")[:64]

@@ -20,7 +20,7 @@ from kubeferry.modes.propagation.rollout.pinning import Rollout
 from kubeferry.modes.propagation.selection import Selection
 from kubeferry.modes.propagation.slips import OverrideNames
 from kubeferry.modes.propagation.sources import Source
-from kubeferry.modes.propagation.split.splitting import Splitting
+from kubeferry.modes.propagation.split.splitting import Splitting, keeping_claims
 from kubeferry.modes.propagation.types import ClusterPropagationSpec, PropagationSpec
 from kubeferry.modes.propagation.types.sources import Target
 from kubeferry.modes.propagation.types.split import Shares
@@ -281,6 +281,8 @@ class PropagationSyncer(FullSyncer):
         if shares:
             replicas = shares.by_cluster[name].replicas
             body = self._splitting.with_replicas(copy.target, copy.body, replicas)
+            if self._spec.deletion_policy != "Delete":
+                body = keeping_claims(body)
             copy = replace(copy, body=body, has_share=True)
         if rollout is None:
             return copy

@@ -95,6 +95,32 @@ def test_an_hpa_that_leaves_the_manifests_counts_for_nothing():
     assert (fleet.sync(WEB).outcome, replicas(fleet)) == ("UPDATE", 2)
 
 
+@pytest.mark.parametrize("change", ["renamed", "held"])
+def test_the_replicas_stay_while_the_hpa_is_renamed_or_its_removal_is_held(change):
+    others = [objects.configmap("shop", name) for name in "ab"]
+    fleet = PackedFleet([WEB, hpa(), *others])
+    fleet.accept()
+    fleet.sync(WEB)
+    fleet.sync(hpa())
+    scale(fleet, 7)
+    if change == "renamed":
+        fleet.pack(WEB, merge_patch(hpa(), {"metadata": {"name": "new"}}), *others)
+        assert fleet.sync(hpa()).outcome == "DELETE"
+    else:
+        fleet.pack(WEB)
+    assert (fleet.sync(WEB).writes, replicas(fleet)) == ([], 7)
+
+
+@pytest.mark.parametrize(
+    ("spec", "policy"), [({}, "Retain"), ({"deletionPolicy": "Delete"}, "Delete")]
+)
+def test_moving_a_share_deletes_no_claims_unless_the_policy_says_so(spec, policy):
+    field = "persistentVolumeClaimRetentionPolicy"
+    source = merge_patch(objects.statefulset("shop"), {"spec": {field: {"whenScaled": "Delete"}}})
+    fleet = synced_fleet(source, split=[{}], **spec)
+    assert fleet.eu.get(source)["spec"][field]["whenScaled"] == policy
+
+
 def test_a_share_of_a_split_takes_precedence_over_an_hpa():
     fleet = synced_fleet(WEB, split=[{}])
     fleet.eu.add(hpa())

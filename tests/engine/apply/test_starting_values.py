@@ -107,6 +107,30 @@ def test_a_starting_value_is_the_controllers_until_the_source_changes_it():
     assert service_namespace(fleet) == "new"
 
 
+def test_a_ca_bundle_that_a_chart_changes_replaces_the_controllers():
+    def bundled(value, version="1"):
+        conversion = {"webhook": {"clientConfig": {"caBundle": value}}}
+        return merge_patch(definition("system", version), {"spec": {"conversion": conversion}})
+
+    fleet, source = Fleet(), bundled("")
+    fleet.hub.add(store := objects.stored("shop", source))
+    policy = fleet.add_policy(objects.type_of(source), namespace="")
+    entry = {"kind": "ConfigMap", "namespace": "shop", "name": "app"}
+    fleet.hub.edit(policy, {"spec": {"resources": None, "manifests": [entry]}})
+    fleet.sync(source)
+    for shipped, version, expected in [
+        ("", "2", "theirs"),
+        ("ours", "3", "ours"),
+        ("ours", "4", "theirs"),
+    ]:
+        assert (
+            after_edit(fleet, source, bundled("theirs") | {"metadata": {}}, "injector").writes == []
+        )
+        fleet.hub.edit(store, objects.stored("shop", bundled(shipped, version)))
+        assert fleet.sync(source).outcome == "UPDATE"
+        assert fleet.eu.get(source)["spec"] == bundled(expected)["spec"]
+
+
 def test_a_copy_from_an_earlier_release_gets_its_digests_only_with_a_repair():
     source = definition("system")
     fleet = synced_fleet(source, namespace="")

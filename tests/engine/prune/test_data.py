@@ -15,6 +15,7 @@ WIDGET = objects.manifest("example.com/v1", "Widget", "shop", "widget", spec={"s
 DATABASE = objects.statefulset("shop")
 CLAIM = objects.claim("shop")
 BLOG = objects.namespace("blog")
+NOT_NONE = {"matchExpressions": [{"key": "app", "operator": "NotIn", "values": ["none"]}]}
 CLUSTER_POLICY = objects.propagation("")
 
 
@@ -62,6 +63,14 @@ def test_keep_may_be_set_on_the_member_and_is_given_as_the_cause():
     assert "has helm.sh/resource-policy: keep" in fleet.sync().result.change.cause
 
 
+def test_keep_on_the_source_counts_although_it_never_reached_the_copy():
+    fleet = synced_fleet()
+    fleet.hub.edit(SOURCE, {"metadata": KEEP | {"labels": {"app": "none"}}})
+    fleet.edit_policy(resources=[objects.CONFIGMAPS | {"labelSelector": NOT_NONE}])
+    fleet.accept()
+    assert fleet.sync().outcome == "ORPHAN"
+
+
 def test_a_copy_that_says_keep_is_not_recreated():
     fleet = synced_fleet(KEPT, immutablePolicy="Recreate")
     fleet.hub.edit(KEPT, {"type": "other"})
@@ -93,9 +102,10 @@ def test_an_object_that_owns_a_claim_is_deleted_only_if_the_policy_says_so(spec,
     assert owner_of_a_claim(WIDGET, **spec).sync(WIDGET, pruned=pruned).outcome == outcome
 
 
-def test_a_pods_ephemeral_volume_is_not_data():
+@pytest.mark.parametrize(("name", "outcome"), [("web-scratch", "DELETE"), ("work", "ORPHAN")])
+def test_of_a_pods_claims_only_an_ephemeral_volume_is_not_data(name, outcome):
     pod = objects.pod("shop")
-    assert owner_of_a_claim(pod).sync(pod).outcome == "DELETE"
+    assert owner_of_a_claim(pod, objects.claim("shop", name)).sync(pod).outcome == outcome
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,10 @@ def test_a_worker_holds_a_large_removal_with_or_without_the_controller(new, is_r
         pytest.param([[A, B, C], [A, B], [A]], [], id="two small ones"),
         pytest.param([[A, B, JOB], [X]], [A, B, JOB], id="a Job is held along with the rest"),
         pytest.param([[A, B, C], [A], [A, X]], [B, C], id="a further upgrade confirms nothing"),
-        pytest.param([[A, B, C], [A], [A, B]], [C], id="some come back"),
+        pytest.param([[A, B, C], [X], [A]], [B, C, X], id="too few come back"),
+        pytest.param([[A, B, C], [A], [A, B]], [], id="enough come back"),
+        pytest.param([[A, B], [X, Y], [A, B]], [], id="the wrong chart is undone"),
+        pytest.param([[A, B, C, WEB], [A, B, C], [WEB]], [A, B, C], id="only the held return"),
         pytest.param([[A, B, C], [A], [A, B, C]], [], id="all come back"),
         pytest.param([[A, B], [X, Y], [Z]], [A, B, X, Y], id="two wrong charts"),
     ],
@@ -83,6 +86,31 @@ def test_an_object_that_moves_to_another_entry_is_not_removed():
     fleet.pack(A)
     fleet.pack(X, B, C, number=1)
     assert held(fleet) == []
+
+
+@pytest.mark.parametrize(("first", "expected"), [([A, B, C], [A, B, C]), ([A], [])])
+def test_one_entry_of_several_is_guarded_unless_it_is_tiny(first, expected):
+    fleet = released(first, [X, Y, WEB])
+    fleet.pack(Z)
+    assert held(fleet) == expected
+
+
+def test_a_confirmation_that_another_writer_left_in_place_does_not_count_again():
+    fleet = released([A])
+    confirm(fleet)
+    fleet.pack(A, B, C)
+    fleet.accept()
+    fleet.pack(A)
+    assert held(fleet) == [B, C]
+
+
+def test_keep_counts_on_a_cluster_that_missed_the_release_that_added_it():
+    fleet = released([A, B, C])
+    keep = {"annotations": {"helm.sh/resource-policy": "keep"}}
+    for version in ([A, B, objects.configmap("shop", "c", metadata=keep)], [A, B], [A, B, X]):
+        fleet.pack(*version)
+        fleet.accept()
+    assert fleet.sync(C).outcome == "ORPHAN"
 
 
 def test_removing_an_entry_from_the_policy_counts_too():

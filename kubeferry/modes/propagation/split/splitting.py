@@ -243,6 +243,14 @@ class Splitting:
         return str(path).replace(".", "/")
 
 
+def keeping_claims(body: Object) -> Object:
+    """Moving a StatefulSet's share to another cluster must not delete its PVCs."""
+    field = "persistentVolumeClaimRetentionPolicy"
+    if resolve_pointer(body, f"/spec/{field}/whenScaled", None) != "Delete":
+        return body
+    return dict(patches.merge_patch(body, {"spec": {field: {"whenScaled": "Retain"}}}))
+
+
 def _notices(name: str, before: Shares | None, after: Shares) -> Iterator[Notice]:
     earlier = before.by_cluster if before else {}
     for share in after.clusters:
