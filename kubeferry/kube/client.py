@@ -12,7 +12,7 @@ import orjson
 from kubeferry.apis.marks import FIELD_MANAGER
 from kubeferry.apis.selectors import Scope
 from kubeferry.core import nesting
-from kubeferry.core.keys import GVR, NAMESPACES, Key, Object
+from kubeferry.core.keys import CRDS, GVR, NAMESPACES, Key, Object
 from kubeferry.kube import errors
 from kubeferry.kube.discovery import Discovery
 from kubeferry.kube.kubeconfig import Kubeconfig
@@ -46,6 +46,10 @@ def unchanged(obj: Object) -> Object:
 def conditional(body: Object, precondition: Mapping[str, str]) -> Object:
     """Returns the body with the precondition in its metadata."""
     return body | {"metadata": {**body.get("metadata", {}), **precondition}}
+
+
+# An API server takes seconds of CPU to validate a large CRD, and a chart brings dozens at once.
+_CRD_TIMEOUT_FACTOR = 6
 
 
 class Client:
@@ -241,6 +245,8 @@ class Client:
     ) -> bytes:
         if method != "GET":
             self._before_write()
+            if about and about.gvr.type == CRDS.type:
+                timeout = _CRD_TIMEOUT_FACTOR * self.timeout
         response = self.transport.send(method, path, timeout or self.timeout, **options)
         return self._checked(response, about)
 

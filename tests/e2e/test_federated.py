@@ -119,6 +119,7 @@ def test_a_namespace_with_a_members_claim_is_held_after_a_typo(ferry, hub, eu, u
     hub.patch(source, {"spec": {"placement": typo}})
     us.awaits(namespace(fns), lambda live: live["metadata"]["deletionTimestamp"])
     assert f"would also delete persistentvolumeclaims {fns}/data" in ferry.told(config, "PruneHeld")
+    assert "on eu: the copy is not wanted" in ferry.told(source, "PruneHeld")
     ferry.resync()
     assert eu.get(namespace(fns))["status"]["phase"] == "Active"
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from kubeferry.apis import marks
 from kubeferry.apis.footprint import Footprint
 from kubeferry.apis.policy import Policy
-from kubeferry.apis.records import NOT_RECORDED
+from kubeferry.apis.records import NOT_RECORDED, State
 from kubeferry.apis.selectors import Scope
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.hashing import digest
@@ -171,6 +171,8 @@ class FederatedSyncer(FullSyncer):
         for observed in observations:
             if observed.failure and (entry := entries.get(name := observed.target.cluster)):
                 yield Warn(entry["status"], f"on {name}: {observed.failure.message}")
+            elif (outcome := observed.outcome) and outcome.state is State.HELD:
+                yield Warn("PruneHeld", f"on {observed.target.cluster}: {outcome.message}")
 
     def targets(self, key: Key, cluster: str) -> Iterator[Key]:
         config = self._config

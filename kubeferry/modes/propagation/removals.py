@@ -6,11 +6,17 @@ from kubeferry.apis import marks
 from kubeferry.apis.keep import keep_annotation
 from kubeferry.apis.removals import ManifestRecord, StoreRecord, hash_of
 from kubeferry.core.removals import category_of, confirmation
+from kubeferry.modes.propagation.contents import Contents
 from kubeferry.modes.propagation.manifests import ManifestSet, Store
+from kubeferry.modes.propagation.sources import Origin
 from kubeferry.sdk.checks import Checks
 
+_ROLLED_BACK_TO = "the revision that was rolled back to"
 
-def record_of(checks: Checks, manifests: ManifestSet) -> ManifestRecord:
+
+def record_of(
+    checks: Checks, manifests: ManifestSet, rolled_back_to: Contents | None
+) -> ManifestRecord:
     """Returns what the status is to record.
 
     Each worker computes this itself, so a removal is held before the policy's controller sees it.
@@ -24,8 +30,11 @@ def record_of(checks: Checks, manifests: ManifestSet) -> ManifestRecord:
     if is_current and not record.held:
         return record
     confirmed = {each.id for each in manifests.stores if _is_confirmed(each, record)}
+    confirmed |= {_ROLLED_BACK_TO} if confirmed else set()
     if is_current:
         return record.released(confirmed)
+    if rolled_back_to:
+        record = replace(record, stores=(_running(rolled_back_to, record),))
     stores, kept = {}, set[str]()
     for store in manifests.stores:
         bodies = ((hash_of(name), each.load().body) for name, each in store.sources.items())
@@ -37,6 +46,16 @@ def record_of(checks: Checks, manifests: ManifestSet) -> ManifestRecord:
         stores[store.id] = StoreRecord.of(store.id, objects, outdated)
     in_order = [stores[name] for name in sorted(stores)]
     return replace(record.updated(in_order, kept, confirmed), digest=manifests.digest)
+
+
+def _running(revision: Contents, record: ManifestRecord) -> StoreRecord:
+    """After a rollback, new manifests replace this revision's, and not the ones that failed."""
+    objects = {
+        hash_of(name): category_of(each.load().body)
+        for name, each in revision.stored.items()
+        if each.origin is Origin.MANIFEST
+    }
+    return replace(StoreRecord.of(_ROLLED_BACK_TO, objects, ""), held=" ".join(record.held))
 
 
 def _is_confirmed(store: Store, record: ManifestRecord) -> bool:

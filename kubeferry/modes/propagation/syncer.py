@@ -79,7 +79,8 @@ class PropagationSyncer(FullSyncer):
         aggregated = (gvr for gvr in selection.types if reports_health(Key(HUB, gvr, "", "")))
         pins = rollout.state.pins if rollout else ()
         deletes_data = self._spec.deletion_policy == "Delete"
-        manifests = removals.record_of(self.checks, live.manifests)
+        running = rollout.rolled_back_to if rollout else None
+        manifests = removals.record_of(self.checks, live.manifests, running)
         used = [
             live.manifests.digest if self._spec.manifests else "",
             {name: sorted(each.clusters) for name, each in (live.followed or {}).items()},

@@ -62,9 +62,24 @@ def test_a_large_removal_is_held_under_a_rollout(ferry, hub, eu, us, ns):
     assert "PruneHeld" in ferry.gate(policy, expect=1).stderr
     assert all(member.get(each) for member in (eu, us) for each in app)
 
+    uids = [eu.get(each)["metadata"]["uid"] for each in app]
+    repack(hub, ns, *app)
+    eu.loses(configmap(ns, "wrong-chart"))
+    ferry.reports(policy, "Synced")
+    assert [eu.get(each)["metadata"]["uid"] for each in app] == uids
+
+    repack(hub, ns, configmap(ns, "meant"))
+    ferry.reports(policy, "PruneHeld")
     prune(ferry, ns)
     ferry.gate(policy)
     assert not any(member.get(each) for member in (eu, us) for each in app)
+
+    # After an undo, the next manifests are compared with those that run again.
+    ferry.cli("rollout", "undo", "propagation/policy", "-n", ns)
+    ferry.reports(policy, "RolledBack")
+    repack(hub, ns, configmap(ns, "meant"), configmap(ns, "more"))
+    ferry.reports(policy, "PruneHeld")
+    assert all(member.get(each) for member in (eu, us) for each in app)
 
 
 def test_claims_and_what_says_keep_outlive_their_manifests(ferry, hub, eu, ns, group, kubelets):

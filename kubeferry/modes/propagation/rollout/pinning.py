@@ -74,6 +74,11 @@ class Rollout:
     def latest(self) -> RevisionContents | None:
         return self.revisions.get(self.state.revision)
 
+    @property
+    def rolled_back_to(self) -> RevisionContents | None:
+        is_rolled_back = self.state.phase in (Phase.ROLLING_BACK, Phase.ROLLED_BACK)
+        return self.revisions.get(self.state.stable_revision or 0) if is_rolled_back else None
+
     @cached_property
     def frozen(self) -> dict[str, str]:
         """The clusters that have no revision to be kept at, and why."""
