@@ -7,6 +7,7 @@ from celery import Celery
 from kubeferry.apis.settings import Settings
 from kubeferry.clusters.hub import connect_hub
 from kubeferry.engine.snapshot.cache import SnapshotCache
+from kubeferry.engine.snapshot.loading import read_snapshot
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.handlers.services import Services
 from kubeferry.modes.federated.syncer import FederatedSyncer
@@ -19,8 +20,9 @@ from kubeferry.modes.replication.syncer import ReplicationSyncer
 from kubeferry.modes.replication.types import REPLICATION
 from kubeferry.modes.tenants.syncer import TenantSyncer
 from kubeferry.modes.tenants.types import TENANT
-from kubeferry.sdk import plugins
-from kubeferry.sdk.registry import Mode, Registry
+from kubeferry.plugins import loading
+from kubeferry.plugins.registry import Registry
+from kubeferry.sdk.mode import Mode
 from kubeferry.state.copies.index import Index
 from kubeferry.state.copies.permits import DeletionPermits
 from kubeferry.state.copies.searches import Searches
@@ -41,11 +43,11 @@ MODES = [
 
 @cache
 def registry() -> Registry:
-    return Registry(MODES, *plugins.load(MODES))
+    return Registry(MODES, *loading.load(MODES))
 
 
 def load_snapshot(settings: Settings) -> Snapshot:
-    return Snapshot.load(connect_hub(settings), settings, registry())
+    return read_snapshot(connect_hub(settings), settings, registry())
 
 
 def open_store(settings: Settings, celery: Celery | None = None) -> Store:

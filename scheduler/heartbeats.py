@@ -67,7 +67,7 @@ def _keep_renewing(snapshots: SnapshotCache, cluster: str, stopping: threading.E
 
 
 def _renew_due_leases(snapshot: Snapshot, cluster: str) -> None:
-    client, labels = snapshot.client_for(cluster), {marks.VIRTUAL_NODE: "true"}
+    client, labels = snapshot.clients.of(cluster), {marks.VIRTUAL_NODE: "true"}
     ours = LabelSelector(match_labels=labels | {marks.HUB_LABEL: snapshot.hub.id})
     leases = Scope(cluster, LEASES, _NAMESPACE, selector=LabelSelector(match_labels=labels))
     ages = {

@@ -94,7 +94,7 @@ class Pinger:
         return answer
 
     def _connect(self) -> AsyncClient:
-        client = self._services.snapshots.latest().client_for(self._cluster.name)
+        client = self._services.snapshots.latest().clients.of(self._cluster.name)
         return AsyncClient(client, self._loop.multiplexer)
 
 
@@ -108,7 +108,7 @@ class Pings:
         self._basis: tuple[object, ...] = ()
 
     def keep(self, snapshot: Snapshot, share: Share) -> None:
-        basis = snapshot.fleet, snapshot.secret_versions, share
+        basis = snapshot.cluster_index, snapshot.secret_versions, share
         if basis == self._basis:
             return
         self._basis = basis

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from kubeferry.apis.selectors import Scope
 from kubeferry.core.keys import CONFIGMAPS, HUB, NAMESPACES, SYSTEM_NAMESPACE
 from kubeferry.engine.prune.copies import copies_scope, recorded_scopes
-from kubeferry.engine.snapshot.snapshot import CREDENTIALS, Snapshot, source_scopes
+from kubeferry.engine.snapshot.scopes import CREDENTIALS, source_scopes
+from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.handlers.base import EventHandler
 from kubeferry.handlers.control import CredentialsHandler, KindHandler
 from kubeferry.handlers.copies import CopyHandler
@@ -83,7 +84,7 @@ class WantedWatches:
                 self._needs.update(_needs(syncer))
         self._needs = +self._needs
         basis = (
-            (snapshot.hub, snapshot.kinds, snapshot.fleet, snapshot.secret_versions),
+            (snapshot.hub, snapshot.kinds, snapshot.cluster_index, snapshot.secret_versions),
             self._needs.keys() | snapshot.index.recorded.keys(),
         )
         if basis != self._basis:

@@ -11,7 +11,7 @@ from kubeferry.apis.selectors import LABEL_WORD
 from kubeferry.apis.settings import Settings
 from kubeferry.app import MODES
 from kubeferry.core.keys import Object
-from kubeferry.sdk.registry import Registry
+from kubeferry.plugins.registry import Registry
 
 CHART = Path(__file__).parents[1] / "charts/kubeferry"
 CRDS = CHART / "files/crds"

@@ -14,7 +14,7 @@ from kubeferry.app import MODES
 from kubeferry.cli.main import VERBS, kubeferry
 from kubeferry.cli.options import ALL_SETTINGS
 from kubeferry.core.keys import Object
-from kubeferry.sdk.registry import Registry
+from kubeferry.plugins.registry import Registry
 
 PAGE = Path(__file__).parents[1] / "docs/reference.md"
 

@@ -17,10 +17,9 @@ from kubeferry.app import registry
 from kubeferry.cli.readiness import as_workers_see_it
 from kubeferry.clusters.credentials import BadCredentials
 from kubeferry.core.errors import BadInput, KubeferryError
-from kubeferry.engine.plan.reader import Reader
 from kubeferry.engine.preview.comparison import Comparison
-from kubeferry.engine.snapshot.loading import read_policy
-from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.engine.snapshot.loading import read_policy, read_snapshot
+from kubeferry.fleet.releases import why_no_revision
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import Forbidden, Unavailable, Unreachable
 
@@ -121,11 +120,11 @@ class Gate:
     def _look(self) -> str:
         """Compares the copies with their sources now. Returns the first difference, or ""."""
         try:
-            snapshot = as_workers_see_it(Snapshot.load(self._hub, self._settings, registry()))
+            snapshot = as_workers_see_it(read_snapshot(self._hub, self._settings, registry()))
             syncer = snapshot.syncers[self.policy.ref]
             for problem in syncer.checks.problems:
                 return problem.message
-            if why := syncer.is_behind(Reader(snapshot)):
+            if why := why_no_revision(snapshot, syncer):
                 return why
             if (ready := syncer.policy.ready).reason in FAILED_PHASES:
                 raise Failed(f"{ready.reason}: {ready.message}")

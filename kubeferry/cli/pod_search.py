@@ -25,7 +25,7 @@ class PodSearch:
     ) -> None:
         """With `clusters`, only the Pods that are found in those, or run on them, count."""
         check_names(snapshot, clusters)
-        self.namespace = named.namespace or snapshot.client.kubeconfig.namespace
+        self.namespace = named.namespace or snapshot.clients.hub.kubeconfig.namespace
         self._snapshot = snapshot
         self._named = named
         self._clusters = set(clusters)
@@ -52,7 +52,7 @@ class PodSearch:
     def start_at(self, cluster: str) -> Iterator[FoundPod]:
         """Yields the Pods of the object in this cluster, and of its copies. They may repeat."""
         with self._failures.noting(cluster), suppress(UnknownType):
-            client = self._snapshot.client_for(cluster)
+            client = self._snapshot.clients.of(cluster)
             key = self._named.key(cluster, self._named.type_on(client), self.namespace)
             self._type_exists = True
             if obj := client.get(key):
@@ -88,7 +88,7 @@ class PodSearch:
         if is_searched or self._failures.is_unreachable(target.cluster):
             return
         with self._failures.noting(target.cluster):
-            copy = self._snapshot.read(target)
+            copy = self._snapshot.clients.read(target)
             if copy and marks.is_copy_of(copy, self._snapshot.hub.id, source.id):
                 yield from self._follow(target, copy, is_asked=True)
 
@@ -98,7 +98,7 @@ class PodSearch:
         return sorted(
             {
                 target
-                for syncer in self._snapshot.covering(key)
+                for syncer in self._snapshot.index.covering(key)
                 for name in clusters.keys() & syncer.policy.footprint.clusters
                 for target in syncer.targets(key, name)
                 if target.gvr.type == key.gvr.type and syncer.policy.footprint.includes(target)
@@ -108,7 +108,7 @@ class PodSearch:
 
     def _pods_of(self, key: Key, workload: Object) -> Iterator[Object]:
         scope = Scope(key.cluster, PODS, key.namespace, selector=_selector(key, workload))
-        for pod in self._snapshot.client_for(key.cluster).list(scope, metadata_only=False):
+        for pod in self._snapshot.clients.of(key.cluster).list(scope, metadata_only=False):
             if scope.selects(Key.of(key.cluster, PODS, pod), pod):
                 yield pod
 
@@ -117,7 +117,7 @@ class PodSearch:
         name = pod["spec"].get("nodeName")
         if not (name and has_targets):
             return bool(name)
-        node = self._snapshot.read(Key(key.cluster, NODES, "", name))
+        node = self._snapshot.clients.read(Key(key.cluster, NODES, "", name))
         return node is not None and marks.VIRTUAL_NODE not in marks.labels(node)
 
     def _is_asked(self, cluster: str) -> bool:

@@ -24,9 +24,11 @@ from kubeferry.clusters.connections import ClusterIDChanged, Connections
 from kubeferry.clusters.credentials import BadCredentials
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import HUB, Object
-from kubeferry.engine.plan.reader import Reader
 from kubeferry.engine.preview.comparison import Comparison
+from kubeferry.engine.snapshot.digest import policy_digest
+from kubeferry.engine.snapshot.loading import read_snapshot
 from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.fleet.releases import why_no_revision
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import Forbidden, Unreachable
 from kubeferry.state.connection import QueueUnavailable
@@ -58,7 +60,7 @@ class Readiness:
     def awaited(self) -> str:
         """Returns what is still awaited, or "" if nothing is. Raises Stuck if it cannot come."""
         snapshot = as_workers_see_it(
-            Snapshot.load(self._hub, self._settings, registry(), self._connections)
+            read_snapshot(self._hub, self._settings, registry(), self._connections)
         )
         only = self._only
         only.check_clusters(snapshot.clusters)
@@ -101,10 +103,10 @@ class Readiness:
         return f"{name} is not Ready{more}: {message}"
 
     def _not_in_step(self, snapshot: Snapshot, refs: list[str]) -> str:
-        revisions = {ref: snapshot.revision(snapshot.syncers[ref]) for ref in refs}
+        revisions = {ref: policy_digest(snapshot, snapshot.syncers[ref]) for ref in refs}
         try:
             for ref in refs:
-                if why := snapshot.syncers[ref].is_behind(Reader(snapshot)):
+                if why := why_no_revision(snapshot, snapshot.syncers[ref]):
                     return f"{ref} is not in step: {why}"
             if self._remote:
                 remote, self._remote = self._remote, None
@@ -153,7 +155,7 @@ def is_done_on(snapshot: Snapshot, policy: Policy, clusters: Collection[str]) ->
         return False
     # Ready gives only its first cause, so another cluster's trouble can hide a missing source.
     named = (scope for scope in syncer.declared.sources if scope.name and scope.cluster == HUB)
-    return all(scope.is_optional or any(snapshot.client.list(scope)) for scope in named)
+    return all(scope.is_optional or any(snapshot.clients.hub.list(scope)) for scope in named)
 
 
 def lasting_fault(snapshot: Snapshot, policy: Policy, clusters: Collection[str] = ()) -> str:
@@ -163,7 +165,7 @@ def lasting_fault(snapshot: Snapshot, policy: Policy, clusters: Collection[str] 
     """
     ready = policy.ready
     if ready.reason in FAILED_PHASES:
-        return "" if snapshot.syncers[policy.ref].is_behind(Reader(snapshot)) else ready.message
+        return "" if why_no_revision(snapshot, snapshot.syncers[policy.ref]) else ready.message
     if ready.reason == "PruneHeld":
         return "" if _holds_nothing(snapshot, policy, clusters) else ready.message
     # What the workers refuse for want of a setting is a problem only under the strictest settings.
@@ -205,7 +207,7 @@ def _is_wrongly_joined(snapshot: Snapshot, cluster: Cluster) -> bool:
     reason = ReadyCondition.of(cluster.obj).reason
     if reason == ClusterIDChanged.reason:
         try:
-            snapshot.client_for(cluster.name)
+            snapshot.clients.of(cluster.name)
         except KubeferryError as error:
             return isinstance(error, ClusterIDChanged)
     return reason == "DuplicateCluster"

@@ -54,7 +54,7 @@ class Drain:
         from kubeferry.app import load_snapshot
 
         snapshot = load_snapshot(current_settings())
-        for ref in snapshot.policies_on(self._name):
+        for ref in snapshot.index.policies_on(self._name):
             syncer = snapshot.syncers[ref]
             types = {each.gvr.type: each.gvr for each in syncer.declared.types}
             for recorded in syncer.policy.status.get("shares", ()):
@@ -67,7 +67,7 @@ class Drain:
         from kubeferry.engine.plan.reader import Reader
 
         name, syncer = self._name, snapshot.syncers[ref]
-        if not (share := syncer.describe_copy(key, name, Reader(snapshot)).get("share")):
+        if not (share := describe_copy(syncer, key, name, Reader(snapshot)).get("share")):
             return None
         leaving = share["replicas"] - share["target"]
         if leaving and syncer.policy.suspended:
@@ -76,7 +76,11 @@ class Drain:
             return True, f"{leaving} replicas move, once the others are healthy with them"
         if share["target"]:
             return False, f"{share['target']} replicas stay, as no other cluster can take them"
-        live = snapshot.client_for(name).get(key.on(name)) if snapshot.is_readable(name) else None
+        live = (
+            snapshot.clients.of(name).get(key.on(name))
+            if snapshot.cluster_index.is_readable(name)
+            else None
+        )
         running = max(
             ((live or {}).get(part) or {}).get("replicas", 0) for part in ("spec", "status")
         )

@@ -11,10 +11,10 @@ from kubeferry.engine.apply.ownership import AlreadyExists
 from kubeferry.engine.changes import Action
 from kubeferry.engine.plan.plan import PlannedCopy
 from kubeferry.engine.results import Result
+from kubeferry.kinds import health
+from kubeferry.kinds.rules import reports_health, rules_for
 from kubeferry.kube.errors import Forbidden
-from kubeferry.sdk import health
 from kubeferry.sdk.desired import HealthRule
-from kubeferry.sdk.rules import reports_health, rules_for
 from kubeferry.telemetry.redaction import mask, secret_values
 
 _MAX_MESSAGE_LENGTH = 300

@@ -25,9 +25,9 @@ from kubeferry.engine.plan.sharing import shared_outcome
 from kubeferry.engine.prune.errors import Abandoned, Held, Kept
 from kubeferry.engine.prune.withdraw import find_copy, hand_over, withdraw
 from kubeferry.engine.results import Result, outcome_of
+from kubeferry.kinds.patches import merge_patch
 from kubeferry.kube.errors import Forbidden, Invalid, NotServed
 from kubeferry.sdk.desired import FullCopy, RenderError, WaitingCopy
-from kubeferry.sdk.patches import merge_patch
 
 # A key with more copies than this on one cluster has them written side by side.
 _FEW_COPIES = 16
@@ -164,7 +164,7 @@ class Destination:
         self, planned: PlannedCopy, copy: FullCopy, applier: Applier, options: WriteOptions
     ) -> tuple[Change, Record | None]:
         """Brings the copy in step, unless that would be another round of a fight."""
-        member = self._plan.snapshot.client_for(self._cluster)
+        member = self._plan.snapshot.clients.of(self._cluster)
         before = self._record(planned) or Record()
         is_same_content, repairs = before.digest == planned.digest, before.repairs
         dry_run = replace(options, dry_run=True)
@@ -244,7 +244,7 @@ class Destination:
     def _record_of(self, planned: PlannedCopy, obj: Object) -> Record:
         target, metadata = planned.desired.target, obj["metadata"]
         snapshot = self._plan.snapshot
-        served = snapshot.client_for(self._cluster).discovery.by_gvr(target.gvr)
+        served = snapshot.clients.of(self._cluster).discovery.by_gvr(target.gvr)
         return Record(
             planned.policy.ref,
             planned.digest,

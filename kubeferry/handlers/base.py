@@ -46,7 +46,7 @@ class EventHandler(ABC):
         self.after_gap = False
 
     def client(self) -> Client:
-        return self.services.snapshot().client_for(self.scope.cluster)
+        return self.services.snapshot().clients.of(self.scope.cluster)
 
     def list_all(self, client: Client) -> tuple[Scope, str]:
         """Lists the scope and handles every object in it, and every known one that has gone.

@@ -10,7 +10,7 @@ from kubeferry.apis.tasks import RESYNC
 from kubeferry.core.keys import NAMESPACES, Key
 from kubeferry.handlers.base import EventHandler, Observation
 from kubeferry.handlers.services import Services
-from kubeferry.sdk import pod_security
+from kubeferry.kinds import pod_security
 from kubeferry.state.copies.index import GONE
 from kubeferry.state.queue.request import Lane
 

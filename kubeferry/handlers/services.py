@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from kubeferry.apis.settings import Settings
 from kubeferry.engine.snapshot.cache import SnapshotCache
 from kubeferry.engine.snapshot.snapshot import Snapshot
-from kubeferry.sdk.registry import Registry
+from kubeferry.plugins.registry import Registry
 from kubeferry.state.copies.index import Index
 from kubeferry.state.copies.permits import DeletionPermits
 from kubeferry.state.copies.searches import Searches

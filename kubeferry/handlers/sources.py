@@ -11,8 +11,8 @@ from kubeferry.engine.prune.definitions import defined_since, made_at, outlived_
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.handlers.base import EventHandler, Observation
 from kubeferry.handlers.services import Services
+from kubeferry.kinds.rules import rules_for
 from kubeferry.sdk.full_syncer import FullSyncer
-from kubeferry.sdk.rules import rules_for
 from kubeferry.state.copies.index import GONE, SeenSource
 from kubeferry.state.queue.request import Lane
 
@@ -25,7 +25,7 @@ def enqueue_selected(
     The policy is not Ready until those keys have been reconciled.
     """
     listed = covering_scope(scopes)
-    client, policy, enqueued = snapshot.client_for(listed.cluster), syncer.policy, set()
+    client, policy, enqueued = snapshot.clients.of(listed.cluster), syncer.policy, set()
     served, is_new = client.discovery.by_gvr(listed.gvr), "revision" not in policy.status
     for page in client.pages(listed):
         seen = []
@@ -43,7 +43,7 @@ def enqueue_selected(
 def selected_keys(snapshot: Snapshot, syncer: FullSyncer) -> Iterator[Key]:
     yield from syncer.declared.stored.values()
     for scope in syncer.declared.sources:
-        for obj in snapshot.client_for(scope.cluster).list(scope):
+        for obj in snapshot.clients.of(scope.cluster).list(scope):
             if scope.selects(key := Key.of(scope.cluster, scope.gvr, obj), obj):
                 yield key
 
@@ -93,7 +93,7 @@ class SourceHandler(EventHandler):
         matched, deleted = [], self._deleted(snapshot, observations)
         for observation in observations:
             key, obj = observation.key, observation.obj
-            syncers = snapshot.covering(key)
+            syncers = snapshot.index.covering(key)
             policies = [
                 syncer.policy
                 for syncer in syncers
@@ -120,7 +120,7 @@ class SourceHandler(EventHandler):
             return set()
         cluster = self.scope.cluster
         try:
-            since = defined_since(snapshot.client_for(cluster), cluster, self.scope.gvr)
+            since = defined_since(snapshot.clients.of(cluster), cluster, self.scope.gvr)
         except KubeferryError:
             return set()
         return {key for key, obj in gone.items() if not outlived_definition(made_at(obj), since)}

@@ -15,12 +15,11 @@ from kubeferry.apis.placement import Placement
 from kubeferry.apis.pruning import PrunedSpec as Spec
 from kubeferry.apis.selectors import LabelSelector, Scope
 from kubeferry.core.keys import GVR, HUB, Key, Object
+from kubeferry.kinds.portable import portable
 from kubeferry.sdk.checks import Problem
 from kubeferry.sdk.context import Read
 from kubeferry.sdk.desired import Desired, DesiredCopy, RenderError, RequeueAfter, Skip, Warn
-from kubeferry.sdk.plugins import KindRules, policy_kind
-from kubeferry.sdk.portable import portable
-from kubeferry.sdk.registry import Mode
+from kubeferry.sdk.mode import KindRules, Mode, policy_kind
 from kubeferry.sdk.syncer import Declaration, MapsChanges, Orphans, Syncer, WritesBack
 from kubeferry.sdk.write_back import CopyObservation, SetStatus, SourceAction
 

@@ -1,10 +1,13 @@
 """What `Syncer.desired` may return: the copies that should exist, or why there are none."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Self
 
 from kubeferry.apis.health import CopyHealth
 from kubeferry.core.keys import Key, Object
+from kubeferry.kinds import pod_security
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,12 @@ class FullCopy(DesiredCopy):
     waits_for: str = ""
     #: The source is a manifest. It is on no cluster, so the copy may be on any.
     is_stored: bool = False
+
+    def with_pod_security_of(self, on_hub: Object | None) -> Self:
+        """Returns a Namespace's copy with the Pod Security labels of the hub's namespace."""
+        body_for = partial(pod_security.inheriting, self.body, on_hub)
+        body = body_for()
+        return self if body is self.body else replace(self, body=body, body_for=body_for)
 
     @property
     def involves_status(self) -> bool:
@@ -167,3 +176,4 @@ Desired = (
 )
 
 NOT_FOUND = Skip("SourceNotFound", "the source does not exist")
+CLUSTER_LOCAL = Skip("NeverCopied", "it belongs to its own cluster, and is never copied")

@@ -2,7 +2,7 @@
 
 import base64
 
-from kubeferry.sdk.patches import merge_patch
+from kubeferry.kinds.patches import merge_patch
 from tests.support import objects
 from tests.support.objects import from_manifests, manifest, replace_op, stored
 

@@ -11,7 +11,7 @@ from tests.support.fleet import Fleet, key_of
 )
 def test_only_a_write_of_a_crd_gets_longer_than_other_requests(obj, seconds):
     fleet = Fleet()
-    client, key = fleet.snapshot().client_for("eu"), key_of(obj, "eu")
+    client, key = fleet.snapshot().clients.of("eu"), key_of(obj, "eu")
     with patch.object(fleet.eu, "send", wraps=fleet.eu.send) as send:
         client.apply(key, obj)
         client.get(key)

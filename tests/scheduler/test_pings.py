@@ -45,7 +45,9 @@ def member():
 def ping(member, loop):
     """Pings once, and returns whether the cluster was enqueued."""
     client, enqueued = Client(Kubeconfig({"server": f"http://{member.address}"}, {}), "eu"), []
-    snapshot = SimpleNamespace(hub=Hub("hub", "hub-id", b""), client_for=lambda _: client)
+    snapshot = SimpleNamespace(
+        hub=Hub("hub", "hub-id", b""), clients=SimpleNamespace(of=lambda _: client)
+    )
     services = SimpleNamespace(
         snapshots=SimpleNamespace(latest=lambda: snapshot),
         queue=SimpleNamespace(enqueue=lambda keys, _: enqueued.extend(keys)),

@@ -3,7 +3,7 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kubeferry.sdk.apportion import Candidate, apportion
+from kubeferry.releases.apportion import Candidate, apportion
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 bounds = st.tuples(

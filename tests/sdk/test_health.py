@@ -1,9 +1,9 @@
 import pytest
 
 from kubeferry.apis.health import Health
-from kubeferry.sdk import health
-from kubeferry.sdk.aggregation import DEPLOYMENT, STATEFULSET, Copies, Member
-from kubeferry.sdk.rules import RULES
+from kubeferry.kinds import health
+from kubeferry.kinds.aggregation import DEPLOYMENT, STATEFULSET, Copies, Member
+from kubeferry.kinds.rules import RULES
 
 H, P, D = Health.HEALTHY, Health.PROGRESSING, Health.DEGRADED
 

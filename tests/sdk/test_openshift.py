@@ -2,8 +2,8 @@
 
 import pytest
 
-from kubeferry.sdk.portable import portable
-from kubeferry.sdk.rules import rules_for
+from kubeferry.kinds.portable import portable
+from kubeferry.kinds.rules import rules_for
 from tests.support import objects
 from tests.support.fleet import key_of
 

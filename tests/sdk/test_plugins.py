@@ -7,8 +7,8 @@ import pytest
 
 from kubeferry import app, sdk
 from kubeferry.core.errors import KubeferryError
-from kubeferry.sdk import plugins, rules
-from kubeferry.sdk.registry import Registry
+from kubeferry.kinds import rules
+from kubeferry.plugins.registry import Registry
 from kubeferry.sdk.testing import run_syncer
 from tests.support import objects
 from tests.support.fake_cluster import KINDS
@@ -56,10 +56,10 @@ def entry(name, value):
 
 @pytest.fixture
 def load(monkeypatch):
-    def loading(modes=(), kinds=()):
-        groups = {plugins.MODES_GROUP: modes, plugins.KINDS_GROUP: kinds}
-        monkeypatch.setattr(plugins, "entry_points", lambda group: groups[group])
-        return plugins.load(app.MODES)
+    def load_with(modes=(), kinds=()):
+        groups = {loading.MODES_GROUP: modes, loading.KINDS_GROUP: kinds}
+        monkeypatch.setattr(loading, "entry_points", lambda group: groups[group])
+        return loading.load(app.MODES)
 
     before = dict(rules.RULES)
     yield loading

@@ -11,7 +11,7 @@ from copy import deepcopy
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
-from kubeferry.sdk.patches import merge_patch
+from kubeferry.kinds.patches import merge_patch
 from tests.support import objects
 
 #: By kind: its apiVersion, and whether it is namespaced.

@@ -20,6 +20,7 @@ from kubeferry.engine.destination import Destination
 from kubeferry.engine.plan.plan import Plan
 from kubeferry.engine.plan.reader import Reader
 from kubeferry.engine.prune.inventory import Inventory
+from kubeferry.engine.snapshot.loading import read_snapshot
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kube.client import Client
 from kubeferry.modes.propagation.syncer import PropagationSyncer
@@ -173,17 +174,14 @@ class Fleet:
 
         class Scripted(Snapshot):
             def interpret(self, policy):
-                scripted = scripts.get(policy.key.name)
-                return (
-                    scripted(policy, self.context_for(policy))
-                    if scripted
-                    else super().interpret(policy)
-                )
+                syncer, scripted = super().interpret(policy), scripts.get(policy.key.name)
+                return scripted(policy, syncer.context) if scripted else syncer
 
         connections = SimpleNamespace(
             verified=lambda cluster, _: self._clients[cluster.name], keep_only=lambda _: None
         )
-        return Scripted.load(self._clients[HUB], self.settings, app.registry(), connections)
+        loaded = read_snapshot(self._clients[HUB], self.settings, app.registry(), connections)
+        return Scripted(**vars(loaded))
 
     def plan(self, source=SOURCE, **options):
         snapshot = self.snapshot()

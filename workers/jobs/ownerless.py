@@ -68,7 +68,10 @@ def _run(services: Services, search: Search) -> float | None:
     name, snapshot = search.cluster, services.snapshot()
     if name not in snapshot.destinations:
         return None
-    if not snapshot.is_readable(name) or name in services.queue.unreachable_clusters():
+    if (
+        not snapshot.cluster_index.is_readable(name)
+        or name in services.queue.unreachable_clusters()
+    ):
         return _RETRY_SECONDS
     try:
         found = _search(services, search)

@@ -37,7 +37,7 @@ def run(services: Services, ref: str) -> str:
         return f"{ref} has no patrol"
     unreachable = services.queue.unreachable_clusters()
     for name in sorted({syncer.declared.patrol_cluster, *syncer.declared.footprint.clusters}):
-        if name in unreachable or not snapshot.is_readable(name):
+        if name in unreachable or not snapshot.cluster_index.is_readable(name):
             return f"{ref}: skipped, as {name} cannot be read"
     finding = replace(services, index=Index(services.store, patrol=ref))
     for handler in _handlers(finding, snapshot, syncer):
@@ -86,7 +86,7 @@ def _by_namespace(
     for target in targets:
         by_place[target.gvr.type, target.namespace].append(target)
     with _listing(syncer.policy.ref, own):
-        listed = {each["metadata"]["name"] for each in snapshot.client_for(own.cluster).list(own)}
+        listed = {each["metadata"]["name"] for each in snapshot.clients.of(own.cluster).list(own)}
     namespaces = sorted(listed | {name for _, name in by_place if name})
     for gvr in syncer.declared.footprint.on(own.cluster):
         for name in [""] if gvr == NAMESPACES else namespaces:

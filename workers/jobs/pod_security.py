@@ -25,11 +25,11 @@ def run(services: Services, snapshot: Snapshot, asked: ResyncArguments) -> list[
         name
         for name, cluster in snapshot.clusters.items()
         if asked.cluster in ("", HUB, name) and name not in unreachable and not cluster.is_peer
-        if snapshot.policies_on(name) and snapshot.is_readable(name)
+        if snapshot.index.policies_on(name) and snapshot.cluster_index.is_readable(name)
     ]
     if not members:
         return []
-    listed = snapshot.client.list(Scope(HUB, NAMESPACES, name=asked.namespace))
+    listed = snapshot.clients.hub.list(Scope(HUB, NAMESPACES, name=asked.namespace))
     on_hub = {each["metadata"]["name"]: each for each in listed}
     with ThreadPoolExecutor(8) as pool:
         faults = pool.map(partial(_relabel, snapshot, on_hub, asked.namespace), members)
@@ -43,7 +43,7 @@ def _relabel(
     try:
         # Credentials that may not list namespaces have created none.
         with suppress(Forbidden):
-            listed += snapshot.client_for(cluster).list(Scope(cluster, NAMESPACES, name=only))
+            listed += snapshot.clients.of(cluster).list(Scope(cluster, NAMESPACES, name=only))
     except KubeferryError as error:
         return [f"cannot list namespaces on {cluster}: {error}"]
     faults = []

@@ -9,7 +9,8 @@ from kubeferry.apis.tasks import ResyncArguments
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.keys import GVR, HUB, NAMESPACES, Key
 from kubeferry.engine.prune.copies import copies_scope, recorded_scopes
-from kubeferry.engine.snapshot.snapshot import Snapshot, source_scopes
+from kubeferry.engine.snapshot.scopes import source_scopes
+from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.handlers.base import EventHandler
 from kubeferry.handlers.copies import CopyHandler
 from kubeferry.handlers.services import Services
@@ -79,6 +80,6 @@ def _list(handler: EventHandler, namespace: str) -> str:
         handler.list_all(client)
     except KubeferryError as error:
         handler.on_outage(began=True)
-        if not handler.services.snapshot().means_no_copies(scope.cluster, error):
+        if not handler.services.snapshot().clients.means_no_copies(scope.cluster, error):
             return f"cannot list {scope.gvr.type} on {scope.cluster}: {error}"
     return ""

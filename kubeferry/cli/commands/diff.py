@@ -42,6 +42,7 @@ def command(
     from kubeferry.cli.narrowing import Narrowing
     from kubeferry.cli.policies import name_policy
     from kubeferry.cli.reports import diff
+    from kubeferry.engine.preview.assumptions import assuming, resumed
     from kubeferry.engine.preview.dry_run import as_applied
 
     report = diff.empty_report()
@@ -50,10 +51,10 @@ def command(
         snapshot = load_snapshot(current_settings())
         only = Narrowing(clusters=clusters)
         if policy is not None:
-            kind, key = name_policy(snapshot.client, [policy], namespace)
+            kind, key = name_policy(snapshot.clients.hub, [policy], namespace)
             only = Narrowing(policy=f"{kind.name}/{key.path}", clusters=clusters)
         assumed = as_applied(snapshot, origin, objects, namespace)
         diff.compare(
-            snapshot.assuming(assumed).resumed(), assumed, only, report, as_text=not output
+            resumed(assuming(snapshot, assumed)), assumed, only, report, as_text=not output
         )
     click.get_current_context().exit(1 if report["changed"] else 0)

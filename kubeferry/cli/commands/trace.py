@@ -35,7 +35,7 @@ def command(
     with printing(output, story):
         named = ObjectName.parse(words, namespace, example="deployment/web")
         snapshot = load_snapshot(current_settings())
-        client = snapshot.client_for(origin)
+        client = snapshot.clients.of(origin)
         stored = (it for each in snapshot.syncers.values() for it in each.declared.types)
         key = named.key(origin, named.type_on(client, stored), client.kubeconfig.namespace)
         if kind := snapshot.registry.kind_of(key):

@@ -22,6 +22,7 @@ from kubeferry.clusters.permissions import READ, WRITE, Right, lacking, rights
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import CRDS, HUB, Key, Object
 from kubeferry.core.words import some
+from kubeferry.engine.snapshot.loading import read_snapshot
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import Unreachable
@@ -102,7 +103,7 @@ class _Checks:
 
     @cached_property
     def snapshot(self) -> Snapshot:
-        return Snapshot.load(self._client, self._settings, registry())
+        return read_snapshot(self._client, self._settings, registry())
 
     def hub(self) -> str:
         # Reading the cluster's ID tests the credentials. Reading the version needs none.
@@ -179,7 +180,7 @@ class _Checks:
     def _permissions(self, cluster: Cluster) -> str:
         needed, ping = set(self._needed_rights(cluster)), ready_condition(cluster.obj)
         try:
-            missing = lacking(self.snapshot.client_for(cluster.name), needed)
+            missing = lacking(self.snapshot.clients.of(cluster.name), needed)
         except Unreachable as error:
             advice = "check its address and the network"
             if cluster.is_ready:

@@ -17,10 +17,10 @@ from kubeferry.core.keys import Key, Object
 from kubeferry.core.words import some
 from kubeferry.engine.apply.drift import content
 from kubeferry.engine.changes import Action, Change
-from kubeferry.engine.plan.reader import Reader
 from kubeferry.engine.preview.preview import Preview, Previewer
 from kubeferry.engine.prune.errors import Delayed, SourceGone
 from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.fleet.releases import describe_copy, waits_for, why_no_revision, without_rollouts
 from kubeferry.telemetry.redaction import mask, masked_pair
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -41,7 +41,7 @@ def compare(
     if only.policy and only.policy not in snapshot.policies:
         raise BadInput(f"there is no {only.policy}; see `kubeferry status`")
     notes = list(_pending_revisions(snapshot, only))
-    snapshot = snapshot.without_rollouts()
+    snapshot = without_rollouts(snapshot)
     previewer = Previewer(snapshot, policy=only.policy, clusters=only.clusters)
     faults = [
         f"{ref}: {problem.message}"
@@ -77,9 +77,9 @@ def _pending_revisions(snapshot: Snapshot, only: Narrowing) -> Iterator[str]:
         if "rollout" in syncer.policy.obj["spec"] and only.has_policy(syncer.policy):
             waiting = defaultdict(list)
             for name in filter(only.has_cluster, syncer.declared.footprint.clusters):
-                waiting[syncer.waits_for(name)].append(name)
+                waiting[waits_for(syncer, name)].append(name)
             yield from (f"{ref} on {some(names)}: {why}" for why, names in waiting.items() if why)
-            if syncer.is_behind(Reader(snapshot)):
+            if why_no_revision(snapshot, syncer):
                 yield f"{ref}: its changes make a new revision, which goes stage by stage"
 
 
@@ -89,7 +89,7 @@ def _shares(preview: Preview) -> Iterator[str]:
     for target, _ in preview.changes():
         if planned := plan.copies.get(target.id):
             syncer = plan.snapshot.syncers[planned.policy.ref]
-            if share := syncer.describe_copy(plan.key, target.cluster, plan.read).get("share"):
+            if share := describe_copy(syncer, plan.key, target.cluster, plan.read).get("share"):
                 yield f"{target.cluster}: {target.path} has {describe_share(share, share['total'])}"
 
 

@@ -91,12 +91,12 @@ class Listing:
         return [name for name, found in self._found.items() if found is None]
 
     def _read_one(self, snapshot: Snapshot, cluster: str, query: Query) -> list[Object] | None:
-        client = snapshot.client_for(cluster)
+        client = snapshot.clients.of(cluster)
         try:
             served = query.named.type_on(client)
         except UnknownType:
             return None
-        namespace = query.named.namespace or snapshot.client.kubeconfig.namespace
+        namespace = query.named.namespace or snapshot.clients.hub.kubeconfig.namespace
         is_narrowed = served.namespaced and not query.all_namespaces
         scope = Scope(cluster, served.gvr, namespace if is_narrowed else "", query.named.name)
         pages = client.search(scope, query.selector, self._as_table)

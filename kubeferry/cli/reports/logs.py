@@ -93,7 +93,7 @@ def _read(
     with nullcontext() if options.follow else slots, failures.noting(key.cluster, key.name):
         secrets = _secrets_of(snapshot, pod)
         try:
-            batches = snapshot.client_for(key.cluster).log(key, options)
+            batches = snapshot.clients.of(key.cluster).log(key, options)
         except Forbidden as error:
             if 'resource "pods/log"' not in str(error):
                 raise
@@ -109,7 +109,9 @@ def _secrets_of(snapshot: Snapshot, pod: FoundPod) -> set[str]:
     values: set[str] = set()
     for name in set(_secret_names(pod.obj["spec"])):
         with suppress(Forbidden):
-            values.update(secret_values(snapshot.read(replace(pod.key, gvr=SECRETS, name=name))))
+            values.update(
+                secret_values(snapshot.clients.read(replace(pod.key, gvr=SECRETS, name=name)))
+            )
     return {value for value in values if len(value) >= _SHORTEST_SECRET}
 
 

@@ -17,8 +17,8 @@ from kubeferry.cli.terminal import one_line, printable
 from kubeferry.clusters.credentials import JOINED_FROM, JOINED_WITH, read_secret
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import HUB, PODS, Key, Object
-from kubeferry.engine.preview.explain import explain
 from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.fleet.trace import explain
 from kubeferry.state.key_state import WHOLE_KEY
 from kubeferry.state.queue.inspection import retries
 
@@ -132,7 +132,7 @@ def _context_flags(snapshot: Snapshot, cluster: str) -> list[str]:
         return []
     joined = {}
     with suppress(KubeferryError):
-        joined = marks.annotations(read_secret(snapshot.client, snapshot.clusters[cluster]))
+        joined = marks.annotations(read_secret(snapshot.clients.hub, snapshot.clusters[cluster]))
     file = ["--kubeconfig", joined[JOINED_WITH]] if JOINED_WITH in joined else []
     return [*file, "--context", joined.get(JOINED_FROM) or cluster]
 

@@ -19,6 +19,7 @@ from kubeferry.engine.plan.ignored import with_live_values, without
 from kubeferry.engine.plan.plan import Plan, PlannedCopy
 from kubeferry.engine.prune.deletion import delete_to_recreate
 from kubeferry.engine.prune.proof import prove_recreation
+from kubeferry.kinds.rules import rules_for
 from kubeferry.kube.errors import (
     Conflict,
     Forbidden,
@@ -29,7 +30,6 @@ from kubeferry.kube.errors import (
     NotFound,
 )
 from kubeferry.sdk.desired import FullCopy
-from kubeferry.sdk.rules import rules_for
 
 # A controller on the member may write between our read and our write, but seldom each time.
 _ATTEMPTS = 4
@@ -60,7 +60,7 @@ class Applier:
         self._options = options
         self._target = copy.target
         self._hub_id = plan.snapshot.hub.id
-        self._member = plan.snapshot.client_for(copy.target.cluster)
+        self._member = plan.snapshot.clients.of(copy.target.cluster)
         secure = partial(namespaces.secure_before_write, plan.snapshot, copy, options.check_lease)
         self._writer = Writer(self._member, copy, planned.digest, options, secure)
         self._rules = rules_for(copy.target)

@@ -28,7 +28,7 @@ from kubeferry.core.keys import Object
 from kubeferry.engine.apply.fights import recent_counts
 from kubeferry.engine.apply.starting_values import StartingValues
 from kubeferry.engine.plan.ignored import with_live_values, without
-from kubeferry.sdk.rules import Rules
+from kubeferry.kinds.rules import Rules
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # One change on a member may be a person's. A controller shows itself by changing the field again.

@@ -11,9 +11,9 @@ import orjson
 from jsonpointer import JsonPointer
 
 from kubeferry.core.keys import Key, Object
+from kubeferry.kinds.patches import merge_patch
 from kubeferry.kube.client import Client, conditional
 from kubeferry.kube.errors import Conflict, Forbidden, Immutable, Invalid
-from kubeferry.sdk.patches import merge_patch
 
 
 def pointer_to(field: str) -> str:

@@ -8,11 +8,11 @@ from kubeferry.apis import fieldsets, marks
 from kubeferry.clusters.hub import new_object
 from kubeferry.core.keys import HUB, NAMESPACES, Key, Object
 from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.kinds import pod_security
+from kubeferry.kinds.rules import pod_spec_of
 from kubeferry.kube.client import CREATE_ONLY, conditional, unchanged
 from kubeferry.kube.errors import Conflict, Forbidden
-from kubeferry.sdk import pod_security
 from kubeferry.sdk.desired import FullCopy
-from kubeferry.sdk.rules import pod_spec_of
 
 
 def create_for(snapshot: Snapshot, source: Key, target: Key) -> None:
@@ -40,7 +40,7 @@ def secure_before_write(
     live = None
     # Credentials that may not read a namespace have not created it.
     with suppress(Forbidden):
-        live = snapshot.client_for(target.cluster).get(_key(target.cluster, target.namespace))
+        live = snapshot.clients.of(target.cluster).get(_key(target.cluster, target.namespace))
     if live:
         check_lease()
         follow_hub(snapshot, target.cluster, live, on_hub)
@@ -53,7 +53,7 @@ def follow_hub(snapshot: Snapshot, cluster: str, live: Object, on_hub: Object) -
         return _relabel(snapshot, key, live, on_hub)
     except Conflict:
         # Most likely another worker has just done the same.
-        again = snapshot.client_for(cluster).get(key)
+        again = snapshot.clients.of(cluster).get(key)
         return again is not None and _relabel(snapshot, key, again, on_hub)
 
 
@@ -86,12 +86,12 @@ def _apply(snapshot: Snapshot, key: Key, on_hub: Object | None, live: Object | N
     if labels := pod_security.without_members_own(labels, live) if live else labels:
         namespace["metadata"]["labels"] = labels
     precondition = unchanged(live) if live else CREATE_ONLY
-    snapshot.client_for(key.cluster).apply(key, conditional(namespace, precondition))
+    snapshot.clients.of(key.cluster).apply(key, conditional(namespace, precondition))
 
 
 def _on_hub(snapshot: Snapshot, name: str) -> Object | None:
     key = _key(HUB, name)
-    return snapshot.singleflight.get(key, partial(snapshot.read, key))
+    return snapshot.singleflight.get(key, partial(snapshot.clients.read, key))
 
 
 def _key(cluster: str, name: str) -> Key:

@@ -14,10 +14,10 @@ from kubeferry.engine.changes import DRY_RUN, Action, WriteOptions
 from kubeferry.engine.plan.plan import Plan, PlannedCopy
 from kubeferry.engine.plan.reader import Reader
 from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.kinds import health
+from kubeferry.kinds.rules import is_custom, rules_for
 from kubeferry.kube.errors import Invalid, NotServed
-from kubeferry.sdk import health
 from kubeferry.sdk.desired import FullCopy
-from kubeferry.sdk.rules import is_custom, rules_for
 
 # An API server takes a moment to validate by a CRD's new schema.
 _SCHEMA_SECONDS = 3
@@ -46,7 +46,7 @@ def check_needs(plan: Plan, planned: PlannedCopy, copy: FullCopy, options: Write
         source = Key(
             key.cluster, need.gvr, key.namespace if is_beside else need.namespace, need.name
         )
-        if all(each.policy.ref != planned.policy.ref for each in snapshot.covering(source)):
+        if all(each.policy.ref != planned.policy.ref for each in snapshot.index.covering(source)):
             continue
         if snapshot.singleflight.recent(("is there", need), partial(_is_there, snapshot, need)):
             continue
@@ -72,7 +72,7 @@ def waiting_for_crd(plan: Plan, planned: PlannedCopy) -> Iterator[None]:
 def _is_crd_updating(plan: Plan, planned: PlannedCopy) -> bool:
     snapshot, target = plan.snapshot, planned.desired.target
     source = Key(plan.key.cluster, CRDS, "", target.gvr.type)
-    if all(each.policy.ref != planned.policy.ref for each in snapshot.covering(source)):
+    if all(each.policy.ref != planned.policy.ref for each in snapshot.index.covering(source)):
         return False
     crd_plan = Plan(snapshot, source, Reader(snapshot, only={target.cluster}))
     placed = crd_plan.copies.get(source.on(target.cluster).id)
@@ -91,7 +91,7 @@ def _is_crd_updating(plan: Plan, planned: PlannedCopy) -> bool:
 
 def _is_there(snapshot: Snapshot, need: Key) -> bool:
     try:
-        live = snapshot.client_for(need.cluster).get(need)
+        live = snapshot.clients.of(need.cluster).get(need)
     except NotServed:
         return False
     if live is None or marks.is_terminating(live):

@@ -6,8 +6,8 @@ from kubeferry.core import times
 from kubeferry.core.keys import Key, Object
 from kubeferry.engine.plan.plan import Plan, PlannedCopy
 from kubeferry.engine.prune.errors import SourceReplaced
+from kubeferry.kinds.rules import rules_for
 from kubeferry.sdk.desired import FullCopy
-from kubeferry.sdk.rules import rules_for
 
 # The clocks of two clusters may differ by this much.
 _SKEW_SECONDS = 60

@@ -4,10 +4,10 @@ from kubeferry.apis import marks
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import Object
 from kubeferry.engine.changes import Action, Change, WriteOptions
+from kubeferry.kinds.patches import merge_patch
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import NotServed
 from kubeferry.sdk.desired import FullCopy
-from kubeferry.sdk.patches import merge_patch
 
 
 class CannotResize(KubeferryError):

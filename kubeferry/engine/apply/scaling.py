@@ -19,9 +19,9 @@ from kubeferry.engine.plan.ignored import with_live_values
 from kubeferry.engine.plan.plan import Plan
 from kubeferry.engine.plan.reader import Reader
 from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.kinds.rules import is_custom, rules_for
 from kubeferry.kube.errors import Forbidden, NotServed
 from kubeferry.sdk.desired import FullCopy
-from kubeferry.sdk.rules import is_custom, rules_for
 
 #: Among a record's `members_fields`: the replicas differ from the source's because of an HPA.
 AUTOSCALED = "/scale"
@@ -42,7 +42,7 @@ class Scaling:
     def __init__(self, snapshot: Snapshot, target: Key) -> None:
         self._snapshot = snapshot
         self._target = target
-        self._member = snapshot.client_for(target.cluster)
+        self._member = snapshot.clients.of(target.cluster)
         #: Whether the last call of `respecting` gave an HPA's replicas precedence.
         self.is_autoscaled = False
 

@@ -12,7 +12,7 @@ from kubeferry.apis import marks
 from kubeferry.core.blanks import fills_in
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import Object
-from kubeferry.sdk.rules import Rules
+from kubeferry.kinds.rules import Rules
 
 Path = tuple[str, ...]
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from jsonpointer import resolve_pointer
 
 from kubeferry.core.blanks import is_blank
+from kubeferry.kinds.rules import rules_for
 from kubeferry.sdk.desired import FullCopy
-from kubeferry.sdk.rules import rules_for
 
 
 def as_authored(copy: FullCopy) -> FullCopy:

@@ -5,9 +5,9 @@ from contextlib import suppress
 from kubeferry.apis import fieldsets
 from kubeferry.core.keys import Key, Object
 from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.kinds.rules import rules_for
 from kubeferry.kube.errors import Forbidden, NotServed
 from kubeferry.sdk.context import HubRead
-from kubeferry.sdk.rules import rules_for
 
 # Owner references can form a loop.
 MAX_PARENTS = 5
@@ -23,7 +23,7 @@ def parent_of(
             if owner.get("controller"):
                 return _owner(snapshot, read, key, owner)
         for parent in rules_for(key).unlisted_parents(key):
-            is_candidate = fieldsets.is_by_control_plane(obj) and snapshot.covering(parent)
+            is_candidate = fieldsets.is_by_control_plane(obj) and snapshot.index.covering(parent)
             if is_candidate and (found := read(parent)):
                 return parent, found
     return None
@@ -32,7 +32,7 @@ def parent_of(
 def _owner(
     snapshot: Snapshot, read: HubRead, key: Key, owner: Object
 ) -> tuple[Key, Object | None] | None:
-    served = snapshot.client_for(key.cluster).discovery.by_kind(owner["apiVersion"], owner["kind"])
+    served = snapshot.clients.of(key.cluster).discovery.by_kind(owner["apiVersion"], owner["kind"])
     if served is None:
         return None
     parent = Key(key.cluster, served.gvr, key.namespace if served.namespaced else "", owner["name"])

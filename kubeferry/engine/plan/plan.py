@@ -57,7 +57,7 @@ class Plan:
         self.snapshot = snapshot
         self.key = key
         self.read = read or Reader(snapshot)
-        self.syncers = snapshot.covering(key)
+        self.syncers = snapshot.index.covering(key)
         #: `copies` and `deletions` are keyed by target ID. A target in both ends up as a copy.
         self.copies: dict[str, PlannedCopy] = {}
         self.deletions: dict[str, tuple[Policy, DeleteCopy]] = {}
@@ -68,7 +68,7 @@ class Plan:
         self.warnings: list[Warn] = []
         self.due_in: float | None = None
         # Fail rather than plan without a policy that may select this key.
-        for syncer in snapshot.incomplete:
+        for syncer in snapshot.index.incomplete:
             if (
                 syncer.policy.source_namespace in ("", key.namespace)
                 and key.gvr.group in syncer.checks.unresolved
@@ -187,7 +187,9 @@ class Plan:
 
     def _is_own_source(self, desired: DesiredCopy | RenderError | DeleteCopy) -> bool:
         is_stored = isinstance(desired, FullCopy) and desired.is_stored
-        return not is_stored and self.snapshot.fleet.is_same_object(self.key, desired.target)
+        return not is_stored and self.snapshot.cluster_index.is_same_object(
+            self.key, desired.target
+        )
 
     def _skip_as_derived(self, target: Key) -> Skip | None:
         if self._parent is None:
@@ -210,7 +212,7 @@ class Plan:
             return None
         key, obj = parent
         if obj is None:
-            return (key, None) if self.snapshot.covering(key) else None
+            return (key, None) if self.snapshot.index.covering(key) else None
         plan = Plan(self.snapshot, key, self.read, self._depth + 1)
         further = plan._parent[1] if plan._parent else set[str]()
         return key, None if further is None else further | plan.clusters

@@ -55,7 +55,7 @@ class Reader:
         return any(
             key.id in syncer.declared.stored
             or any(scope.selects(key, obj) for scope in syncer.declared.sources)
-            for syncer in self._snapshot.covering(key)
+            for syncer in self._snapshot.index.covering(key)
         )
 
     def is_derived(self, key: Key, obj: Object) -> bool:
@@ -64,7 +64,7 @@ class Reader:
                 break
             key, parent = found
             if parent is None:
-                return bool(self._snapshot.covering(key))
+                return bool(self._snapshot.index.covering(key))
             if self.is_selected(key, obj := parent):
                 return True
         return False
@@ -77,8 +77,8 @@ class Reader:
 
     def _read(self, key: Key) -> Object | None:
         if self._ahead:
-            return self._ahead.get(self._snapshot.client_for(key.cluster), key)
-        return self._snapshot.read(key)
+            return self._ahead.get(self._snapshot.clients.of(key.cluster), key)
+        return self._snapshot.clients.read(key)
 
     def list(self, scope: Scope, metadata_only: bool = True) -> Sequence[Object]:
         asked = repr((scope, metadata_only))
@@ -104,12 +104,12 @@ class Reader:
 
     def _select(self, scope: Scope, metadata_only: bool) -> Iterator[Object]:
         with self._limiter(scope.cluster):
-            for obj in self._snapshot.client_for(scope.cluster).list(scope, metadata_only):
+            for obj in self._snapshot.clients.of(scope.cluster).list(scope, metadata_only):
                 if scope.selects(Key.of(scope.cluster, scope.gvr, obj), obj):
                     yield obj
 
     def contents(self, cluster: str, namespace: str) -> Iterator[tuple[Key, Object]]:
-        for served in self._snapshot.client_for(cluster).discovery.everything(complete=True):
+        for served in self._snapshot.clients.of(cluster).discovery.everything(complete=True):
             if served.namespaced and served.watchable:
                 for obj in self.list(Scope(cluster, served.gvr, namespace)):
                     yield Key.of(cluster, served.gvr, obj), obj
@@ -120,18 +120,18 @@ class Reader:
         if not self._issues_tokens:
             return {"token": "a new token", "expirationTimestamp": times.now(seconds)}
         with self._limiter(account.cluster), suppress(NotFound):
-            return self._snapshot.client_for(account.cluster).request_token(
+            return self._snapshot.clients.of(account.cluster).request_token(
                 account, seconds, request
             )
         return None
 
     def server(self, cluster: str) -> str:
         with self._limiter(cluster):
-            return self._snapshot.client_for(cluster).kubeconfig.server
+            return self._snapshot.clients.of(cluster).kubeconfig.server
 
 
 class SharedReader(Reader):
     """Shares each read with the threads that ask for the same object at the same time."""
 
     def _read(self, key: Key) -> Object | None:
-        return self._snapshot.singleflight.get(key, partial(self._snapshot.read, key))
+        return self._snapshot.singleflight.get(key, partial(self._snapshot.clients.read, key))

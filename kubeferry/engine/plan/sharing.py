@@ -7,10 +7,10 @@ from kubeferry.apis.health import HEALTHY, CopyHealth, Health
 from kubeferry.apis.records import Outcome, State
 from kubeferry.core.keys import Key
 from kubeferry.engine.plan.reader import Reader
-from kubeferry.sdk import references
+from kubeferry.kinds import references
+from kubeferry.kinds.portable import portable
 from kubeferry.sdk.desired import FullCopy, RenderError, WaitingCopy
 from kubeferry.sdk.full_syncer import FullSyncer
-from kubeferry.sdk.portable import portable
 
 #: A policy's syncer, and the copy that it wants.
 Wish = tuple[FullSyncer, FullCopy | RenderError]

@@ -104,7 +104,7 @@ class Comparison:
             sources |= syncer.declared.stored
             for scope in syncer.declared.sources:
                 if self._is_compared(scope.cluster, scope.gvr.resource):
-                    found = snapshot.client_for(scope.cluster).list(scope)
+                    found = snapshot.clients.of(scope.cluster).list(scope)
                     keys = (Key.of(scope.cluster, scope.gvr, obj) for obj in found)
                     sources |= {key.id: key for key in keys if syncer.covers(key)}
         copies: dict[Key, dict[Key, Record]] = {key: {} for key in sources.values()}
@@ -120,7 +120,7 @@ class Comparison:
                         source = sources.setdefault(copy.source.id, copy.source)
                         copies.setdefault(source, {})[copy.target] = Record(copy.policy)
             except KubeferryError as error:
-                if not snapshot.means_no_copies(cluster, error):
+                if not snapshot.clients.means_no_copies(cluster, error):
                     raise
         return copies
 
@@ -143,7 +143,10 @@ class Comparison:
         self, plans: list[Plan], batch: Batch, ahead: ReadAhead, cluster: str
     ) -> list[Difference]:
         found: list[Difference] = []
-        blocked, options = self._snapshot.blocked_reason(cluster), replace(DRY_RUN, ahead=ahead)
+        blocked, options = (
+            self._snapshot.cluster_index.blocked_reason(cluster),
+            replace(DRY_RUN, ahead=ahead),
+        )
         for plan in plans:
             destination = Destination(plan, cluster, batch[plan.key])
             for result in destination.skip(blocked) if blocked else destination.run(options):

@@ -21,7 +21,7 @@ def as_applied(
 
     `namespace` is the default for objects without one. If an object is given twice, the later wins.
     """
-    client, cluster_name = snapshot.client_for(cluster), _display_name(cluster)
+    client, cluster_name = snapshot.clients.of(cluster), _display_name(cluster)
     namespace = namespace or client.kubeconfig.namespace
     given = {_key(snapshot, cluster, obj, namespace): obj for obj in objects}
     new_namespaces = {key.name for key in given if key.gvr == NAMESPACES}
@@ -46,7 +46,7 @@ def _display_name(cluster: str) -> str:
 
 
 def _key(snapshot: Snapshot, cluster: str, obj: Object, namespace: str) -> Key:
-    served = snapshot.client_for(cluster).discovery.by_kind(obj["apiVersion"], obj["kind"])
+    served = snapshot.clients.of(cluster).discovery.by_kind(obj["apiVersion"], obj["kind"])
     if served is None:
         raise BadInput(
             f"{_display_name(cluster)} has no kind {obj['kind']} in {obj['apiVersion']}; "

@@ -86,12 +86,14 @@ class Previewer:
             if not (is_used and cluster in self._clusters):
                 continue
             try:
-                if cluster not in self.unreachable and not snapshot.blocked_reason(cluster):
+                if cluster not in self.unreachable and not snapshot.cluster_index.blocked_reason(
+                    cluster
+                ):
                     for copy in list_copies(snapshot, cluster, gvr):
                         keys.setdefault(copy.source.id, copy.source)
                         self._found.setdefault(copy.source.id, []).append(copy.target)
             except KubeferryError as error:
-                if not snapshot.means_no_copies(cluster, error):
+                if not snapshot.clients.means_no_copies(cluster, error):
                     self.unreachable[cluster] = error
         return list(keys.values())
 
@@ -104,7 +106,7 @@ class Previewer:
     def _listed(self, scope: Scope) -> list[Key]:
         try:
             if scope.cluster not in self.unreachable:
-                found = self._snapshot.client_for(scope.cluster).list(scope)
+                found = self._snapshot.clients.of(scope.cluster).list(scope)
                 return [Key.of(scope.cluster, scope.gvr, obj) for obj in found]
         except Unreachable as error:
             self.unreachable[scope.cluster] = error
@@ -120,7 +122,7 @@ class Previewer:
 
     def _run(self, plan: Plan, cluster: str, records: dict[Key, Record]) -> list[Result]:
         destination = Destination(plan, cluster, records)
-        if blocked := self._snapshot.blocked_reason(cluster):
+        if blocked := self._snapshot.cluster_index.blocked_reason(cluster):
             return destination.skip(blocked)
         if error := self.unreachable.get(cluster):
             return destination.skip(Outcome(State.FAILED, error.reason, str(error)))

@@ -103,7 +103,7 @@ def list_labelled(
     snapshot: Snapshot, cluster: str, gvr: GVR, namespace: str = ""
 ) -> Iterator[tuple[Key, Object]]:
     """Yields the metadata of the objects with this hub's label, unless they are being deleted."""
-    member = snapshot.client_for(cluster)
+    member = snapshot.clients.of(cluster)
     try:
         served = member.discovery.any_version(gvr)
     except NotServed:

@@ -18,8 +18,8 @@ from kubeferry.engine.prune.copies import is_ownerless, source_of
 from kubeferry.engine.prune.dependants import Found
 from kubeferry.engine.prune.errors import WouldDeleteData, WouldDeleteMore
 from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.kinds.rules import rules_for
 from kubeferry.kube.client import unchanged
-from kubeferry.sdk.rules import rules_for
 
 
 class CannotRecreate(KubeferryError):
@@ -51,7 +51,7 @@ def delete(
         others = owned if target.gvr.type == CLAIMS.type else [*contained, *owned]
         _check_data(snapshot, target, others)
     if detaches and not options.dry_run:
-        member = snapshot.client_for(target.cluster)
+        member = snapshot.clients.of(target.cluster)
         live = statefulsets.detach_claims(member, target, live, options)
     _send(snapshot, target, live, options, grace, propagation)
 
@@ -184,7 +184,7 @@ def _send(
 ) -> None:
     if not options.dry_run:
         options.check_lease()
-        member = snapshot.client_for(target.cluster)
+        member = snapshot.clients.of(target.cluster)
         member.delete(target, unchanged(live), grace, propagation)
 
 

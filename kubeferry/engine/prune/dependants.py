@@ -40,7 +40,7 @@ def is_data(key: Key, obj: Object) -> bool:
 
 
 def may_list_claims(snapshot: Snapshot, namespace: Key) -> bool:
-    member = snapshot.client_for(namespace.cluster)
+    member = snapshot.clients.of(namespace.cluster)
     try:
         next(iter(member.list(Scope(namespace.cluster, CLAIMS, namespace.name))), None)
     except Forbidden:
@@ -56,7 +56,7 @@ def _is_scratch(key: Key, obj: Object, owner: Object) -> bool:
 
 
 def _contents(snapshot: Snapshot, target: Key, live: Object) -> Iterator[Found]:
-    member, cluster = snapshot.client_for(target.cluster), target.cluster
+    member, cluster = snapshot.clients.of(target.cluster), target.cluster
     if target.gvr.type == NAMESPACES.type:
         for served in member.discovery.everything(complete=True):
             if served.namespaced and served.watchable and is_guarded(served.gvr):
@@ -86,10 +86,10 @@ def owned(snapshot: Snapshot, target: Key, uid: str) -> Iterator[Found]:
 
 def _by_owner(snapshot: Snapshot, cluster: str, namespace: str) -> dict[str, list[Found]]:
     """The copies, PVCs and volumes that have an owner, by the UID of each owner above them."""
-    member = snapshot.client_for(cluster)
+    member = snapshot.clients.of(cluster)
     types = {
         gvr.type: gvr
-        for syncer in map(snapshot.syncers.__getitem__, snapshot.policies_on(cluster))
+        for syncer in map(snapshot.syncers.__getitem__, snapshot.index.policies_on(cluster))
         if not namespace or syncer.declared.copy_namespace in ("", namespace)
         for gvr in syncer.policy.footprint.on(cluster)
         if is_guarded(gvr) and gvr.type not in (CLAIMS.type, VOLUMES.type)

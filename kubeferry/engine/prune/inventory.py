@@ -9,7 +9,8 @@ from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import GVR, Key
 from kubeferry.engine.prune.copies import FoundCopy, is_guarded, list_copies, recorded_scopes
 from kubeferry.engine.prune.definitions import defined_since, outlived_definition
-from kubeferry.engine.snapshot.snapshot import Snapshot, source_scopes
+from kubeferry.engine.snapshot.scopes import source_scopes
+from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kube.errors import NotServed, Unreachable
 
 
@@ -90,7 +91,7 @@ class Inventory:
                         ("copies", name, gvr), partial(_managed_copies, snapshot, name, gvr)
                     )
             except KubeferryError as error:
-                if not snapshot.means_no_copies(cluster, error):
+                if not snapshot.clients.means_no_copies(cluster, error):
                     self._record_fault(cluster, gvr, error)
         if cluster not in self.faults:
             self.counted.add(cluster)
@@ -108,7 +109,7 @@ class Inventory:
             return None
 
     def _may_ask(self, cluster: str) -> bool:
-        if cluster in self._unreachable or not self._snapshot.is_readable(cluster):
+        if cluster in self._unreachable or not self._snapshot.cluster_index.is_readable(cluster):
             self.faults.setdefault(cluster, f"{cluster} cannot be read")
             return False
         return True
@@ -134,7 +135,7 @@ def _read_sources(
 
     A type that is not selected or not served is unknown, unless its CRD is gone: then it has none.
     """
-    client = snapshot.client_for(cluster)
+    client = snapshot.clients.of(cluster)
     try:
         found = (Key.of(cluster, gvr, obj).path for each in scopes for obj in client.list(each))
         paths = frozenset(found) if scopes else None

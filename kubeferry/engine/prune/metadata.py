@@ -3,8 +3,8 @@
 from kubeferry.core.keys import Key, Object
 from kubeferry.engine.changes import WriteOptions
 from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.kinds.patches import merge_patch
 from kubeferry.kube.client import unchanged
-from kubeferry.sdk.patches import merge_patch
 
 
 def patch_metadata(
@@ -14,4 +14,4 @@ def patch_metadata(
     if options.dry_run:
         return dict(merge_patch(live, patch))
     options.check_lease()
-    return snapshot.client_for(target.cluster).patch(target, patch)
+    return snapshot.clients.of(target.cluster).patch(target, patch)

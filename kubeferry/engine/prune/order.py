@@ -13,10 +13,10 @@ from kubeferry.engine.plan.reader import Reader
 from kubeferry.engine.prune.copies import FoundCopy, copies_scope, list_copies
 from kubeferry.engine.prune.errors import Delayed
 from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.kinds import references
+from kubeferry.kinds.rules import rules_for
 from kubeferry.kube.errors import Forbidden, NotServed
-from kubeferry.sdk import references
 from kubeferry.sdk.full_syncer import FullSyncer
-from kubeferry.sdk.rules import rules_for
 
 # No watch ties the other object to this key, so it is looked for again.
 _POLL_SECONDS = 2
@@ -58,7 +58,7 @@ def _possible_users(
     snapshot: Snapshot, syncer: FullSyncer, target: Key, with_pods: bool
 ) -> Iterator[tuple[Key, Object]]:
     """Yields the policy's copies in the target's namespace, and the Pods that run there."""
-    cluster, member = target.cluster, snapshot.client_for(target.cluster)
+    cluster, member = target.cluster, snapshot.clients.of(target.cluster)
     for gvr in filter(references.may_refer, syncer.policy.footprint.on(cluster)):
         with suppress(Forbidden, NotServed):
             if member.discovery.by_gvr(gvr).namespaced:

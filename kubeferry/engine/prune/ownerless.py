@@ -16,7 +16,7 @@ def find_ownerless(
 ) -> Iterator[FoundCopy]:
     """Yields a cluster's ownerless copies. Without `types` it lists all, as no footprint tells."""
     if types is None:
-        served = snapshot.client_for(cluster).discovery.everything()
+        served = snapshot.clients.of(cluster).discovery.everything()
         types = (each.gvr for each in served if each.watchable)
     for gvr in types:
         try:

@@ -46,7 +46,7 @@ def owner_of(plan: Plan, live: Object, target: Key, options: WriteOptions) -> Fu
         raise Kept(f"{ref} is suspended")
     if ref in plan.failures:
         raise Kept(plan.failures[ref].message)
-    if cluster not in snapshot.destinations or snapshot.blocked_reason(cluster):
+    if cluster not in snapshot.destinations or snapshot.cluster_index.blocked_reason(cluster):
         raise Unproven(f"{cluster} can no longer be written to")
     if cluster in syncer.declared.frozen and not is_being_removed(snapshot, syncer, cluster):
         raise Kept(syncer.declared.frozen[cluster])
@@ -108,7 +108,7 @@ def _is_sourceless(plan: Plan, syncer: FullSyncer, target: Key) -> bool:
     if plan.source or plan.missing_source:
         return not plan.source
     scope = next((each for each in syncer.declared.sources if each.covers(key)), None)
-    return scope is not None and snapshot.read(key.served_as(scope.gvr)) is None
+    return scope is not None and snapshot.clients.read(key.served_as(scope.gvr)) is None
 
 
 def prove_ownerless(plan: Plan, target: Key, policy: str) -> Snapshot:
@@ -120,7 +120,7 @@ def prove_ownerless(plan: Plan, target: Key, policy: str) -> Snapshot:
     snapshot = again.snapshot
     if target.id in again.copies or not is_ownerless(snapshot, policy, target):
         raise Unproven("the copy has a policy after all")
-    if snapshot.blocked_reason(target.cluster):
+    if snapshot.cluster_index.blocked_reason(target.cluster):
         raise Unproven(f"{target.cluster} can no longer be written to")
     return snapshot
 
@@ -170,7 +170,7 @@ def _plan_again(plan: Plan, target: Key, owner: str, since: float = math.inf) ->
 
 
 def _is_crd_deleted(snapshot: Snapshot, key: Key) -> bool:
-    ask = partial(is_crd_deleted, snapshot.client_for(key.cluster), key.cluster, key.gvr)
+    ask = partial(is_crd_deleted, snapshot.clients.of(key.cluster), key.cluster, key.gvr)
     return snapshot.singleflight.get((key.cluster, key.gvr), ask)
 
 
@@ -188,7 +188,7 @@ def prove_recreation(plan: Plan, planned: PlannedCopy) -> Snapshot:
         and replanned.source_uid == plan.source_uid
         and _generation(again) == _generation(planned)
         and not again.policy.suspended
-        and not snapshot.blocked_reason(target.cluster)
+        and not snapshot.cluster_index.blocked_reason(target.cluster)
     ):
         raise Unproven("the source or the policy has changed again")
     if problems := snapshot.syncers[again.policy.ref].checks.problems:

@@ -10,8 +10,8 @@ from kubeferry.engine.prune.copies import is_guarded
 from kubeferry.engine.prune.errors import Delayed, Uncounted
 from kubeferry.engine.prune.metadata import patch_metadata
 from kubeferry.engine.prune.proof import is_being_removed
+from kubeferry.kinds.rules import rules_for
 from kubeferry.sdk.full_syncer import FullSyncer
-from kubeferry.sdk.rules import rules_for
 
 # A change of a copy's status sends no event, so a running copy is polled.
 _POLL_SECONDS = 3

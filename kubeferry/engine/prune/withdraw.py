@@ -26,7 +26,7 @@ _PRUNED = "a user has confirmed it"
 
 def find_copy(plan: Plan, target: Key) -> tuple[Key, Object] | None:
     """Returns the served key and object at `target`, if it is this hub's copy of the source."""
-    snapshot, member = plan.snapshot, plan.snapshot.client_for(target.cluster)
+    snapshot, member = plan.snapshot, plan.snapshot.clients.of(target.cluster)
     try:
         target = target.served_as(member.discovery.any_version(target.gvr).gvr)
     except NotServed:
@@ -34,7 +34,7 @@ def find_copy(plan: Plan, target: Key) -> tuple[Key, Object] | None:
     try:
         live = member.get(target)
     except Forbidden as error:
-        if snapshot.means_no_copies(target.cluster, error):
+        if snapshot.clients.means_no_copies(target.cluster, error):
             return None
         raise
     return (target, live) if live and source_of(snapshot, target, live) == plan.key.id else None

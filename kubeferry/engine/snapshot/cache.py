@@ -4,17 +4,17 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 
 from kubeferry.apis.settings import Settings
 from kubeferry.clusters.claims import MemberClaims
 from kubeferry.clusters.connections import Connections
 from kubeferry.clusters.hub import connect_hub
-from kubeferry.engine.snapshot.refresh import with_changes
+from kubeferry.engine.snapshot.loading import read_snapshot
+from kubeferry.engine.snapshot.refresh import updated, with_changes
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kube.client import Client
-from kubeferry.sdk.registry import Registry
+from kubeferry.plugins.registry import Registry
 
 _REINTERPRET_SECONDS = 2
 # One list costs about as much as reading a tenth of its objects, one by one.
@@ -55,7 +55,7 @@ class SnapshotCache:
                 if not is_current:
                     self._update()
         snapshot = self.latest()
-        if snapshot.with_transient_problems:
+        if snapshot.index.with_transient_problems:
             with self._lock:
                 if asked_at - self._interpreted_at > _REINTERPRET_SECONDS:
                     self._interpreted_at = math.inf
@@ -91,8 +91,9 @@ class SnapshotCache:
         self._version, self._updated_at = version, began_at
 
     def _load(self) -> Snapshot:
-        loaded = Snapshot.load(self.hub, self._settings, self._registry, self._connections)
-        snapshot = replace(loaded, claims=self.claims)
+        snapshot = read_snapshot(
+            self.hub, self._settings, self._registry, self._connections, self.claims
+        )
         # Compile the policies once, before other threads share the snapshot.
         _ = snapshot.index
         return snapshot
@@ -102,8 +103,8 @@ class SnapshotCache:
 
         Runs in a background thread, because looking up a policy's missing API can hang.
         """
-        again = snapshot.updated(
-            {each.ref: each for each in snapshot.with_transient_problems}, {}, {}
+        again = updated(
+            snapshot, {each.ref: each for each in snapshot.index.with_transient_problems}, {}, {}
         )
         with self._lock:
             self._interpreted_at = time.monotonic()

@@ -4,21 +4,22 @@ A syncer outlives the snapshot that it was made for, so it is given only the par
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from kubeferry.apis.placement import Placement
 from kubeferry.apis.policy import Policy
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.selectors import Scope
 from kubeferry.apis.settings import Settings
-from kubeferry.clusters.connections import Connections
+from kubeferry.clusters.hub import Hub
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import GVR, HUB, Key, Object, ResourceType
 from kubeferry.engine.snapshot import revisions
-from kubeferry.engine.snapshot.fleet import Fleet
+from kubeferry.engine.snapshot.clients import Clients
+from kubeferry.engine.snapshot.clusters import ClusterIndex
 from kubeferry.kube.client import Client
+from kubeferry.plugins.registry import Registry
 from kubeferry.sdk.decisions import Revision
-from kubeferry.sdk.registry import Registry
 
 
 @dataclass(frozen=True)
@@ -46,49 +47,49 @@ def selected(scope: Scope, listed: Iterable[Object], assumed: Mapping[str, Objec
 @dataclass(frozen=True)
 class Context:
     settings: Settings
-    hub_id: str
     policies: Mapping[str, Policy]
-    _fleet: Fleet
+    _hub: Hub
+    _clusters: ClusterIndex
     _registry: Registry
-    _hub: HubReader
-    _connections: Connections
-    _secret_versions: Mapping[str, str]
-    _hash_key: bytes = field(repr=False)
+    _clients: Clients
+
+    @property
+    def hub_id(self) -> str:
+        return self._hub.id
 
     def read(self) -> HubReader:
-        return self._hub
+        return HubReader(self._clients.hub, self._clients.assumed)
 
     def revisions(self, policy: Policy, ids: Collection[str]) -> Mapping[str, Revision]:
-        return revisions.load(self._hub.client, policy.ref, ids)
+        return revisions.load(self._clients.hub, policy.ref, ids)
 
     def revisions_scope(self, policy: Policy) -> Scope:
         return revisions.scope_of(policy.ref)
 
     def keyed_digest(self, value: object) -> str:
-        return digest(value, self._hash_key)
+        return digest(value, self._hub.hash_key)
 
     def member_type(self, cluster: Cluster, api_version: str, kind: str) -> ResourceType | None:
-        version = self._secret_versions.get(cluster.spec.secret_ref.name, "")
-        return self._connections.verified(cluster, version).discovery.by_kind(api_version, kind)
+        return self._clients.for_reading(cluster).discovery.by_kind(api_version, kind)
 
     @property
     def clusters(self) -> Mapping[str, Cluster]:
-        return self._fleet.clusters
+        return self._clusters.clusters
 
     def select(self, placement: Placement) -> Sequence[Cluster]:
-        return self._fleet.select(placement)
+        return self._clusters.select(placement)
 
     def is_same_object(self, first: Key, second: Key) -> bool:
-        return self._fleet.is_same_object(first, second)
+        return self._clusters.is_same_object(first, second)
 
     def is_own_kind(self, gvr: GVR) -> bool:
         return self._registry.kind_of(Key(HUB, gvr, "", "")) is not None
 
     def serves_kind(self, kind: str) -> bool:
         """Whether the hub serves a kind of exactly this name, in any API group."""
-        return any(each.kind == kind for each in self._hub.client.discovery.everything())
+        return any(each.kind == kind for each in self._clients.hub.discovery.everything())
 
     def find_type(
         self, api_version: str, test: Callable[[ResourceType], bool]
     ) -> ResourceType | None:
-        return self._hub.client.discovery.look_up(api_version, test)
+        return self._clients.hub.discovery.look_up(api_version, test)

@@ -6,9 +6,11 @@ An index is never changed. A change of one policy makes a new one that shares al
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Generic, TypeVar
 
 from kubeferry.apis.footprint import Footprint
+from kubeferry.apis.policy import Policy
 from kubeferry.core.keys import GVR, Key
 from kubeferry.sdk.full_syncer import FullSyncer
 
@@ -29,6 +31,26 @@ class PolicyIndex:
     recorded: Mapping[tuple[str, GVR], int] = field(default_factory=dict)
     #: By the cluster, type, namespace and name of a scope of sources: the policies that have it.
     _by_scope: Mapping[_Place, frozenset[str]] = field(default_factory=dict)
+
+    @cached_property
+    def with_transient_problems(self) -> list[Policy]:
+        syncers = self.with_problems.values()
+        return [each.policy for each in syncers if any(p.transient for p in each.checks.problems)]
+
+    @cached_property
+    def incomplete(self) -> list[FullSyncer]:
+        """The syncers whose `sources` may be incomplete, because API discovery failed."""
+        syncers = self.with_problems.values()
+        return [each for each in syncers if each.checks.unresolved and not each.policy.terminating]
+
+    def policies_on(self, cluster: str) -> list[str]:
+        """Returns the policies that may have copies on this cluster."""
+        return sorted(self.on_cluster.get(cluster, ()))
+
+    def covering(self, key: Key) -> list[FullSyncer]:
+        """Returns the syncers that could select this key, in order of precedence."""
+        found = (syncer for syncer in self.selecting(key) if syncer.covers(key))
+        return sorted(found, key=lambda syncer: syncer.precedence)
 
     def selecting(self, key: Key) -> set[FullSyncer]:
         return {

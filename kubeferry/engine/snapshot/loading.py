@@ -7,11 +7,35 @@ from kubeferry.apis.kinds import Kind
 from kubeferry.apis.policy import Policy
 from kubeferry.apis.remotecluster import REMOTE_CLUSTER, Cluster
 from kubeferry.apis.selectors import Scope
-from kubeferry.clusters.hub import NotInstalled, foreign_kinds
+from kubeferry.apis.settings import Settings
+from kubeferry.clusters.claims import MemberClaims
+from kubeferry.clusters.connections import Connections
+from kubeferry.clusters.hub import NotInstalled, foreign_kinds, read_hub
 from kubeferry.core.keys import HUB, Key, Object
+from kubeferry.engine.snapshot.clients import Connectors
+from kubeferry.engine.snapshot.scopes import CREDENTIALS
+from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import Forbidden, NotServed
-from kubeferry.sdk.registry import Registry
+from kubeferry.plugins.registry import Registry
+
+
+def read_snapshot(
+    client: Client,
+    settings: Settings,
+    registry: Registry,
+    connections: Connections | None = None,
+    claims: MemberClaims | None = None,
+) -> Snapshot:
+    hub = read_hub(client)
+    kinds = kind_scopes(client, registry)
+    clusters, policies = read_kinds(client, kinds)
+    versions = {
+        secret["metadata"]["name"]: secret["metadata"]["resourceVersion"]
+        for secret in client.list(CREDENTIALS)
+    }
+    connectors = Connectors(client, connections or Connections(client, settings), claims)
+    return Snapshot(connectors, settings, registry, hub, clusters, policies, versions, kinds)
 
 
 def kind_scopes(client: Client, registry: Registry) -> dict[Kind, Scope]:

@@ -7,8 +7,8 @@ from jsonpointer import JsonPointer, JsonPointerException
 
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import Object
+from kubeferry.kinds import patches
 from kubeferry.modes.federated.types import ClusterOverride, ClusterOverrides
-from kubeferry.sdk import patches
 
 _FIXED = ("/kind", "/metadata/name", "/metadata/namespace", "/metadata/generateName")
 

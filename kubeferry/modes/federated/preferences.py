@@ -11,7 +11,7 @@ from kubeferry.apis.remotecluster import Cluster
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import CRDS, GVR, HUB, Key, Object, ResourceType
 from kubeferry.modes.federated.placement import Unplaceable, placed
-from kubeferry.sdk.apportion import MAX_REPLICAS, Candidate, apportion
+from kubeferry.releases.apportion import MAX_REPLICAS, Candidate, apportion
 from kubeferry.sdk.context import HubRead
 
 PREFERENCES = ResourceType(

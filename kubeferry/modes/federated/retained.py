@@ -6,8 +6,8 @@ from jsonpointer import JsonPointer
 
 from kubeferry.apis import fieldsets, marks
 from kubeferry.core.keys import SERVICES, Key, Object
+from kubeferry.kinds.rules import rules_for
 from kubeferry.modes.federated.types import MANAGED
-from kubeferry.sdk.rules import rules_for
 
 _PORT_IDENTITY = ("name", "protocol", "port")
 

@@ -22,6 +22,7 @@ from kubeferry.core.keys import (
     Object,
     ResourceType,
 )
+from kubeferry.kinds.rules import rules_for
 from kubeferry.modes.federated import overrides, preferences, status, template
 from kubeferry.modes.federated.deleting import deletion
 from kubeferry.modes.federated.placement import (
@@ -55,7 +56,6 @@ from kubeferry.sdk.desired import (
     Warn,
 )
 from kubeferry.sdk.full_syncer import FullDeclaration, FullSyncer
-from kubeferry.sdk.rules import rules_for
 from kubeferry.sdk.write_back import (
     CopyObservation,
     DropFinalizer,

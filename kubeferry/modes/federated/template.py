@@ -11,12 +11,12 @@ from dataclasses import replace
 from kubeferry.apis import marks
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import GVR, Key, Object
+from kubeferry.kinds import patches, pod_security
+from kubeferry.kinds.portable import portable
 from kubeferry.modes.federated import retained
 from kubeferry.modes.federated.overrides import overridden
 from kubeferry.modes.federated.types import MANAGED, ClusterOverride, FederatedSpec
-from kubeferry.sdk import patches, pod_security
 from kubeferry.sdk.desired import FullCopy, RenderError
-from kubeferry.sdk.portable import portable
 
 _KUBEFED = "kubefed"
 

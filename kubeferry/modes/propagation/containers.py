@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from kubeferry.core.keys import Object
-from kubeferry.sdk.rules import pod_spec_of, pod_spec_path
+from kubeferry.kinds.rules import pod_spec_of, pod_spec_path
 
 
 def containers(body: Object) -> Iterator[tuple[str, Object]]:

@@ -8,6 +8,8 @@ from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.selectors import Scope
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import GVR, HUB, Key, Object
+from kubeferry.kinds import references
+from kubeferry.kinds.portable import portable
 from kubeferry.modes.propagation import dependencies, secrecy
 from kubeferry.modes.propagation.dependencies import Dependency
 from kubeferry.modes.propagation.manifests import ManifestSet
@@ -20,12 +22,10 @@ from kubeferry.modes.propagation.types import (
 )
 from kubeferry.modes.propagation.types.overrides import Override
 from kubeferry.modes.propagation.types.sources import Target
-from kubeferry.sdk import references
 from kubeferry.sdk.checks import Checks, Problem
 from kubeferry.sdk.context import HubRead, Read
 from kubeferry.sdk.decisions import Revision
 from kubeferry.sdk.desired import NOT_FOUND, Skip
-from kubeferry.sdk.portable import portable
 
 _NOT_IN_REVISION = Skip("NotInRevision", "the revision that the cluster is pinned to lacks it")
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import SERVICE_ACCOUNTS, Key
+from kubeferry.kinds import references
 from kubeferry.modes.propagation import overrides, secrecy
 from kubeferry.modes.propagation.sources import Source
 from kubeferry.modes.propagation.types.overrides import Override
-from kubeferry.sdk import references
 
 
 @dataclass

@@ -15,13 +15,13 @@ from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import CONFIGMAPS, CRDS, GVR, HUB, SECRETS, Key, Object, ResourceType
 from kubeferry.core.manifests import read_stored
+from kubeferry.kinds import patches
+from kubeferry.kinds.portable import as_written
 from kubeferry.modes.propagation.selection import objection_to
 from kubeferry.modes.propagation.sources import Origin, Source, StoredSource, why_never_copied
 from kubeferry.modes.propagation.types.sources import ClusterManifests, Manifests
-from kubeferry.sdk import patches
 from kubeferry.sdk.checks import Checks, Problem
 from kubeferry.sdk.desired import Skip
-from kubeferry.sdk.portable import as_written
 
 # A type that the hub lacks is looked for on this many members.
 _MEMBERS_TO_ASK = 3

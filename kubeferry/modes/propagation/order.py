@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from kubeferry.apis.policy import Policy
 from kubeferry.core.keys import CRDS, NAMESPACES, SERVICES, Key, Object
+from kubeferry.kinds import references
+from kubeferry.kinds.rules import rules_for
 from kubeferry.modes.propagation.contents import Contents
-from kubeferry.sdk import references
 from kubeferry.sdk.context import Read
-from kubeferry.sdk.rules import rules_for
 
 
 def needs(

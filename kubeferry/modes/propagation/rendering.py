@@ -9,16 +9,16 @@ from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.selectors import Scope
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import HUB, NAMESPACES, Key, Object
+from kubeferry.kinds import references
+from kubeferry.kinds.rules import rules_for
 from kubeferry.modes.propagation import namespaces, order, overrides, secrecy
 from kubeferry.modes.propagation.contents import Contents
 from kubeferry.modes.propagation.health import HealthRules
 from kubeferry.modes.propagation.sources import Origin, Source
 from kubeferry.modes.propagation.types import ClusterPropagationSpec, PropagationSpec
-from kubeferry.sdk import pod_security, references
 from kubeferry.sdk.checks import Checks, Problem
 from kubeferry.sdk.context import Read
 from kubeferry.sdk.desired import FullCopy, RenderError, WaitingCopy
-from kubeferry.sdk.rules import rules_for
 
 
 class Renderer:
@@ -104,7 +104,7 @@ class Renderer:
         if target.gvr == NAMESPACES and source.origin is Origin.MANIFEST:
             # Listed, because the plan would take an object read by this key for the source.
             on_hub = read.list(Scope(HUB, NAMESPACES, name=target.name))
-            return pod_security.inheriting(copy, next(iter(on_hub), None))
+            return copy.with_pod_security_of(next(iter(on_hub), None))
         return copy
 
 

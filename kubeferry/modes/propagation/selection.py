@@ -9,13 +9,13 @@ from kubeferry.apis import marks
 from kubeferry.apis.selectors import LabelSelector, Scope
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import GVR, HUB, NAMESPACES, Key, Object, ResourceType
+from kubeferry.kinds.portable import portable
 from kubeferry.modes.propagation.sources import Origin, Source, why_never_copied
 from kubeferry.modes.propagation.types import PropagationSpec
 from kubeferry.modes.propagation.types.sources import ClusterResource, Resource, Target
 from kubeferry.sdk.checks import Checks, Problem
 from kubeferry.sdk.context import HubRead, Read
 from kubeferry.sdk.desired import NOT_FOUND, Skip
-from kubeferry.sdk.portable import portable
 
 _RBAC = "rbac.authorization.k8s.io"
 

@@ -8,9 +8,9 @@ from kubeferry.apis.health import CopyHealth, Health
 from kubeferry.apis.marks import FIELD_MANAGER
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.core.keys import Key, Object
-from kubeferry.sdk.aggregation import Copies, Member, condition, generation
+from kubeferry.kinds.aggregation import Copies, Member, condition, generation
+from kubeferry.kinds.rules import rules_for
 from kubeferry.sdk.context import Read
-from kubeferry.sdk.rules import rules_for
 from kubeferry.sdk.write_back import CopyObservation
 
 #: A source's status is written at most this often.

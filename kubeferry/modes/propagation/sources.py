@@ -8,9 +8,8 @@ import orjson
 from kubeferry.apis.peering import is_peer_namespace
 from kubeferry.core import nesting
 from kubeferry.core.keys import Key, Object, ResourceType
-from kubeferry.sdk.desired import Skip
-from kubeferry.sdk.portable import CLUSTER_LOCAL
-from kubeferry.sdk.rules import rules_for
+from kubeferry.kinds.rules import rules_for
+from kubeferry.sdk.desired import CLUSTER_LOCAL, Skip
 
 
 class Origin(StrEnum):

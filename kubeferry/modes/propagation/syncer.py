@@ -13,6 +13,9 @@ from kubeferry.apis.selectors import Scope
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import HUB, NAMESPACES, Key, Object
+from kubeferry.kinds import references
+from kubeferry.kinds.aggregation import Copies
+from kubeferry.kinds.rules import reports_health, rules_for
 from kubeferry.modes.propagation import namespaces, overrides, removals, rendering, source_status
 from kubeferry.modes.propagation.contents import Contents, LiveContents
 from kubeferry.modes.propagation.health import HealthRules
@@ -24,14 +27,11 @@ from kubeferry.modes.propagation.split.splitting import Splitting, keeping_claim
 from kubeferry.modes.propagation.types import ClusterPropagationSpec, PropagationSpec
 from kubeferry.modes.propagation.types.sources import Target
 from kubeferry.modes.propagation.types.split import Shares
-from kubeferry.sdk import references
-from kubeferry.sdk.aggregation import Copies
 from kubeferry.sdk.checks import Problem
 from kubeferry.sdk.context import Read, SyncerContext
 from kubeferry.sdk.decisions import Decision, FleetState
 from kubeferry.sdk.desired import Desired, FullCopy, RenderError, Skip, WaitingCopy, Warn
 from kubeferry.sdk.full_syncer import DataPolicy, FullDeclaration, FullSyncer
-from kubeferry.sdk.rules import reports_health, rules_for
 from kubeferry.sdk.write_back import CopyObservation, Enqueue, SetStatus, SourceAction
 
 # Stands in for a spec that cannot be parsed. It selects nothing and deletes nothing.

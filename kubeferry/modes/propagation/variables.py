@@ -6,7 +6,7 @@ from typing import Any
 
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.core.errors import BadInput
-from kubeferry.sdk.patches import Growth
+from kubeferry.kinds.patches import Growth
 
 _TOKEN = re.compile(r"\$\$\{|\$\{(?:cluster|source)[^}]*\}?")
 _VARIABLE = re.compile(r"\$\{cluster\.(?:(name|namespace)|(labels|annotations)\.([^}]+))\}")

@@ -8,7 +8,6 @@ from kubeferry.core.errors import NotReadyYet
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import DNS_LABEL, HUB, NAMESPACES, Key, Object
 from kubeferry.modes.reflection.types import ReflectionSpec
-from kubeferry.sdk import pod_security
 from kubeferry.sdk.context import Read
 from kubeferry.sdk.desired import FullCopy
 from kubeferry.sdk.full_syncer import FullSyncer
@@ -68,7 +67,7 @@ class Namespaces:
 def namespace_copy(target: Key, source: Object) -> FullCopy:
     """Only the Pod Security labels are copied. Other labels set policy that is the member's own."""
     body = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": target.name}}
-    return pod_security.inheriting(FullCopy(target, body, optional=True, shared=True), source)
+    return FullCopy(target, body, optional=True, shared=True).with_pod_security_of(source)
 
 
 def is_namespace_name(name: str) -> bool:

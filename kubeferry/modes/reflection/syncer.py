@@ -23,6 +23,7 @@ from kubeferry.core.keys import (
     Key,
     Object,
 )
+from kubeferry.kinds.rules import rules_for
 from kubeferry.modes.reflection import pods
 from kubeferry.modes.reflection.lists import SKIP, left_out
 from kubeferry.modes.reflection.namespaces import (
@@ -38,10 +39,8 @@ from kubeferry.modes.workloads import events
 from kubeferry.modes.workloads.endpoints import SERVICE_NAME
 from kubeferry.sdk.checks import Problem
 from kubeferry.sdk.context import Read, SyncerContext
-from kubeferry.sdk.desired import NOT_FOUND, Desired, FullCopy, RenderError, Skip
+from kubeferry.sdk.desired import CLUSTER_LOCAL, NOT_FOUND, Desired, FullCopy, RenderError, Skip
 from kubeferry.sdk.full_syncer import FullDeclaration, FullSyncer
-from kubeferry.sdk.portable import CLUSTER_LOCAL
-from kubeferry.sdk.rules import rules_for
 from kubeferry.sdk.write_back import CopyObservation, Enqueue, SourceAction
 
 # Stands in for a spec that cannot be parsed. It selects nothing.

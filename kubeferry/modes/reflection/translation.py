@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 
 from kubeferry.apis import marks
 from kubeferry.core.keys import CLAIMS, ENDPOINT_SLICES, INGRESSES, SERVICES, Key, Object
+from kubeferry.kinds.portable import portable
 from kubeferry.modes.reflection.node import node_name
 from kubeferry.modes.reflection.types import ReflectionSpec
 from kubeferry.modes.workloads.endpoints import take_over_slice
 from kubeferry.modes.workloads.services import drop_addresses
-from kubeferry.sdk.portable import portable
 
 _INGRESS_CLASS = "kubernetes.io/ingress.class"
 _STORAGE_CLASS = "volume.beta.kubernetes.io/storage-class"

@@ -12,13 +12,13 @@ from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.selectors import LabelSelector, Scope
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import GVR, HUB, Key, Object
+from kubeferry.kinds.portable import portable
+from kubeferry.kinds.rules import rules_for
 from kubeferry.modes.replication.types import ReplicatedType, ReplicationSpec
 from kubeferry.sdk.checks import Problem
 from kubeferry.sdk.context import Read, SyncerContext
-from kubeferry.sdk.desired import NOT_FOUND, FullCopy, RenderError, Skip
+from kubeferry.sdk.desired import CLUSTER_LOCAL, NOT_FOUND, FullCopy, RenderError, Skip
 from kubeferry.sdk.full_syncer import FullDeclaration, FullSyncer
-from kubeferry.sdk.portable import CLUSTER_LOCAL, portable
-from kubeferry.sdk.rules import rules_for
 from kubeferry.sdk.write_back import CopyObservation, SetStatus, SourceAction
 
 # Stands in for a spec that cannot be parsed. It selects nothing and deletes nothing.

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from kubeferry.apis import marks
 from kubeferry.apis.selectors import LabelSelector, Scope
 from kubeferry.core.keys import CRDS, PODS, Key, Object
+from kubeferry.kinds.portable import portable
 from kubeferry.modes.tenants.tenancy import PUBLIC, Tenancy, is_public
 from kubeferry.modes.workloads.nodes import virtual_node
 from kubeferry.sdk.context import Read
 from kubeferry.sdk.desired import Desired, FullCopy, RequeueAfter, Skip
-from kubeferry.sdk.portable import portable
 
 # The Node status fields that are copied. Images and volumes would reveal other tenants' work.
 _COPIED_FIELDS = ("capacity", "allocatable", "addresses", "nodeInfo")

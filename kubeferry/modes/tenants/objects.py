@@ -14,12 +14,12 @@ from kubeferry.core.keys import (
     Key,
     Object,
 )
+from kubeferry.kinds.portable import portable
 from kubeferry.modes.tenants import dns, guards
 from kubeferry.modes.tenants.tenancy import ENFORCE, Tenancy, namespace_label
 from kubeferry.modes.workloads import endpoints, services
 from kubeferry.sdk.context import Read
 from kubeferry.sdk.desired import Desired, FullCopy, Skip, Warn
-from kubeferry.sdk.portable import portable
 
 _TOKEN_TYPE = "kubernetes.io/service-account-token"
 _MIRRORED = "endpointslicemirroring-controller.k8s.io"

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from kubeferry.apis import marks
 from kubeferry.apis.selectors import LabelSelector, Scope
 from kubeferry.core.keys import CLAIMS, STORAGE_CLASSES, VOLUMES, Key, Object
+from kubeferry.kinds.portable import portable
+from kubeferry.kinds.rules import rules_for
 from kubeferry.modes.tenants.tenancy import Tenancy
 from kubeferry.sdk.context import Read
 from kubeferry.sdk.desired import Desired, FullCopy, RequeueAfter, Skip, Warn
 from kubeferry.sdk.full_syncer import FullSyncer
-from kubeferry.sdk.portable import portable
-from kubeferry.sdk.rules import rules_for
 from kubeferry.sdk.write_back import CopyObservation, Enqueue, Patch, SetStatus, SourceAction
 
 _COPIED_FIELDS = ("capacity", "accessModes", "volumeMode", "storageClassName")

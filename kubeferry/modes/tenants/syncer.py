@@ -21,9 +21,8 @@ from kubeferry.modes.workloads import events
 from kubeferry.modes.workloads.endpoints import SERVICE_NAME
 from kubeferry.sdk.checks import Problem
 from kubeferry.sdk.context import Read, SyncerContext
-from kubeferry.sdk.desired import NOT_FOUND, Desired, Skip, Warn
+from kubeferry.sdk.desired import CLUSTER_LOCAL, NOT_FOUND, Desired, Skip, Warn
 from kubeferry.sdk.full_syncer import FullDeclaration, FullSyncer
-from kubeferry.sdk.portable import CLUSTER_LOCAL
 from kubeferry.sdk.write_back import CopyObservation, Enqueue, SetStatus, SourceAction
 
 #: By kind: the types whose status and Events come back.

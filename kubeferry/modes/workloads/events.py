@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from kubeferry.apis import marks
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import EVENTS, GVR, Key, Object
+from kubeferry.kinds.portable import portable
 from kubeferry.sdk.context import Read
 from kubeferry.sdk.desired import NOT_FOUND, FullCopy, Skip, Warn
 from kubeferry.sdk.full_syncer import FullSyncer
-from kubeferry.sdk.portable import portable
 from kubeferry.sdk.write_back import CopyObservation
 
 _UNRELATED = Skip("NotSelected", "it is not about one of the policy's copies", is_unrelated=True)

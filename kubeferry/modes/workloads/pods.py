@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from kubeferry.apis import marks
 from kubeferry.core import times
 from kubeferry.core.keys import Key, Object
+from kubeferry.kinds.portable import portable
 from kubeferry.modes.workloads.conditions import by_type, reported
 from kubeferry.modes.workloads.edits import resized
 from kubeferry.sdk.desired import FullCopy
-from kubeferry.sdk.portable import portable
 
 #: A condition on the source that says that its copy has started, and must not be created again. It
 #: is kept on the Pod so that it survives the loss of Redis.

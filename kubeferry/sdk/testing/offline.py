@@ -11,7 +11,8 @@ from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.selectors import Scope
 from kubeferry.apis.settings import Settings
 from kubeferry.core.keys import GVR, HUB, Key, Object, ResourceType
-from kubeferry.engine.snapshot.fleet import Fleet
+from kubeferry.engine.snapshot.clusters import ClusterIndex
+from kubeferry.plugins.guard import GuardedSyncer
 from kubeferry.sdk.context import Read, SyncerContext
 from kubeferry.sdk.desired import (
     Desired,
@@ -19,8 +20,7 @@ from kubeferry.sdk.desired import (
     PlanFailed,
     RenderError,
 )
-from kubeferry.sdk.guard import GuardedSyncer
-from kubeferry.sdk.registry import Mode
+from kubeferry.sdk.mode import Mode
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class _Hub:
         return sorted(clusters)
 
     def select(self, placement: Placement) -> Sequence[Cluster]:
-        return Fleet(self.clusters, self.hub_id).select(placement)
+        return ClusterIndex(self.clusters, self.hub_id).select(placement)
 
     def find_type(
         self, api_version: str, test: Callable[[ResourceType], bool]

@@ -3,7 +3,7 @@
 import pytest
 
 from kubeferry.apis.records import State
-from kubeferry.sdk.patches import merge_patch
+from kubeferry.kinds.patches import merge_patch
 from tests.support import objects
 from tests.support.fake_cluster import StatusError, invalid
 from tests.support.fleet import HUB_ID, POLICY, POLICY_REF, SOURCE, Fleet, ownership, synced_fleet

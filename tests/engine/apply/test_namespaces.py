@@ -36,7 +36,7 @@ def labels_on(cluster, name="shop"):
 
 def create_as_earlier_releases_did(fleet):
     body = SHOP | {"metadata": {"name": "shop", **ORPHANED, **CREATE_ONLY}}
-    fleet.snapshot().client_for("eu").apply(Key("eu", NAMESPACES, "", "shop"), body)
+    fleet.snapshot().clients.of("eu").apply(Key("eu", NAMESPACES, "", "shop"), body)
 
 
 def resync(fleet):

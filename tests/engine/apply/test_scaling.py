@@ -3,7 +3,7 @@
 import pytest
 
 from kubeferry.engine.apply import scaling
-from kubeferry.sdk.patches import merge_patch
+from kubeferry.kinds.patches import merge_patch
 from tests.support import objects
 from tests.support.fleet import synced_fleet
 from tests.support.packed import PackedFleet

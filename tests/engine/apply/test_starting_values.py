@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubeferry.sdk.patches import merge_patch
+from kubeferry.kinds.patches import merge_patch
 from tests.support import objects
 from tests.support.fleet import Fleet, synced_fleet
 from tests.support.packed import PackedFleet

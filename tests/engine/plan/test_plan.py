@@ -66,7 +66,7 @@ def test_a_source_that_cannot_be_read_is_not_taken_for_missing(code, error):
 def test_a_failed_discovery_stops_only_the_plans_that_it_could_change():
     fleet = Fleet()
     fleet.add_policy(objects.DEPLOYMENTS, objects.CONFIGMAPS)
-    fleet.snapshot().client.discovery.forget("apps/v1")
+    fleet.snapshot().clients.hub.discovery.forget("apps/v1")
     fleet.hub.fail("discover", StatusError(503), "apps/v1", times=3)
     with pytest.raises(KubeferryError, match="Propagation/shop/policy"):
         fleet.plan(objects.deployment("shop"))

@@ -13,7 +13,7 @@ def batch_whose_list_fails(error):
     """Returns the member, and a function that reads one of the batch's names from it."""
     fleet, ahead = Fleet(), ReadAhead(NAMES)
     keys = {name: key_of(fleet.eu.add(objects.configmap("shop", name)), "eu") for name in NAMES}
-    client = fleet.snapshot().client_for("eu")
+    client = fleet.snapshot().clients.of("eu")
     fleet.eu.fail("list", error)
     return fleet.eu, lambda name: ahead.get(client, keys[name])
 

@@ -1,6 +1,6 @@
 import pytest
 
-from kubeferry.engine.preview.explain import explain
+from kubeferry.fleet.trace import explain
 from tests.support import objects
 from tests.support.fleet import POLICY_REF, SOURCE, Fleet, key_of, synced_fleet
 

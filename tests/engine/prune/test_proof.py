@@ -218,7 +218,7 @@ def test_a_copy_whose_type_has_left_the_hub_waits_for_a_permit(permitted, outcom
     fleet = synced_fleet(WIDGET)
     fleet.hub.remove(WIDGET)
     del fleet.hub.kinds["Widget"]
-    fleet.snapshot().client.discovery.forget("example.com/v1")
+    fleet.snapshot().clients.hub.discovery.forget("example.com/v1")
     if permitted:
         fleet.permit(WIDGET)
     assert fleet.sync(WIDGET).outcome == outcome

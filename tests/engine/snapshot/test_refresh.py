@@ -5,6 +5,7 @@ from random import Random
 import pytest
 
 from kubeferry.engine.prune.copies import recorded_scopes
+from kubeferry.engine.snapshot.digest import policy_digest
 from kubeferry.engine.snapshot.refresh import with_changes
 from tests.support import objects
 from tests.support.fleet import SOURCE, Fleet, key_of
@@ -20,10 +21,10 @@ PLACEMENTS = [
 
 def summary(snapshot):
     return {
-        "covering": [each.policy.ref for each in snapshot.covering(key_of(SOURCE))],
+        "covering": [each.policy.ref for each in snapshot.index.covering(key_of(SOURCE))],
         "recorded": recorded_scopes(snapshot),
-        "on": {name: snapshot.policies_on(name) for name in ("eu", "us", "asia")},
-        "revisions": {ref: snapshot.revision(each) for ref, each in snapshot.syncers.items()},
+        "on": {name: snapshot.index.policies_on(name) for name in ("eu", "us", "asia")},
+        "revisions": {ref: policy_digest(snapshot, each) for ref, each in snapshot.syncers.items()},
         "footprints": {ref: each.declared.footprint for ref, each in snapshot.syncers.items()},
     }
 

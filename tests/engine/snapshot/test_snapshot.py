@@ -6,8 +6,10 @@ from kubeferry.apis.selectors import Scope
 from kubeferry.clusters.hub import NotInstalled
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import CONFIGMAPS, HUB
+from kubeferry.engine.preview.assumptions import assuming
+from kubeferry.engine.snapshot.digest import policy_digest
 from kubeferry.engine.snapshot.refresh import for_deletion
-from kubeferry.engine.snapshot.snapshot import source_scopes
+from kubeferry.engine.snapshot.scopes import source_scopes
 from tests.support import objects
 from tests.support.fleet import POLICY, POLICY_REF, SOURCE, Fleet, key_of
 
@@ -27,16 +29,19 @@ def test_which_clusters_may_be_written_and_read(patch, reason, readable):
     fleet = Fleet()
     fleet.edit_cluster(**patch)
     snapshot = fleet.snapshot()
-    blocked = snapshot.blocked_reason("eu")
-    assert (blocked and blocked.reason, snapshot.is_readable("eu")) == (reason, readable)
+    blocked = snapshot.cluster_index.blocked_reason("eu")
+    assert (blocked and blocked.reason, snapshot.cluster_index.is_readable("eu")) == (
+        reason,
+        readable,
+    )
 
 
 def test_a_cluster_registered_twice_is_written_only_under_its_first_name():
     fleet = Fleet()
     fleet.register("again", fleet.eu.id)
     snapshot = fleet.snapshot()
-    assert snapshot.blocked_reason("eu") is None
-    assert snapshot.blocked_reason("again").reason == "ClusterNotReady"
+    assert snapshot.cluster_index.blocked_reason("eu") is None
+    assert snapshot.cluster_index.blocked_reason("again").reason == "ClusterNotReady"
 
 
 @pytest.mark.parametrize(("deletion_policy", "known"), [("Delete", True), ("Orphan", False)])
@@ -48,7 +53,7 @@ def test_a_deleted_cluster_is_known_only_if_its_copies_are_to_go(deletion_policy
 
 def test_there_is_no_client_for_an_unknown_cluster():
     with pytest.raises(BadInput, match="asia"):
-        Fleet().snapshot().client_for("asia")
+        Fleet().snapshot().clients.of("asia")
 
 
 def test_a_kind_that_is_not_served_is_not_taken_for_having_no_policies():
@@ -72,7 +77,9 @@ def test_policies_that_cover_a_key_come_cluster_wide_first_and_then_by_age(sourc
     fleet.add_policy(name="older")
     fleet.add_policy(objects.named(SOURCE), name="by-name")
     fleet.add_policy(name="everywhere", namespace="")
-    assert [each.policy.key.name for each in fleet.snapshot().covering(key_of(source))] == names
+    assert [
+        each.policy.key.name for each in fleet.snapshot().index.covering(key_of(source))
+    ] == names
 
 
 def test_a_type_is_watched_once_however_many_policies_select_it():
@@ -91,9 +98,9 @@ def test_rereading_sees_the_present_policies_that_can_reach_the_key():
     fleet.edit_cluster(spec={"suspend": True})
     again = for_deletion(snapshot, key_of(SOURCE), "eu", POLICY_REF, math.inf)
     assert again.policies.keys() == {POLICY_REF, "ClusterPropagation/policy"}
-    assert again.blocked_reason("eu")
+    assert again.cluster_index.blocked_reason("eu")
     assert not snapshot.policies
-    assert not snapshot.blocked_reason("eu")
+    assert not snapshot.cluster_index.blocked_reason("eu")
 
 
 LABELLED = {"labels": {"tier": "1"}}
@@ -118,7 +125,7 @@ DOES_NOT_REPLAN = {
 def test_a_policys_revision_changes_only_when_its_sources_need_a_new_plan(change):
     def revision():
         snapshot = fleet.snapshot()
-        return snapshot.revision(snapshot.syncers[POLICY_REF])
+        return policy_digest(snapshot, snapshot.syncers[POLICY_REF])
 
     fleet = Fleet()
     fleet.add_policy()
@@ -133,6 +140,9 @@ def test_a_preview_reads_objects_as_if_they_were_applied():
     fleet.hub.remove(policy)
     edited = objects.configmap("shop", data={"k": "new"})
     snapshot = fleet.snapshot()
-    preview = snapshot.assuming({key_of(policy): policy, key_of(edited): edited})
-    assert (list(preview.policies), preview.read(key_of(SOURCE))) == ([POLICY_REF], edited)
-    assert (list(snapshot.policies), snapshot.read(key_of(SOURCE))["data"]) == ([], {"k": "v"})
+    preview = assuming(snapshot, {key_of(policy): policy, key_of(edited): edited})
+    assert (list(preview.policies), preview.clients.read(key_of(SOURCE))) == ([POLICY_REF], edited)
+    assert (list(snapshot.policies), snapshot.clients.read(key_of(SOURCE))["data"]) == (
+        [],
+        {"k": "v"},
+    )

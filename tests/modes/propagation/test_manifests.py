@@ -2,8 +2,8 @@
 
 import pytest
 
-from kubeferry.sdk.patches import merge_patch
-from kubeferry.sdk.portable import portable
+from kubeferry.kinds.patches import merge_patch
+from kubeferry.kinds.portable import portable
 from tests.support import objects
 from tests.support.fake_cluster import invalid
 from tests.support.fleet import key_of

@@ -11,9 +11,9 @@ from kubeferry.apis import marks
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import CONFIGMAPS, Key
+from kubeferry.kinds.portable import portable
 from kubeferry.modes.propagation import overrides, variables
 from kubeferry.modes.propagation.types import PropagationSpec
-from kubeferry.sdk.portable import portable
 from tests.support.objects import configmap, container, deployment, propagation, replace_op, secret
 
 EU = Cluster({"metadata": {"name": "eu", "labels": {"a.io/zone": "z1", "echo": "${cluster.name}"}}})

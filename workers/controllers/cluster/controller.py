@@ -16,7 +16,7 @@ from workers.runtime.work import Job, Work
 
 
 def reconcile_cluster(services: Services, snapshot: Snapshot, request: Request) -> Work:
-    key, obj = request.key, snapshot.client.get(request.key)
+    key, obj = request.key, snapshot.clients.hub.get(request.key)
     cluster = _update_finalizer(snapshot, Cluster(obj)) if obj else None
     publish(services, key, cluster)
     if cluster is None:
@@ -31,8 +31,8 @@ def reconcile_cluster(services: Services, snapshot: Snapshot, request: Request) 
 
 def _update_finalizer(snapshot: Snapshot, cluster: Cluster) -> Cluster | None:
     """Returns None once the registration is deleted and waits for nothing."""
-    key, hub = cluster.key, snapshot.client
-    waits = cluster.leaving and snapshot.policies_on(cluster.name)
+    key, hub = cluster.key, snapshot.clients.hub
+    waits = cluster.leaving and snapshot.index.policies_on(cluster.name)
     is_done = marks.is_terminating(cluster.obj) and (
         not waits or is_crd_deleted(hub, key.cluster, key.gvr)
     )

@@ -13,6 +13,7 @@ from kubeferry.clusters.hub import cluster_id
 from kubeferry.clusters.peering import handover
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import Key, Object
+from kubeferry.engine.snapshot.refresh import dependants_of
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.handlers.services import Services
 from kubeferry.kube.client import Client
@@ -50,7 +51,7 @@ def publish(services: Services, key: Key, cluster: Cluster | None) -> None:
     # Logged first, so that a policy that appears meanwhile is planned with this change.
     services.changes.add([key])
     snapshot = services.snapshot()
-    refs = {*snapshot.dependants_of(key.name, cluster), *snapshot.index.with_problems}
+    refs = {*dependants_of(snapshot, key.name, cluster), *snapshot.index.with_problems}
     # A warning may have been about this cluster, as it was before.
     refs.update(ref for ref, each in snapshot.policies.items() if each.status.get("warnings"))
     services.changes.publish(key, state, (snapshot.policies[ref].key for ref in refs))
@@ -68,7 +69,7 @@ class HealthCheck:
     def run(self) -> Report:
         name, failed = self.cluster.name, False
         try:
-            secret = credentials.read_secret(self.snapshot.client, self.cluster)
+            secret = credentials.read_secret(self.snapshot.clients.hub, self.cluster)
             ready, fields = self._examine(secret)
         except KubeferryError as error:
             if isinstance(error, Unreachable) and error.unreachable != name:
@@ -97,7 +98,7 @@ class HealthCheck:
 
     def _examine(self, secret: Object) -> tuple[ReadyCondition, Object]:
         cluster, ready = self.cluster, ReadyCondition.of(self.cluster.obj)
-        member = self.snapshot.connections.unverified(cluster, secret)
+        member = self.snapshot.connectors.members.unverified(cluster, secret)
         due = credentials.is_renewal_due(secret)
         in_doubt = not ready.ready or cluster.name in self.request.unreachable
         # A peer is pinged even with pings off, because nothing else tells what it allows.
@@ -105,13 +106,15 @@ class HealthCheck:
             # With pings off, a member that fails to answer stays Ready.
             with suppress(KubeError):
                 version = secret["metadata"]["resourceVersion"]
-                member = self.snapshot.connections.verified(cluster, version)
+                member = self.snapshot.connectors.members.verified(cluster, version)
                 ready = self._attend_to_lease(member) or ready
             return ready, {}
         try:
             fields = self._ping(member)
         except Unauthorized:
-            if self.granted and handover.receive(self.snapshot.client, member, cluster, secret):
+            if self.granted and handover.receive(
+                self.snapshot.clients.hub, member, cluster, secret
+            ):
                 log.info("%s: new token received", cluster.key)
             raise
         ready = ReadyCondition(True, "Reachable", "the API server answers")
@@ -131,7 +134,9 @@ class HealthCheck:
         cluster, timeout = self.cluster, self.cluster.spec.health.timeout_seconds
         seen = cluster_id(member, timeout)
         check_id(cluster, seen)
-        others = (each for each in self.snapshot.fleet.with_id(seen) if each.name != cluster.name)
+        others = (
+            each for each in self.snapshot.cluster_index.with_id(seen) if each.name != cluster.name
+        )
         everyone = [*others, cluster]
         if first := first_registration(cluster.name, seen, everyone):
             raise DuplicateCluster(f"this cluster is already joined as {first.name}")
@@ -156,7 +161,12 @@ class HealthCheck:
         snapshot = self.snapshot
         try:
             credentials.renew(
-                snapshot.client, member, self.cluster, secret, snapshot.hub.id, snapshot.settings
+                snapshot.clients.hub,
+                member,
+                self.cluster,
+                secret,
+                snapshot.hub.id,
+                snapshot.settings,
             )
         except KubeferryError as error:
             return ReadyCondition(
@@ -168,7 +178,7 @@ class HealthCheck:
     def _hand_over_token(self, peer: Client, secret: Object) -> ReadyCondition | None:
         try:
             if handover.send(
-                self.snapshot.client, peer, self.cluster, secret, self.snapshot.settings
+                self.snapshot.clients.hub, peer, self.cluster, secret, self.snapshot.settings
             ):
                 log.info("%s: new token handed over", self.cluster.key)
         except KubeferryError as error:
@@ -194,14 +204,15 @@ class HealthCheck:
     def _write(self, ready: ReadyCondition, fields: Object) -> Cluster:
         cluster, snapshot = self.cluster, self.snapshot
         if cluster.leaving:
-            waiting = (
-                f"waiting for the copies of {', '.join(snapshot.policies_on(cluster.name)[:5])}"
-            )
+            policies = snapshot.index.policies_on(cluster.name)
+            waiting = f"waiting for the copies of {', '.join(policies[:5])}"
             cause = "" if ready.ready else f", but {ready.message}"
             way_out = f"`kubeferry unjoin {cluster.name} --force` ends the wait"
             ready = ReadyCondition(False, "Withdrawing", f"{waiting} to go{cause}; {way_out}")
         fields = fields | {"observedGeneration": cluster.obj["metadata"]["generation"]}
-        written = Cluster(write_status(snapshot.client, REMOTE_CLUSTER, cluster.obj, ready, fields))
+        written = Cluster(
+            write_status(snapshot.clients.hub, REMOTE_CLUSTER, cluster.obj, ready, fields)
+        )
         if written.digest != cluster.digest:
             publish(self.services, cluster.key, written)
         return written

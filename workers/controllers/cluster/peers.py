@@ -25,7 +25,7 @@ class Granted:
 
 
 def grant(snapshot: Snapshot, cluster: Cluster) -> Granted:
-    access, settings = PeerAccess(snapshot.client, cluster.name), snapshot.settings
+    access, settings = PeerAccess(snapshot.clients.hub, cluster.name), snapshot.settings
     sends, accepts = cluster.sends(settings), cluster.accepts(settings)
     # Rights are always revoked, but are granted only once the cluster's ID is known.
     known, ending, withdrawing = bool(cluster.id), False, False
@@ -33,10 +33,10 @@ def grant(snapshot: Snapshot, cluster: Cluster) -> Granted:
         if not accepts:
             ending = access.set_incoming(None)
         types = exchanged_types(
-            snapshot.client, snapshot.policies.values(), cluster.name, cluster.labels
+            snapshot.clients.hub, snapshot.policies.values(), cluster.name, cluster.labels
         )
         if not sends:
-            withdrawing = access.end_outgoing(types, bool(snapshot.policies_on(cluster.name)))
+            withdrawing = access.end_outgoing(types, bool(snapshot.index.policies_on(cluster.name)))
         access.ensure_identity()
         if accepts:
             ending = access.set_incoming(types, widen=known)

@@ -12,6 +12,11 @@ def announce(services: Services, snapshot: Snapshot, policy: Policy) -> None:
         copies = f"{count} {'copy' if count == 1 else 'copies'} on {change.cluster}"
         if change.action in (Action.DELETE, Action.ORPHAN):
             message = f"{change.action} {copies}, because {change.cause}"
-            inform(snapshot.client, policy.obj, "Withdrawn", message)
+            inform(snapshot.clients.hub, policy.obj, "Withdrawn", message)
         else:
-            warn(snapshot.client, policy.obj, "DriftRepaired", f"repaired {copies}: {change.cause}")
+            warn(
+                snapshot.clients.hub,
+                policy.obj,
+                "DriftRepaired",
+                f"repaired {copies}: {change.cause}",
+            )

@@ -8,6 +8,7 @@ from kubeferry.core.errors import KubeferryError
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import Key, Object
 from kubeferry.engine.prune.definitions import is_crd_deleted
+from kubeferry.engine.snapshot.digest import policy_digest
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.handlers.services import Services
 from kubeferry.handlers.sources import enqueue_selected
@@ -41,14 +42,14 @@ def reconcile_policy(services: Services, snapshot: Snapshot, request: Request, k
         # Sources were skipped until this was recorded, so they are all listed again.
         services.changes.add([key])
         statuses.drop_listings(key)
-    revision = snapshot.revision(syncer)
+    revision = policy_digest(snapshot, syncer)
     _publish(services, snapshot, syncer.policy, revision)
 
     counts = statuses.counts(key)
     if counts.listed != revision:
         if fault := _list(services, snapshot, syncer, revision):
             ready = ReadyCondition(False, "ListFailed", fault)
-            write_status(snapshot.client, kind, syncer.policy.obj, ready, {})
+            write_status(snapshot.clients.hub, kind, syncer.policy.obj, ready, {})
             return Work([Report(WHOLE_KEY, failed=True, summary=fault)])
         counts = statuses.counts(key)
 
@@ -60,7 +61,7 @@ def reconcile_policy(services: Services, snapshot: Snapshot, request: Request, k
 
 def _read(snapshot: Snapshot, kind: Kind, key: Key) -> Policy | None:
     """Returns None if the policy is gone, or is going and no longer has our finalizer."""
-    hub, scope = snapshot.client, snapshot.kinds.get(kind)
+    hub, scope = snapshot.clients.hub, snapshot.kinds.get(kind)
     obj = hub.get(key) if scope and scope.covers(key) else None
     if obj is None:
         return None
@@ -122,8 +123,8 @@ def _report(
 def _remove_finalizers(snapshot: Snapshot, policy: Policy) -> Object:
     obj = policy.obj
     if foreign := policy.kind.foreign:
-        obj = set_finalizer(snapshot.client, policy.key, obj, False, foreign.finalizer)
-    return set_finalizer(snapshot.client, policy.key, obj, False)
+        obj = set_finalizer(snapshot.clients.hub, policy.key, obj, False, foreign.finalizer)
+    return set_finalizer(snapshot.clients.hub, policy.key, obj, False)
 
 
 def _record_footprint(snapshot: Snapshot, syncer: FullSyncer) -> FullSyncer:
@@ -134,14 +135,14 @@ def _record_footprint(snapshot: Snapshot, syncer: FullSyncer) -> FullSyncer:
     policy = syncer.policy
     if policy.terminating:
         return syncer
-    obj = set_finalizer(snapshot.client, policy.key, policy.obj, True)
+    obj = set_finalizer(snapshot.clients.hub, policy.key, policy.obj, True)
     known = (name for name in syncer.declared.footprint.clusters if snapshot.destinations[name].id)
     footprint = policy.footprint | syncer.declared.footprint.within(known)
     matching = selectors.matching(snapshot, syncer)
     if footprint != policy.footprint or matching:
         ready = ReadyCondition(False, "Progressing", "listing the sources")
         obj = write_status(
-            snapshot.client,
+            snapshot.clients.hub,
             policy.kind,
             obj,
             ready,
@@ -167,7 +168,7 @@ def _publish(services: Services, snapshot: Snapshot, policy: Policy, revision: s
 def _dependants(snapshot: Snapshot, changed: Key) -> list[Key]:
     """What a policy's change affects: peers' rights, and policies of its kind that depend on it."""
     kind = snapshot.registry.kind_of(changed)
-    peers = [cluster.key for cluster in snapshot.fleet.peers]
+    peers = [cluster.key for cluster in snapshot.cluster_index.peers]
     if kind is None or not snapshot.registry.has_siblings(kind):
         return peers
     others = (each.key for each in snapshot.policies.values() if each.kind is kind)
@@ -183,7 +184,7 @@ def _list(services: Services, snapshot: Snapshot, syncer: FullSyncer, revision: 
     for scopes in grouped(syncer.declared.sources):
         scope = scopes[0]
         # It is listed later: the revision changes when the cluster becomes readable.
-        if not snapshot.is_readable(scope.cluster):
+        if not snapshot.cluster_index.is_readable(scope.cluster):
             continue
         if scope.cluster in unreachable:
             faults.append(f"{scope.cluster} does not answer")

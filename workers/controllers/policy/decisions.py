@@ -41,7 +41,7 @@ class Step:
         fleet = FleetState(not self._counts.pending_keys, self._on, self._healthy_on, is_steady)
         decision = self._syncer.decide(Reader(self._snapshot), fleet)
         if decision.new_revision:
-            revisions.save(self._snapshot.client, self._policy.ref, decision.new_revision)
+            revisions.save(self._snapshot.clients.hub, self._policy.ref, decision.new_revision)
             self._statuses.forget_steady(self._policy.key, "sources")
         if "rollout" in self._policy.status and not decision.status.get("rollout"):
             delete_revisions(self._snapshot, self._policy)
@@ -49,7 +49,7 @@ class Step:
 
     def finish(self, decision: Decision, written: Policy) -> None:
         """Call once the decision is in the policy's status."""
-        hub, policy = self._snapshot.client, self._policy
+        hub, policy = self._snapshot.clients.hub, self._policy
         for notice in decision.notices:
             (warn if notice.is_warning else inform)(hub, policy.obj, notice.reason, notice.message)
         if lapses := vars(self).get("_lapses"):
@@ -102,7 +102,7 @@ class Step:
 
 def delete_revisions(snapshot: Snapshot, policy: Policy) -> None:
     if "rollout" in policy.status or "rollout" in policy.obj["spec"]:
-        revisions.delete(snapshot.client, policy.ref, lambda *_: True)
+        revisions.delete(snapshot.clients.hub, policy.ref, lambda *_: True)
 
 
 def _history(policy: Policy) -> dict[str, int]:

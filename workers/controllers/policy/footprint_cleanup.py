@@ -105,13 +105,14 @@ class FootprintCleanup:
             for name in self._unconfirmed
             # Where copies are held, a search would only find them again.
             if not (
-                self._snapshot.blocked_reason(name) or (name, State.HELD) in self._counts.copies
+                self._snapshot.cluster_index.blocked_reason(name)
+                or (name, State.HELD) in self._counts.copies
             )
         ]
         return Work(resets, searches)
 
     def _why(self, name: str) -> str:
-        if blocked := self._snapshot.blocked_reason(name):
+        if blocked := self._snapshot.cluster_index.blocked_reason(name):
             return blocked.message
         if name in self._unreachable:
             message = not_ready(name).message
@@ -136,7 +137,7 @@ class FootprintCleanup:
             if left or refused:
                 message = f"{cluster} does not let this hub withdraw; any copies left there stay"
                 log.warning("%s: %s", self._policy.key, message)
-                warn(self._snapshot.client, self._policy.obj, "CopiesLeft", message)
+                warn(self._snapshot.clients.hub, self._policy.obj, "CopiesLeft", message)
             note(cluster, "")
             return Report(cluster, summary="no copies are left within reach")
         note(cluster, why)
@@ -155,7 +156,7 @@ class FootprintCleanup:
                     if source := source_of(self._snapshot, target, obj):
                         left.append(SeenCopy(target, UNKNOWN, Key.from_id(source, gvr.version)))
             except Forbidden as error:
-                if not self._snapshot.means_no_copies(cluster, error):
+                if not self._snapshot.clients.means_no_copies(cluster, error):
                     raise
                 refused.append(gvr)
         return left, refused

@@ -23,7 +23,7 @@ class FleetHealth:
 
     def silence(self, cluster: str) -> str:
         """Returns why nothing can be known of the cluster's copies now, or ""."""
-        if blocked := self._snapshot.blocked_reason(cluster):
+        if blocked := self._snapshot.cluster_index.blocked_reason(cluster):
             return blocked.message
         registered = self._snapshot.clusters.get(cluster)
         is_down = cluster in self._unreachable or not (registered and registered.is_ready)
@@ -34,7 +34,8 @@ class FleetHealth:
         """Whether a cluster with copies has failed to answer, though its pings have not."""
         names = {name for name, _ in self._counts.copies} & {*self._unreachable}
         return any(
-            name in self._snapshot.clusters and self._snapshot.is_readable(name) for name in names
+            name in self._snapshot.clusters and self._snapshot.cluster_index.is_readable(name)
+            for name in names
         )
 
     def on(self, cluster: str) -> Counter[Health]:

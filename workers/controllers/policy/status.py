@@ -15,9 +15,9 @@ from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import HUB, Key, Object
 from kubeferry.engine.plan.reader import Reader
 from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.kinds.rules import reports_health
 from kubeferry.sdk.decisions import Decision
 from kubeferry.sdk.full_syncer import FullSyncer
-from kubeferry.sdk.rules import reports_health
 from kubeferry.state.key_state import WHOLE_KEY
 from kubeferry.state.status.outcomes import CopyIssue
 from kubeferry.state.status.store import StatusCounts
@@ -49,7 +49,7 @@ class PolicyStatus:
         self._decision = decision
 
     def write(self, revision: str) -> Policy:
-        policy, hub, read = self._policy, self._snapshot.client, Reader(self._snapshot)
+        policy, hub, read = self._policy, self._snapshot.clients.hub, Reader(self._snapshot)
         warnings = [*self._syncer.checks.warnings, *self._decision.warnings]
         # These take reads, which would slow a first sync down. Until it ends, the last ones stand.
         earlier = [each for each in policy.status.get("warnings", ()) if each not in warnings]
@@ -110,7 +110,7 @@ class PolicyStatus:
         if is_change and has_status and healthy.reason != Health.PROGRESSING:
             tell = inform if healthy.ready else warn
             reason = "HealthUnknown" if healthy.reason == Health.UNKNOWN else healthy.reason
-            tell(self._snapshot.client, policy.obj, reason, healthy.message)
+            tell(self._snapshot.clients.hub, policy.obj, reason, healthy.message)
 
     def _obstacles(self) -> Iterator[ReadyCondition]:
         """Each reason why the policy is not Ready, the most important first."""
@@ -129,8 +129,8 @@ class PolicyStatus:
         if self._decision.obstacle:
             yield self._decision.obstacle
         for name in sorted({scope.cluster for scope in self._syncer.declared.sources}):
-            if not self._snapshot.is_readable(name):
-                why = self._snapshot.blocked_reason(name) or not_ready(name)
+            if not self._snapshot.cluster_index.is_readable(name):
+                why = self._snapshot.cluster_index.blocked_reason(name) or not_ready(name)
                 yield ReadyCondition(False, why.reason, why.message)
         for name in self._clusters_not_ready:
             why = not_ready(name)
@@ -248,7 +248,7 @@ class PolicyStatus:
         gvr = next((each for each in known if each.type == source.gvr.type), source.gvr)
         # The hub is asked, because the source's own cluster may not answer.
         with suppress(KubeferryError):
-            return self._snapshot.client.discovery.by_gvr(gvr).kind
+            return self._snapshot.clients.hub.discovery.by_gvr(gvr).kind
         return source.gvr.type
 
     @cached_property

@@ -32,10 +32,10 @@ def reconcile_source(
     services: Services, snapshot: Snapshot, request: Request, reads: ReadLimiter, ahead: ReadAhead
 ) -> Work:
     # Plan: read the source, and ask each policy which copies it wants.
-    limit = partial(reads.limit, is_blocked=snapshot.blocked_reason)
+    limit = partial(reads.limit, is_blocked=snapshot.cluster_index.blocked_reason)
     read = Reader(snapshot, limit, issues_tokens=True, ahead=ahead, only=request.only)
     # A plan that reads the members is made in each one's own job, so that none delays another.
-    covering = snapshot.covering(request.key)
+    covering = snapshot.index.covering(request.key)
     by_cluster = any(syncer.declared.reads_destinations for syncer in covering)
     read.only = () if by_cluster else read.only
     plan = Plan(snapshot, request.key, read)
@@ -90,13 +90,13 @@ class _Writer:
             return Job(cluster, forget, skip=lambda _: forget(), needs_requests=False)
         if self.by_cluster:
             run, skip = partial(self._plan_and_write, cluster), partial(self._not_planned, cluster)
-            return Job(cluster, run, skip, snapshot.blocked_reason(cluster))
+            return Job(cluster, run, skip, snapshot.cluster_index.blocked_reason(cluster))
         destination = Destination(self.plan, cluster, records)
         return Job(
             cluster,
             run=partial(self._write, cluster, destination),
             skip=partial(self._skip, cluster, destination),
-            blocked=snapshot.blocked_reason(cluster),
+            blocked=snapshot.cluster_index.blocked_reason(cluster),
             needs_requests=destination.needs_requests,
         )
 
@@ -134,7 +134,7 @@ def _add_finalizers(plan: Plan, request: Request) -> None:
         if found := plan.source:
             key, source = found
             request.lease.check()
-            client = plan.snapshot.client_for(key.cluster)
+            client = plan.snapshot.clients.of(key.cluster)
             try:
                 plan.read.objects[key] = set_finalizer(client, key, source, True, name)
             except KubeferryError as error:
@@ -152,5 +152,5 @@ def _warn_source(plan: Plan) -> str:
         return ""
     key, source = plan.source
     for each in warnings:
-        warn_once(plan.snapshot.client_for(key.cluster), source, each.reason, each.message)
+        warn_once(plan.snapshot.clients.of(key.cluster), source, each.reason, each.message)
     return "; ".join(each.message for each in warnings)

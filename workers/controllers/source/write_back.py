@@ -110,7 +110,7 @@ class WriteBack:
             elif isinstance(action, actions.Enqueue):
                 self._queue.enqueue([action.key], Lane.LIVE)
             elif source:
-                source = self._carry_out(plan.snapshot.client_for(key.cluster), key, source, action)
+                source = self._carry_out(plan.snapshot.clients.of(key.cluster), key, source, action)
         return report, any(isinstance(action, actions.SetStatus) for action in asked)
 
     def _carry_out(

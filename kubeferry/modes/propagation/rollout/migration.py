@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from kubeferry.apis.rollout import RolloutStatus
+from kubeferry.kinds.portable import portable
 from kubeferry.modes.propagation.sources import Origin, Source
-from kubeferry.sdk.portable import portable
 
 
 def as_stored_then(sources: Iterable[Source]) -> list[Source]:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.core.words import some
 from kubeferry.modes.propagation.types.split import Share, Shares, Split, Weight
-from kubeferry.sdk.apportion import Candidate, apportion
+from kubeferry.releases.apportion import Candidate, apportion
 
 
 def divide(split: Split, total: int, clusters: Mapping[str, Cluster], before: Shares) -> Shares:

@@ -13,6 +13,8 @@ from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import CRDS, GVR, HUB, Key, Object, ResourceType
 from kubeferry.core.words import some
+from kubeferry.kinds import patches
+from kubeferry.kinds.rules import is_custom
 from kubeferry.modes.propagation import overrides
 from kubeferry.modes.propagation.contents import LiveContents
 from kubeferry.modes.propagation.sources import Source
@@ -20,13 +22,11 @@ from kubeferry.modes.propagation.split import failover, shares
 from kubeferry.modes.propagation.types import PropagationSpec
 from kubeferry.modes.propagation.types.sources import Target
 from kubeferry.modes.propagation.types.split import Shares, Split
-from kubeferry.sdk import patches
-from kubeferry.sdk.apportion import MAX_REPLICAS
+from kubeferry.releases.apportion import MAX_REPLICAS
 from kubeferry.sdk.checks import Checks, Problem
 from kubeferry.sdk.context import Read
 from kubeferry.sdk.decisions import Decision, FleetState, Notice
 from kubeferry.sdk.desired import NOT_FOUND, Skip
-from kubeferry.sdk.rules import is_custom
 
 _REPLICAS = "/spec/replicas"
 _BUILT_IN = ("deployments.apps", "statefulsets.apps", "replicasets.apps", "replicationcontrollers")

@@ -2,59 +2,21 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
 
 from kubeferry.apis import marks
 from kubeferry.apis.crds import crd
-from kubeferry.apis.health import CopyHealth
-from kubeferry.apis.kinds import Kind
-from kubeferry.apis.policy import POLICY_COLUMNS, PolicyStatus
 from kubeferry.apis.pruning import PrunedSpec
 from kubeferry.apis.remotecluster import REMOTE_CLUSTER
 from kubeferry.core.errors import BadInput, KubeferryError
-from kubeferry.core.keys import DNS_NAME, GVR, Object
-from kubeferry.sdk.guard import PluginFailed, blaming
-from kubeferry.sdk.registry import Mode, Plugin
-from kubeferry.sdk.rules import RULES, Rules, is_custom
+from kubeferry.core.keys import DNS_NAME, Object
+from kubeferry.kinds.rules import RULES, Rules, is_custom
+from kubeferry.plugins.guard import PluginFailed, blaming
+from kubeferry.plugins.registry import Plugin
+from kubeferry.sdk.mode import KindRules, Mode
 from kubeferry.sdk.syncer import Syncer
 
 MODES_GROUP, KINDS_GROUP = "kubeferry.modes", "kubeferry.kinds"
-
-
-def policy_kind(
-    name: str,
-    *,
-    group: str,
-    spec: type[PrunedSpec],
-    doc: str,
-    version: str = "v1alpha1",
-    plural: str = "",
-    namespaced: bool = False,
-) -> Kind:
-    """Declares the kind of a plug-in's policies. Its CRD is generated from `spec`."""
-    gvr = GVR.parse(f"{group}/{version}/{plural or name.lower() + 's'}")
-    return Kind(name, doc, spec, PolicyStatus, namespaced, POLICY_COLUMNS, plugin_gvr=gvr)
-
-
-@dataclass(frozen=True, kw_only=True)
-class KindRules:
-    """Rules for one type, which hold in every mode. The entry point's name says which type."""
-
-    #: Dotted paths to fields that belong to their cluster, and are never copied.
-    local_fields: tuple[str, ...] = ()
-    #: JSON pointers to fields that are left to the member once the copy exists.
-    retained_fields: tuple[str, ...] = ()
-    #: Deleting such an object destroys data, so by default an unwanted copy is orphaned.
-    holds_data: bool = False
-    #: The dotted path to its Pod spec, for `images`, `env` and dependencies.
-    pod_spec: str = ""
-    #: Judges a copy whose `status.observedGeneration`, if it has one, is not behind.
-    health: Callable[[Object], CopyHealth] | None = None
-    #: Given the copy that a Reflection would make, returns the one to make, or None for none.
-    reflect: Callable[[Object], Object | None] | None = None
-    #: A Reflection orphans an unwanted copy, instead of deleting it.
-    orphan_reflected: bool = False
 
 
 def load(built_in: Sequence[Mode]) -> tuple[list[Mode], list[Plugin]]:

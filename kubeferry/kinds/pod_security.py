@@ -4,11 +4,9 @@ Without them, a user could run on a member the privileged Pod that the hub would
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from kubeferry.apis import fieldsets, marks
 from kubeferry.core.keys import Object
-from kubeferry.sdk.desired import FullCopy
 
 _PREFIX = "pod-security.kubernetes.io/"
 _ENFORCE, _ENFORCE_VERSION = f"{_PREFIX}enforce", f"{_PREFIX}enforce-version"
@@ -30,16 +28,12 @@ def without_members_own(wanted: Mapping[str, str], live: Object) -> dict[str, st
     }
 
 
-def inheriting(copy: FullCopy, on_hub: Object | None) -> FullCopy:
-    """Returns a Namespace's copy with the hub's labels, other than those that it sets itself."""
-    inherited, own = labels(on_hub), marks.labels(copy.body)
+def inheriting(body: Object, on_hub: Object | None, live: Object | None = None) -> Object:
+    """Returns the Namespace `body` with the hub's labels, other than those that it sets itself."""
+    inherited, own = labels(on_hub), marks.labels(body)
     if inherited.keys() <= own.keys():
-        return copy
-    return replace(
-        copy,
-        body=_with_labels(copy.body, inherited | own),
-        body_for=lambda live: _with_labels(copy.body, without_members_own(inherited, live) | own),
-    )
+        return body
+    return _with_labels(body, (without_members_own(inherited, live) if live else inherited) | own)
 
 
 def at_least(on_hub: Object | None, body: Object) -> Object:

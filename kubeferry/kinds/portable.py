@@ -9,12 +9,10 @@ from kubeferry.apis import fieldsets, marks
 from kubeferry.apis.fieldsets import FieldSet
 from kubeferry.core.blanks import without_blanks
 from kubeferry.core.keys import Key, Object
-from kubeferry.sdk.desired import Skip
-from kubeferry.sdk.rules import rules_for
+from kubeferry.kinds.rules import rules_for
 
 Path = tuple[str, ...]
 
-CLUSTER_LOCAL = Skip("NeverCopied", "it belongs to its own cluster, and is never copied")
 
 # Labels and annotations that are never copied. With them, a tool on the member would take the copy
 # for its own and prune it.

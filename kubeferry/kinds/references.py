@@ -15,7 +15,7 @@ from kubeferry.core.keys import (
     Key,
     Object,
 )
-from kubeferry.sdk.rules import pod_spec_of
+from kubeferry.kinds.rules import pod_spec_of
 
 #: The types that can be referred to, with their kinds.
 KINDS = {

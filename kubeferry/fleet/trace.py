@@ -11,6 +11,7 @@ from kubeferry.engine.plan.plan import Plan
 from kubeferry.engine.preview.preview import Previewer
 from kubeferry.engine.results import Result
 from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.fleet.releases import describe_copy, overrides_of
 
 
 def explain(snapshot: Snapshot, key: Key, with_unrelated: bool = False) -> Object:
@@ -25,12 +26,12 @@ def explain(snapshot: Snapshot, key: Key, with_unrelated: bool = False) -> Objec
     plan, source = preview.plan, None
     for entry, syncer in product(entries, plan.syncers):
         if syncer.policy.ref in entry["policy"].split(", "):
-            entry |= syncer.describe_copy(key, entry["name"], plan.read)
+            entry |= describe_copy(syncer, key, entry["name"], plan.read)
     is_stored = any(
         key.id in each.declared.stored and not each.has_source_object(key) for each in plan.syncers
     )
     if not is_stored:
-        source = snapshot.read(key)
+        source = snapshot.clients.read(key)
     return {
         "key": key.id,
         "exists": is_stored or source is not None,
@@ -56,7 +57,7 @@ def _origins(snapshot: Snapshot, key: Key, obj: Object | None) -> Iterator[Key]:
                 within = key.name if key.gvr.type == NAMESPACES.type else key.namespace
                 other = Key(key.cluster, scope.gvr, within, key.name)
                 places = (each.id for each in syncer.targets(other, key.cluster))
-                if key.id in places and snapshot.read(other):
+                if key.id in places and snapshot.clients.read(other):
                     yield other
 
 
@@ -119,7 +120,7 @@ def _copy_entry(plan: Plan, result: Result) -> Iterator[Object]:
         "health": health.health if health else None,
         "healthMessage": health.message if health else "",
         "status": status,
-        "overrides": list(syncer.explain(plan.key, result.target, plan.read)) if syncer else [],
+        "overrides": overrides_of(syncer, plan.key, result.target, plan.read) if syncer else [],
     }
 
 

@@ -11,18 +11,10 @@ from kubeferry.apis.policy import Policy
 from kubeferry.apis.remotecluster import REMOTE_CLUSTER
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import HUB, Key
+from kubeferry.plugins.guard import GuardedSyncer
 from kubeferry.sdk.context import SyncerContext
 from kubeferry.sdk.full_syncer import FullSyncer
-from kubeferry.sdk.guard import GuardedSyncer
-from kubeferry.sdk.syncer import Syncer
-
-
-@dataclass(frozen=True)
-class Mode:
-    """One way to sync: its kinds of policy, and the syncer that interprets them."""
-
-    kinds: tuple[Kind, ...]
-    syncer: type[Syncer]
+from kubeferry.sdk.mode import Mode
 
 
 @dataclass(frozen=True)
@@ -66,6 +58,11 @@ class Registry:
         """Whether policies of this kind depend on each other."""
         made = self._syncers.get(kind)
         return made is not None and issubclass(made, FullSyncer) and made.sees_other_policies
+
+    def kind_with_siblings(self, ref: str) -> Kind | None:
+        """Returns a policy's kind, if policies of that kind depend on each other."""
+        kind = self.policy_kind(ref)
+        return kind if kind and self.has_siblings(kind) else None
 
     def kind_of(self, key: Key) -> Kind | None:
         """Returns the kind of a policy's or RemoteCluster's key, or None for a source's key."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from kubeferry.apis import fieldsets, marks
 from kubeferry.apis.health import CopyHealth
 from kubeferry.core.keys import GVR, SERVICES, SYSTEM_NAMESPACE, Key, Object
-from kubeferry.sdk import adjustments, aggregation, health
-from kubeferry.sdk.aggregation import Aggregation
+from kubeferry.kinds import adjustments, aggregation, health
+from kubeferry.kinds.aggregation import Aggregation
 
 _STATEFULSETS = GVR("apps", "v1", "statefulsets")
 _TEMPLATE = "spec.template.spec"

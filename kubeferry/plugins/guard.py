@@ -11,6 +11,7 @@ from kubeferry.core import nesting
 from kubeferry.core.errors import KubeferryError, NotReadyYet
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import GVR, HUB, Key
+from kubeferry.kinds.rules import rules_for
 from kubeferry.sdk.checks import Problem
 from kubeferry.sdk.context import Read, SyncerContext
 from kubeferry.sdk.desired import (
@@ -25,7 +26,6 @@ from kubeferry.sdk.desired import (
     Warn,
 )
 from kubeferry.sdk.full_syncer import FullDeclaration, FullSyncer
-from kubeferry.sdk.rules import rules_for
 from kubeferry.sdk.syncer import Declaration, MapsChanges, Orphans, Syncer, WritesBack
 from kubeferry.sdk.write_back import CopyObservation, SourceAction
 

@@ -11,7 +11,7 @@ from kubeferry.clusters.connections import first_registration
 from kubeferry.core.keys import HUB, Key
 
 
-class Fleet:
+class ClusterIndex:
     def __init__(self, clusters: Mapping[str, Cluster], hub_cluster_id: str) -> None:
         self.clusters = clusters
         hub = {
@@ -52,6 +52,10 @@ class Fleet:
         if name not in self._blocked:
             self._blocked[name] = self._why_blocked(name)
         return self._blocked[name]
+
+    def is_readable(self, name: str) -> bool:
+        """Whether this cluster is ready and not blocked, so that its objects may be listed."""
+        return self.destinations[name].is_ready and not self.blocked_reason(name)
 
     def is_same_object(self, first: Key, second: Key) -> bool:
         """Whether two keys name one object, even through two names for the same cluster."""

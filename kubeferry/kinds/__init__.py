@@ -1,0 +1,1 @@
+"""What Kubernetes types mean: their health, references, local fields and Pod templates."""

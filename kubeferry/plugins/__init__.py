@@ -1,0 +1,1 @@
+"""Loads plug-ins, registers their modes beside the built-in ones, and contains their faults."""
