@@ -65,6 +65,7 @@ class Drain:
 
     def _row(self, snapshot: "Snapshot", ref: str, key: Key) -> tuple[bool, str] | None:
         from kubeferry.engine.plan.reader import Reader
+        from kubeferry.fleet.releases import describe_copy
 
         name, syncer = self._name, snapshot.syncers[ref]
         if not (share := describe_copy(syncer, key, name, Reader(snapshot)).get("share")):

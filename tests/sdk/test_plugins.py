@@ -8,6 +8,7 @@ import pytest
 from kubeferry import app, sdk
 from kubeferry.core.errors import KubeferryError
 from kubeferry.kinds import rules
+from kubeferry.plugins import loading
 from kubeferry.plugins.registry import Registry
 from kubeferry.sdk.testing import run_syncer
 from tests.support import objects
@@ -62,7 +63,7 @@ def load(monkeypatch):
         return loading.load(app.MODES)
 
     before = dict(rules.RULES)
-    yield loading
+    yield load_with
     rules.RULES.clear()
     rules.RULES.update(before)
 
