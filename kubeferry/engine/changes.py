@@ -7,8 +7,8 @@ from enum import StrEnum
 
 from kubeferry.apis.records import Permits
 from kubeferry.core.keys import Object
+from kubeferry.engine.fights import RepeatLimiter
 from kubeferry.engine.plan.readahead import ReadAhead
-from kubeferry.engine.repeats import RepeatLimiter
 
 
 class Action(StrEnum):

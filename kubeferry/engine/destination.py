@@ -11,8 +11,8 @@ from kubeferry.apis.fingerprint import fingerprint
 from kubeferry.apis.records import NOT_RECORDED, SYNCED, Outcome, Record, State
 from kubeferry.core.errors import KubeferryError, NotReadyYet
 from kubeferry.core.keys import Key, Object
-from kubeferry.engine import assessment
-from kubeferry.engine.apply import fights, scaling
+from kubeferry.engine import assessment, fights
+from kubeferry.engine.apply import scaling
 from kubeferry.engine.apply.applier import Applier
 from kubeferry.engine.apply.needs import NeedsMore, Waiting, check_needs, waiting_for_crd
 from kubeferry.engine.apply.ownership import AlreadyExists
@@ -182,12 +182,13 @@ class Destination:
         if is_same_content and fights.pause_left(repairs):
             trial = Applier(self._plan, planned, copy, before, dry_run).run()
             trial = push_status(member, copy, trial, dry_run)
-            fights.check_repair(repairs, find_repair(trial, before, planned.digest))
+            if repair := find_repair(trial, before, planned.digest):
+                fights.check_repair(repairs, repair.fields, repair.managers)
         change = push_status(member, copy, applier.run(), options)
         change = push_resize(member, copy, change, options)
         if repair := find_repair(change, before, planned.digest):
             change = replace(change, cause=repair.cause)
-            repairs = fights.counting(repairs, repair) if is_same_content else repairs
+            repairs = fights.count_repair(repairs, repair.fields) if is_same_content else repairs
         is_to_be_written = options.dry_run and change.action is not Action.NONE
         if is_to_be_written or change.after is None:
             return change, None

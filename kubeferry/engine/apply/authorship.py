@@ -25,8 +25,8 @@ from kubeferry.apis.fieldsets import FieldSet, children, item_name
 from kubeferry.apis.records import Record
 from kubeferry.core.blanks import is_blank
 from kubeferry.core.keys import Object
-from kubeferry.engine.apply.fights import recent_counts
 from kubeferry.engine.apply.starting_values import StartingValues
+from kubeferry.engine.fights import recent_counts
 from kubeferry.engine.plan.ignored import with_live_values, without
 from kubeferry.kinds.rules import Rules
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from kubeferry.engine.apply import fights
+from kubeferry.engine import fights
 from tests.support import objects
 from tests.support.fleet import SOURCE, Fleet, synced_fleet
 
@@ -109,3 +109,16 @@ def test_a_members_own_ca_bundle_stays_from_the_first_round(api_version, kind, s
     fleet.notice_drift()
     assert fleet.sync(source).writes == []
     assert fleet.eu.get(source)["spec"] == spec("member")
+
+
+def test_one_write_repeated_is_stopped_for_a_while_and_changing_ones_never():
+    now = 0
+    repeats = fights.RepeatLimiter(lambda: now)
+    for number in range(1000):
+        repeats.count("toggled", number % 2)
+    for _ in range(100):
+        repeats.count("fought over", "same")
+    with pytest.raises(fights.Contested, match="fought over"):
+        repeats.count("fought over", "same")
+    now = 61
+    repeats.count("fought over", "same")

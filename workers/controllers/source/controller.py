@@ -8,10 +8,10 @@ from kubeferry.clusters.finalizers import set_finalizer
 from kubeferry.core.errors import KubeferryError
 from kubeferry.engine.changes import WriteOptions
 from kubeferry.engine.destination import Destination
+from kubeferry.engine.fights import RepeatLimiter
 from kubeferry.engine.plan.plan import Plan
 from kubeferry.engine.plan.readahead import ReadAhead
 from kubeferry.engine.plan.reader import Reader
-from kubeferry.engine.repeats import RepeatLimiter
 from kubeferry.engine.results import Result
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.handlers.services import Services
