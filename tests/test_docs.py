@@ -24,15 +24,17 @@ def anchors(page):
 
 
 def test_the_reference_is_up_to_date():
-    assert reference.PAGE.read_text() == reference.render(), "run python -m scripts.reference"
+    texts = {page: page.read_text() for page in PAGES}
+    generated = {page: text for page, text in texts.items() if reference.NOTICE in text}
+    assert generated == reference.pages(), "run python -m scripts.reference"
 
 
 @each_page
 def test_links_lead_somewhere(page):
     for target, anchor in links(page):
-        assert target.exists()
+        assert target.exists(), target
         if anchor:
-            assert anchor in anchors(target)
+            assert anchor in anchors(target), target
 
 
 @each_page

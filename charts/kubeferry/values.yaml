@@ -8,7 +8,7 @@ imagePullSecrets: []
 # The ID that copies carry. Empty: kube-system's UID. Set it, and a rebuilt hub keeps its copies.
 hubId: ""
 
-# Variables from docs/reference.md, such as `KUBEFERRY_LOG_FORMAT: json`. All processes get them.
+# Variables for all processes, such as `KUBEFERRY_LOG_FORMAT: json`. See docs/reference/settings.md.
 settings: {}
 
 # What the Pods listen on. On an IPv6 cluster: "::".
