@@ -9,7 +9,7 @@ spec:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], resources: [nodes], operations: [DELETE]}
   validations:
-    # Change this if kubeferry's processes use an account outside kubeferry-system.
+    # Change this if kubeferry's processes use a ServiceAccount outside kubeferry-system.
     - expression: "'system:serviceaccounts:kubeferry-system' in request.userInfo.groups"
       message: only kubeferry deletes a virtual Node; unset spec.pods in its Reflection
 ---

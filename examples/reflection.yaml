@@ -29,7 +29,7 @@ spec:
       nodeSelector: {kubernetes.io/hostname: kubeferry-eu}   # without it, any node will do
       tolerations:
         - {key: kubeferry.dev/virtual-node, operator: Exists, effect: NoExecute}
-        # No tolerationSeconds, so the hub does not evict them while kubeferry or eu is away.
+        # No tolerationSeconds, so the hub does not evict them while kubeferry or eu is down.
         - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute}
         - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute}
       containers:

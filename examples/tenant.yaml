@@ -1,4 +1,4 @@
-# `kubeferry join team-a --role tenant` makes the RemoteCluster, and a Tenant with the defaults.
+# `kubeferry join team-a --role tenant` creates the RemoteCluster, and a Tenant with the defaults.
 # This one has its own DNS, network and quota, and may use the host's nodes that are tainted `tenants`.
 apiVersion: kubeferry.dev/v1alpha1
 kind: Tenant
