@@ -1,0 +1,237 @@
+"""The real handlers, queue and controllers, in one thread, between clusters in memory.
+
+    controllers.hub.add(source)
+    controllers.hub.add(policy)
+    controllers.run()
+    assert controllers.eu.get(source)
+
+Time passes only in `run`. The Redis is fakeredis, because its timers follow the patched clock.
+"""
+
+import json
+import time
+from collections import deque
+from types import SimpleNamespace
+
+import fakeredis
+
+from kubeferry import app
+from kubeferry.apis.remotecluster import REMOTE_CLUSTER
+from kubeferry.apis.settings import Settings
+from kubeferry.core.keys import GVR, SYSTEM_NAMESPACE, Key
+from kubeferry.kube.client import Client
+from kubeferry.kube.watch import Event
+from kubeferry.state.store import Store
+from scheduler.watches import wanted_watches
+from tests.support import objects
+from tests.support.fake_cluster import FakeCluster, resource_of
+from workers.controllers.dispatch import Dispatcher
+from workers.runtime.reads import ReadLimiter, read_slots
+from workers.runtime.timeouts import Timeouts
+
+MEMBERS = ("eu", "us", "ap")
+_WITH_STATUS = ("Deployment", "Propagation", "ClusterPropagation", "RemoteCluster")
+_MOST_ROUNDS = 200
+
+
+class Cluster(FakeCluster):
+    """Adds what controllers rely on: the status subresource, finalizers and Leases."""
+
+    def __init__(self, name):
+        #: Counts the changes to its objects.
+        self.edits = 0
+        super().__init__(name)
+        self.kinds["Lease"] = ("coordination.k8s.io/v1", True)
+        self._is_status_write = False
+        self.add(objects.namespace("shop"))
+
+    def all(self, kind):
+        return self._list(resource_of(kind), "", {"labelSelector": "", "fieldSelector": ""})
+
+    @property
+    def writes(self):
+        return [each for each in self.requests if each.verb not in ("get", "list")]
+
+    def remove(self, obj):
+        self.edits += 1
+        super().remove(obj)
+
+    def start_deleting(self, obj, **metadata):
+        self.edits += 1
+        super().start_deleting(obj, **metadata)
+
+    def _store(self, live, obj, dry_run=False):
+        self.edits += 1
+        return super()._store(live, obj, dry_run)
+
+    def _resources(self, api_version):
+        served = super()._resources(api_version)
+        with_status = [each for each in served if each["kind"] in _WITH_STATUS]
+        return served + [each | {"name": f"{each['name']}/status"} for each in with_status]
+
+    def _answer(self, method, path, query, headers, body):
+        if method == "POST" and path.endswith("/events"):
+            # A real server takes an Event's type and namespace from the path.
+            name, namespace = body["metadata"]["name"], path.split("/")[-2]
+            body |= objects.manifest("v1", "Event", namespace, name)
+        self._is_status_write = path.endswith("/status")
+        return super()._answer(method, path.removesuffix("/status"), query, headers, body)
+
+    def _write(self, verb, live, body, manager, dry_run):
+        if self._is_status_write and verb == "update":
+            body = live | {
+                "metadata": live["metadata"] | body["metadata"],
+                "status": body["status"],
+            }
+        obj = super()._write(verb, live, body, manager, dry_run)
+        if "deletionTimestamp" in obj["metadata"] and not obj["metadata"].get("finalizers"):
+            self.remove(obj)
+        return obj
+
+
+class Controllers:
+    def __init__(self, monkeypatch, folder):
+        self.clusters = {name: Cluster(name) for name in ("hub", *MEMBERS)}
+        self.hub, self.eu, self.us, self.ap = self.clusters.values()
+        #: The members whose Deployments do not become available.
+        self.stalled = set()
+        self._seconds = 0
+        self._tasks = deque()
+        self._redis = fakeredis.FakeRedis(decode_responses=True)
+        self._settings = Settings(kubeconfig=str(folder / "hub"))
+        (folder / "hub").write_text(_kubeconfig("hub"))
+        self._patch(monkeypatch)
+        self._install()
+        self.restart()
+
+    def restart(self):
+        """Starts new processes on an empty Redis."""
+        self._redis.flushall()
+        self._tasks.clear()
+        self._watches, self._polled = {}, None
+        self._services = app.open_services(self._settings, SimpleNamespace(send_task=self._send))
+
+    def run(self, seconds=5):
+        """Lets time pass. By default, enough for a revision to be created after the last edit."""
+        self._settle()
+        for _ in range(10):
+            self._seconds += seconds / 10
+            self._services.queue.tick()
+            self._settle()
+
+    def forget_requests(self):
+        for cluster in self.clusters.values():
+            cluster.requests.clear()
+
+    def _patch(self, monkeypatch):
+        for name in ("time", "monotonic"):
+            start = getattr(time, name)()
+            monkeypatch.setattr(time, name, lambda start=start: start + self._read_clock())
+        monkeypatch.setattr(f"{Store.__module__}.connect", lambda _: self._redis)
+        by_server = {_server(name): cluster for name, cluster in self.clusters.items()}
+        monkeypatch.setattr(
+            f"{Client.__module__}.Transport", lambda config, *_: by_server[config.server]
+        )
+
+    def _read_clock(self):
+        """Each reading is a little later than the last, however fast the machine is."""
+        self._seconds += 1e-5
+        return self._seconds
+
+    def _install(self):
+        self.hub.add(objects.namespace(SYSTEM_NAMESPACE))
+        self.hub.add(objects.configmap(SYSTEM_NAMESPACE, "kubeferry-hub", {"id": "this-hub"}))
+        for kind in ("Propagation", "ClusterPropagation", "RemoteCluster"):
+            self.hub.add(objects.crd("kubeferry.dev", kind))
+        for name in MEMBERS:
+            ready = {"type": "Ready", "status": "True"}
+            status = {"clusterID": self.clusters[name].id, "conditions": [ready]}
+            self.hub.add(objects.secret(SYSTEM_NAMESPACE, name, {"kubeconfig": _kubeconfig(name)}))
+            self.hub.add(objects.remote_cluster(name) | {"status": status})
+
+    def _send(self, _task, kwargs, **_):
+        """Tasks for RemoteClusters are dropped, so none is pinged and each stays Ready."""
+        if kwargs["gvr"] != str(REMOTE_CLUSTER.gvr):
+            self._tasks.append(
+                Key.parse(kwargs["cluster"], GVR.parse(kwargs["gvr"]), kwargs["name"])
+            )
+        return SimpleNamespace(id="")
+
+    def _settle(self):
+        for _ in range(_MOST_ROUNDS):
+            self._start_pods()
+            # Polling is slow, so it is skipped while nothing has changed.
+            state = (
+                self._services.changes.version(),
+                [each.edits for each in self.clusters.values()],
+            )
+            if state != self._polled:
+                self._polled = state
+                self._deliver_events()
+            if not self._tasks:
+                return
+            self._reconcile(self._tasks.popleft())
+        raise AssertionError(f"the controllers never come to rest: {self._tasks}")
+
+    def _start_pods(self):
+        for name in set(MEMBERS) - self.stalled:
+            for each in self.clusters[name].all("Deployment"):
+                counts = ("replicas", "updatedReplicas", "readyReplicas", "availableReplicas")
+                status = dict.fromkeys(counts, each["spec"]["replicas"])
+                status["observedGeneration"] = each["metadata"]["generation"]
+                if each.get("status") != status:
+                    self.clusters[name].edit(each, {"status": status}, "kube-controller-manager")
+
+    def _deliver_events(self):
+        wanted = wanted_watches(self._services.snapshot())
+        self._watches = {
+            name: self._watches.get(name) or _Watch(each.handler(self._services, each.scope))
+            for name, each in wanted.items()
+            if each.scope.gvr.resource in map(resource_of, self.hub.kinds)
+        }
+        for watch in self._watches.values():
+            watch.poll()
+
+    def _reconcile(self, key):
+        """Unlike a worker, this lets an error through, so that the test shows its traceback."""
+        queue = self._services.queue
+        for request in queue.acquire_batch(key, 1):
+            reads = ReadLimiter(request, read_slots(2), Timeouts())
+            work = Dispatcher(self._services, [key]).reconcile(request, reads)
+            reports = [*work.reports, *(job.run() for job in work.jobs)]
+            queue.release_batch([(request, reports, ())])
+
+
+class _Watch:
+    """Gives a handler the differences between one list and the next."""
+
+    def __init__(self, handler):
+        self._handler, self._client = handler, handler.client()
+        handler.list_all(self._client)
+        self._seen = self._list()
+
+    def poll(self):
+        before, self._seen = self._seen, self._list()
+        events = [Event("DELETED", obj) for uid, obj in before.items() if uid not in self._seen]
+        events += [
+            Event("MODIFIED", obj) for uid, obj in self._seen.items() if obj != before.get(uid)
+        ]
+        self._handler.handle_events(events)
+
+    def _list(self):
+        return {obj["metadata"]["uid"]: obj for obj in self._client.list(self._handler.scope)}
+
+
+def _server(name):
+    return f"https://{name}.invalid"
+
+
+def _kubeconfig(name):
+    return json.dumps(
+        {
+            "current-context": name,
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+            "clusters": [{"name": name, "cluster": {"server": _server(name)}}],
+            "users": [{"name": name, "user": {"token": "token"}}],
+        }
+    )

@@ -1,0 +1,139 @@
+"""The source and policy controllers, judged only by what the clusters store."""
+
+import pytest
+
+from tests.support import objects
+from tests.support.fake_cluster import StatusError
+
+SOURCE = objects.configmap("shop")
+POLICY = objects.propagation("shop", objects.CONFIGMAPS)
+
+
+@pytest.fixture
+def placed(controllers):
+    controllers.hub.add(SOURCE)
+    controllers.hub.add(POLICY)
+    controllers.run()
+    return controllers
+
+
+def holders(controllers, source=SOURCE):
+    return [name for name in ("eu", "us", "ap") if controllers.clusters[name].get(source)]
+
+
+def status(controllers):
+    return controllers.hub.get(POLICY)["status"]
+
+
+def reason(controllers):
+    conditions = status(controllers)["conditions"]
+    return next(each["reason"] for each in conditions if each["type"] == "Ready")
+
+
+def events(controllers):
+    return [each["reason"] for each in controllers.hub.all("Event")]
+
+
+def test_a_source_is_copied_to_the_placed_clusters_and_counted(placed):
+    assert (holders(placed), reason(placed)) == (["eu", "us"], "Synced")
+    assert placed.eu.get(SOURCE)["data"] == SOURCE["data"]
+    assert status(placed)["clusters"] == [
+        objects.counts(name, synced=1, healthy=1) for name in ("eu", "us")
+    ]
+
+
+def test_the_finalizer_and_footprint_are_stored_before_the_first_copy(controllers):
+    seen = []
+    for verb in ("create", "apply"):
+        controllers.eu.before(verb, lambda: seen.append(controllers.hub.get(POLICY)), "configmaps")
+    controllers.hub.add(SOURCE)
+    controllers.hub.add(POLICY)
+    controllers.run()
+    assert seen[0]["metadata"]["finalizers"] == ["kubeferry.dev/withdraw-copies"]
+    assert seen[0]["status"]["footprint"]["clusters"] == ["eu", "us"]
+
+
+def test_an_edit_reaches_every_copy(placed):
+    placed.hub.edit(SOURCE, {"data": {"k": "new"}})
+    placed.run()
+    assert [each.get(SOURCE)["data"] for each in (placed.eu, placed.us)] == [{"k": "new"}] * 2
+
+
+def test_drift_is_repaired_on_that_cluster_only(placed):
+    placed.forget_requests()
+    placed.eu.edit(SOURCE, {"data": {"k": "drift"}})
+    placed.run()
+    assert placed.eu.get(SOURCE)["data"] == SOURCE["data"]
+    assert not placed.us.writes
+    assert "DriftRepaired" in events(placed)
+
+
+def test_a_refused_copy_is_reported_and_retried_and_delays_no_other(placed):
+    def refuse(_):
+        raise StatusError(403, "over quota")
+
+    accept, placed.eu.admit = placed.eu.admit, refuse
+    extra = placed.hub.add(objects.configmap("shop", "extra"))
+    placed.run()
+    (failure,) = status(placed)["failures"]
+    assert (failure["cluster"], failure["name"], reason(placed)) == ("eu", "extra", "Forbidden")
+    assert holders(placed, extra) == ["us"]
+
+    placed.eu.admit = accept
+    placed.run(60)
+    assert (holders(placed, extra), reason(placed)) == (["eu", "us"], "Synced")
+    assert "failures" not in status(placed)
+
+
+def test_a_deleted_source_is_pruned(placed):
+    placed.hub.remove(SOURCE)
+    placed.run()
+    assert (holders(placed), reason(placed)) == ([], "NothingSelected")
+
+
+def test_a_new_placement_moves_the_copies_and_the_footprint(placed):
+    placed.hub.edit(POLICY, {"spec": {"placement": {"clusters": ["us", "ap"]}}})
+    placed.run()
+    assert (holders(placed), reason(placed)) == (["us", "ap"], "Synced")
+    assert status(placed)["footprint"]["clusters"] == ["ap", "us"]
+
+
+def test_a_suspended_policy_writes_nothing_until_it_is_resumed(placed):
+    placed.hub.edit(POLICY, {"spec": {"suspend": True}})
+    placed.run()
+    placed.hub.edit(SOURCE, {"data": {"k": "new"}})
+    placed.run()
+    assert (placed.eu.get(SOURCE)["data"], reason(placed)) == (SOURCE["data"], "Suspended")
+
+    placed.hub.edit(POLICY, {"spec": {"suspend": False}})
+    placed.run()
+    assert placed.eu.get(SOURCE)["data"] == {"k": "new"}
+
+
+def test_a_deleted_policy_stays_until_its_copies_are_gone(placed):
+    placed.eu.fail("delete", StatusError(403), "configmaps", times=4)
+    placed.hub.start_deleting(POLICY)
+    placed.run(0.5)
+    assert (holders(placed), reason(placed)) == (["eu"], "Withdrawing")
+
+    placed.run(60)
+    assert (holders(placed), placed.hub.get(POLICY)) == ([], None)
+    assert placed.hub.get(SOURCE)
+
+
+def test_a_source_gets_the_aggregated_status_of_its_copies(controllers):
+    web = controllers.hub.add(objects.deployment("shop", replicas=2))
+    controllers.hub.add(objects.propagation("shop", objects.named(web), sourceStatus="Aggregate"))
+    controllers.stalled = {"us"}
+    controllers.run()
+    assert not controllers.hub.get(web)["status"].get("availableReplicas")
+    controllers.stalled.clear()
+    controllers.run()
+    assert controllers.hub.get(web)["status"]["availableReplicas"] == 2
+
+
+def test_nothing_is_written_at_rest_even_after_redis_is_lost(placed):
+    placed.forget_requests()
+    placed.restart()
+    placed.run(60)
+    assert [each.writes for each in placed.clusters.values()] == [[]] * 4
