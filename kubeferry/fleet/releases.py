@@ -19,19 +19,30 @@ def without_rollouts(snapshot: Snapshot) -> Snapshot:
 
 def why_no_revision(snapshot: Snapshot, syncer: FullSyncer) -> str:
     """Returns why no revision has the sources' current content yet, or ""."""
-    return syncer.is_behind(Reader(snapshot)) if isinstance(syncer, PropagationSyncer) else ""
+    if not isinstance(syncer, PropagationSyncer) or syncer.policy.suspended:
+        return ""
+    if (rollout := syncer.release.rollout) is None:
+        return ""
+    latest = rollout.state.entry(rollout.state.revision)
+    is_current = latest and latest.digest == syncer.release.capture(Reader(snapshot)).digest
+    return "" if is_current else "the sources have changed since the latest revision"
 
 
 def waits_for(syncer: FullSyncer, cluster: str) -> str:
     """Returns why a cluster lacks the latest revision, or ""."""
-    return syncer.waits_for(cluster) if isinstance(syncer, PropagationSyncer) else ""
+    assignments = syncer.release.assignments if isinstance(syncer, PropagationSyncer) else {}
+    return assignments[cluster].waits_for if cluster in assignments else ""
 
 
 def describe_copy(syncer: FullSyncer, key: Key, cluster: str, read: Read) -> Object:
     """Returns the `revision`, `waitsFor` and `share` of a source's copies on a cluster, if any."""
-    return syncer.describe_copy(key, cluster, read) if isinstance(syncer, PropagationSyncer) else {}
+    if not isinstance(syncer, PropagationSyncer):
+        return {}
+    return syncer.release.describe_copy(key, cluster, read)
 
 
 def overrides_of(syncer: FullSyncer, key: Key, target: Key, read: Read) -> list[Object]:
     """Returns each override of a copy: its `name`, and the masked `fields`."""
-    return list(syncer.explain(key, target, read)) if isinstance(syncer, PropagationSyncer) else []
+    if not isinstance(syncer, PropagationSyncer):
+        return []
+    return list(syncer.overrides_of(key, target, read))

@@ -28,7 +28,8 @@ def explain(snapshot: Snapshot, key: Key, with_unrelated: bool = False) -> Objec
         if syncer.policy.ref in entry["policy"].split(", "):
             entry |= describe_copy(syncer, key, entry["name"], plan.read)
     is_stored = any(
-        key.id in each.declared.stored and not each.has_source_object(key) for each in plan.syncers
+        key.id in each.declared.stored and not each.declared.has_source_object(key)
+        for each in plan.syncers
     )
     if not is_stored:
         source = snapshot.clients.read(key)

@@ -30,3 +30,8 @@ def rollout_phase(status: Object) -> str:
 def without_rollout(policy: Policy) -> Policy:
     spec = {name: value for name, value in policy.obj["spec"].items() if name != ROLLOUT}
     return Policy(policy.kind, policy.obj | {"spec": spec}) if has_rollout(policy) else policy
+
+
+def pinned_revisions(status: Object) -> dict[str, int]:
+    """Returns each pinned cluster's revision."""
+    return {pin["name"]: pin["revision"] for pin in (status.get(ROLLOUT) or {}).get("pins", ())}

@@ -9,7 +9,6 @@ from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.selectors import Scope
 from kubeferry.apis.settings import Settings
 from kubeferry.core.keys import GVR, Key, Object, ResourceType
-from kubeferry.sdk.decisions import Revision
 
 
 class HubRead(Protocol):
@@ -75,11 +74,6 @@ class SyncerContext(Protocol):
 
     def read(self) -> HubRead:
         """Returns a reader of the hub. Name what it reads in the syncer's `inputs`."""
-
-    def revisions(self, policy: Policy, ids: Collection[str]) -> Mapping[str, Revision]:
-        """Returns those of a policy's revisions that are stored and undamaged."""
-
-    def revisions_scope(self, policy: Policy) -> Scope: ...
 
     def keyed_digest(self, value: object) -> str:
         """Returns a hash that may be shown although the value is secret."""

@@ -84,6 +84,8 @@ class FullCopy(DesiredCopy):
     needs: Callable[[], Iterable[Key]] | None = field(default=None, repr=False, compare=False)
     #: If set, the copy is compared but not written. If it differs, this says what it waits for.
     waits_for: str = ""
+    #: An override has made the body differ from the source's.
+    is_overridden: bool = False
     #: The source is a manifest. It is on no cluster, so the copy may be on any.
     is_stored: bool = False
 

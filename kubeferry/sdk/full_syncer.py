@@ -16,7 +16,6 @@ from kubeferry.apis.selectors import Scope
 from kubeferry.core.keys import GVR, HUB, Key, Object, ResourceType
 from kubeferry.sdk.checks import Problem, Selector
 from kubeferry.sdk.context import Read
-from kubeferry.sdk.decisions import Decision, FleetState
 from kubeferry.sdk.syncer import Declaration, MapsChanges, Orphans, Syncer, WritesBack
 from kubeferry.sdk.write_back import CopyObservation, SourceAction
 
@@ -35,6 +34,9 @@ class FullDeclaration(Declaration):
     #: A hash of whatever else `desired` uses from the clusters or policies. When it changes, all
     #: of the policy's sources are planned again.
     dependency_hash: str = ""
+    #: The same for what `desired` uses for one cluster only. When a cluster's hash changes, the
+    #: sources are planned again for that cluster alone.
+    cluster_hashes: Mapping[str, str] = field(default_factory=dict)
     #: The namespace of all the policy's copies, or empty if they can be in several.
     copy_namespace: str = ""
     #: Ends the error message when someone else's object is at a copy's target.
@@ -46,6 +48,8 @@ class FullDeclaration(Declaration):
     patrol_labels: Mapping[str, str] = field(default_factory=dict)
     #: By ID: sources that come from stored content, and so are neither listed nor watched.
     stored: Mapping[str, Key] = field(default_factory=dict)
+    #: The IDs of those that are never an object on a cluster. None: the policy stores no sources.
+    only_stored: Collection[str] | None = None
     #: The types of the sources, for those that the hub does not serve.
     types: Collection[ResourceType] = ()
     #: The hub's objects that the syncer was made from. It is made anew when one changes. Their
@@ -62,6 +66,12 @@ class FullDeclaration(Declaration):
     keeps_referenced: bool = False
     #: `desired` reads the clusters that get the copies, so each is planned by itself.
     reads_destinations: bool = False
+
+    def has_source_object(self, key: Key) -> bool:
+        """Whether this source, if the policy has it, is an object on a cluster."""
+        if self.only_stored is None:
+            return True
+        return key.id not in self.only_stored and any(each.covers(key) for each in self.sources)
 
 
 class FullSyncer(Syncer, WritesBack, MapsChanges, Orphans):
@@ -123,30 +133,6 @@ class FullSyncer(Syncer, WritesBack, MapsChanges, Orphans):
     def abandons_type(self, gvr: GVR) -> bool:
         """Whether the policy no longer manages this type, and leaves its copies untouched."""
         return False
-
-    def explain(self, key: Key, target: Key, read: Read) -> Iterable[Object]:
-        """Returns, for `trace`, each override of this copy: its `name` and the masked `fields`."""
-        return ()
-
-    def describe_copy(self, key: Key, cluster: str, read: Read) -> Object:
-        """Returns, for `trace`, further fields about this source's copies on a cluster."""
-        return {}
-
-    def waits_for(self, cluster: str) -> str:
-        """Returns why a cluster does not follow the sources yet, or ""."""
-        return ""
-
-    def has_source_object(self, key: Key) -> bool:
-        """Whether this source, if the policy has it, is an object on a cluster."""
-        return True
-
-    def decide(self, read: Read, fleet: FleetState) -> Decision:
-        """Returns the policy's next step, for one that changes its copies step by step."""
-        return Decision()
-
-    def is_behind(self, read: Read) -> str:
-        """Returns why no decision has yet taken in the sources as they are now, or ""."""
-        return ""
 
     def find_warnings(self, read: Read) -> Iterable[str]:
         """Returns warnings that take a read to find. They are shown along with `warnings`."""

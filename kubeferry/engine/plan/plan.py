@@ -132,7 +132,7 @@ class Plan:
         if syncer.policy.terminating:
             return [Skip("PolicyDeleted", "the policy is being deleted")]
         desires = list(syncer.desired(self.key, self.read))
-        is_read_here = syncer.has_source_object(self.key)
+        is_read_here = syncer.declared.has_source_object(self.key)
         if is_read_here and self.source and marks.is_copy(self.source[1], self.snapshot.hub.id):
             skip = Skip("IsACopy", "it is a copy made by this hub, so it is not a source")
             return [skip, *(desired for desired in desires if isinstance(desired, Warn))]

@@ -41,8 +41,7 @@ def sharing(key: Key, read: Reader, winner: Wish, loser: Wish) -> Sharing:
         return Sharing.WAITING if is_early else Sharing.CONFLICT
     if placed.body == wanted.body:
         return Sharing.SERVED
-    has_overrides = any(any(each.explain(key, placed.target, read)) for each in (first, second))
-    if has_overrides or placed.is_stored or wanted.is_stored:
+    if any(each.is_overridden or each.is_stored for each in (placed, wanted)):
         return Sharing.CONFLICT
     # Both are versions of one object on the hub, and at least one is from an earlier revision.
     source = read(key)

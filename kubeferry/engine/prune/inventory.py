@@ -80,7 +80,7 @@ class Inventory:
     def _is_stored(self, copy: FoundCopy) -> bool:
         """Stored content that cannot be read is a problem of its policy, not a missing source."""
         syncer = self._snapshot.syncers.get(copy.policy)
-        return syncer is not None and not syncer.has_source_object(copy.source)
+        return syncer is not None and not syncer.declared.has_source_object(copy.source)
 
     def _list_copies(self, cluster: str) -> list[FoundCopy]:
         snapshot, found = self._snapshot, []

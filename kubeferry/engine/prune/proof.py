@@ -99,7 +99,9 @@ def is_being_removed(snapshot: Snapshot, syncer: FullSyncer, cluster: str) -> bo
 def _is_sourceless(plan: Plan, syncer: FullSyncer, target: Key) -> bool:
     """Whether the only reason to withdraw this copy is that its source is missing."""
     snapshot, key = plan.snapshot, plan.key
-    if is_being_removed(snapshot, syncer, target.cluster) or not syncer.has_source_object(key):
+    if is_being_removed(snapshot, syncer, target.cluster) or not syncer.declared.has_source_object(
+        key
+    ):
         return False
     if syncer not in plan.syncers:
         return bool(syncer.checks.problems) and _is_crd_deleted(snapshot, key)

@@ -3,7 +3,7 @@
 A syncer outlives the snapshot that it was made for, so it is given only the parts that it may use.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from kubeferry.apis.placement import Placement
@@ -14,12 +14,10 @@ from kubeferry.apis.settings import Settings
 from kubeferry.clusters.hub import Hub
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import GVR, HUB, Key, Object, ResourceType
-from kubeferry.engine.snapshot import revisions
 from kubeferry.engine.snapshot.clients import Clients
 from kubeferry.engine.snapshot.clusters import ClusterIndex
 from kubeferry.kube.client import Client
 from kubeferry.plugins.registry import Registry
-from kubeferry.sdk.decisions import Revision
 
 
 @dataclass(frozen=True)
@@ -59,12 +57,6 @@ class Context:
 
     def read(self) -> HubReader:
         return HubReader(self._clients.hub, self._clients.assumed)
-
-    def revisions(self, policy: Policy, ids: Collection[str]) -> Mapping[str, Revision]:
-        return revisions.load(self._clients.hub, policy.ref, ids)
-
-    def revisions_scope(self, policy: Policy) -> Scope:
-        return revisions.scope_of(policy.ref)
 
     def keyed_digest(self, value: object) -> str:
         return digest(value, self._hub.hash_key)

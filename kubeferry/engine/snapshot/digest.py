@@ -7,6 +7,12 @@ from kubeferry.sdk.full_syncer import FullSyncer
 
 def policy_digest(snapshot: Snapshot, syncer: FullSyncer) -> str:
     """Returns a hash that changes whenever the policy's sources must be planned again."""
+    shared, by_cluster = shared_digest(snapshot, syncer), syncer.declared.cluster_hashes
+    return digest([shared, by_cluster]) if by_cluster else shared
+
+
+def shared_digest(snapshot: Snapshot, syncer: FullSyncer) -> str:
+    """Returns the part of that hash which concerns all of the policy's clusters."""
     policy = syncer.policy
     wanted = [snapshot.destinations[name] for name in syncer.declared.footprint.clusters]
     used = {

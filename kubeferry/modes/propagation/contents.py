@@ -22,9 +22,9 @@ from kubeferry.modes.propagation.types import (
 )
 from kubeferry.modes.propagation.types.overrides import Override
 from kubeferry.modes.propagation.types.sources import Target
+from kubeferry.releases.revisions import Revision
 from kubeferry.sdk.checks import Checks, Problem
 from kubeferry.sdk.context import HubRead, Read
-from kubeferry.sdk.decisions import Revision
 from kubeferry.sdk.desired import NOT_FOUND, Skip
 
 _NOT_IN_REVISION = Skip("NotInRevision", "the revision that the cluster is pinned to lacks it")

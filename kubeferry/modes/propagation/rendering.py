@@ -80,6 +80,7 @@ class Renderer:
             return WaitingCopy(
                 target, "Waiting", "it waits for its dependencies to be looked up", health
             )
+        is_overridden = body is not source.body and body != source.body
         if target.namespace != source.key.namespace:
             annotations = marks.annotations(body) | {marks.TARGET_NAMESPACE: target.namespace}
             body = body | {
@@ -99,6 +100,7 @@ class Renderer:
             update=not self._is_frozen,
             health=health,
             needs=partial(order.needs, self._policy, contents, target, body, read),
+            is_overridden=is_overridden,
             is_stored=source.origin is Origin.MANIFEST,
         )
         if target.gvr == NAMESPACES and source.origin is Origin.MANIFEST:
@@ -106,13 +108,6 @@ class Renderer:
             on_hub = read.list(Scope(HUB, NAMESPACES, name=target.name))
             return copy.with_pod_security_of(next(iter(on_hub), None))
         return copy
-
-
-def rolled_back(copy: FullCopy) -> FullCopy:
-    """A rollback takes back nothing that data depends on."""
-    rules = rules_for(copy.target)
-    ignored = (*copy.ignored, *rules.kept_on_rollback)
-    return replace(copy, ignored=ignored, recreate=copy.recreate and not rules.holds_data)
 
 
 def _has_unknown_references(key: Key, body: Object, contents: Contents) -> bool:

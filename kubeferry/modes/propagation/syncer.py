@@ -1,4 +1,4 @@
-"""The syncer of a propagation. It puts the mode's parts together."""
+"""The syncer of a Propagation or ClusterPropagation. It puts the mode's parts together."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -19,18 +19,16 @@ from kubeferry.kinds.rules import reports_health, rules_for
 from kubeferry.modes.propagation import namespaces, overrides, removals, rendering, source_status
 from kubeferry.modes.propagation.contents import Contents, LiveContents
 from kubeferry.modes.propagation.health import HealthRules
-from kubeferry.modes.propagation.rollout.pinning import Rollout
+from kubeferry.modes.propagation.release import Release
 from kubeferry.modes.propagation.selection import Selection
-from kubeferry.modes.propagation.slips import OverrideNames
 from kubeferry.modes.propagation.sources import Source
-from kubeferry.modes.propagation.split.splitting import Splitting, keeping_claims
 from kubeferry.modes.propagation.types import ClusterPropagationSpec, PropagationSpec
 from kubeferry.modes.propagation.types.sources import Target
-from kubeferry.modes.propagation.types.split import Shares
+from kubeferry.modes.propagation.typos import OverrideNames
+from kubeferry.releases import revisions
 from kubeferry.sdk.checks import Problem
 from kubeferry.sdk.context import Read, SyncerContext
-from kubeferry.sdk.decisions import Decision, FleetState
-from kubeferry.sdk.desired import Desired, FullCopy, RenderError, Skip, WaitingCopy, Warn
+from kubeferry.sdk.desired import Desired, FullCopy, RenderError, Skip, Warn
 from kubeferry.sdk.full_syncer import DataPolicy, FullDeclaration, FullSyncer
 from kubeferry.sdk.write_back import CopyObservation, Enqueue, SetStatus, SourceAction
 
@@ -49,43 +47,37 @@ class PropagationSyncer(FullSyncer):
         selection = self._selection = Selection(checks, spec)
         placed = self._placed = checks.members("spec.placement", spec.placement)
         live = self._live = LiveContents(checks, spec, placed, selection)
-        self._rollout = Rollout(checks, spec.rollout, placed, live) if spec.rollout else None
-        revisions = self._rollout.revisions.values() if self._rollout else ()
-        stored = {
-            key: each for contents in (*revisions, live) for key, each in contents.stored.items()
-        }
-        self._stored = {key: each.key for key, each in stored.items()}
-        self._types = {*selection.types.values(), *(each.type for each in stored.values())}
-        self._splitting = Splitting(checks, spec, placed, live, self._types)
+        release = self.release = Release(checks, spec, placed, live)
         self._health = HealthRules(spec)
         kinds = {(each.api_version, each.kind) for each in spec.resources}
-        kinds |= {(each.gvr.api_version, each.kind) for each in self._types}
-        is_frozen = (
-            OverrideNames(checks, spec, placed, kinds).has_slip or self._splitting.has_mistake
-        )
+        kinds |= {(each.gvr.api_version, each.kind) for each in release.types}
+        has_typo = OverrideNames(checks, spec, placed, kinds).has_typo
+        is_frozen = has_typo or release.splitting.is_invalid
         self._renderer = rendering.Renderer(checks, spec, self._health, is_frozen)
         self._check(kinds)
 
+    @property
+    def has_valid_spec(self) -> bool:
+        return self._spec is not _INVALID_SPEC
+
     def declare(self) -> FullDeclaration:
-        selection, live, rollout = self._selection, self._live, self._rollout
+        spec, selection, live, release = self._spec, self._selection, self._live, self.release
         sources = [*selection.scopes, *live.dependency_scopes]
-        types = (each.gvr for each in (*self._stored.values(), *sources))
+        stored = {key: each.key for key, each in release.stored.items()}
+        types = (*(key.gvr for key in stored.values()), *(each.gvr for each in sources))
         inputs = self._inputs(sources)
-        in_use = (live, *(rollout.revisions.values() if rollout else ()))
-        by_selector = any(it.target_namespaces and it.target_namespaces.selector for it in in_use)
+        targets = (each.target_namespaces for each in release.all_contents)
+        by_selector = any(each and each.selector for each in targets)
         watched = {Scope(HUB, each.gvr) for each in inputs}
         watched.update([Scope(HUB, NAMESPACES)] if selection.by_namespace else ())
         watched.update(Scope(name, NAMESPACES) for name in self._placed if by_selector)
         aggregated = (gvr for gvr in selection.types if reports_health(Key(HUB, gvr, "", "")))
-        pins = rollout.state.pins if rollout else ()
-        deletes_data = self._spec.deletion_policy == "Delete"
-        running = rollout.rolled_back_to if rollout else None
-        manifests = removals.record_of(self.checks, live.manifests, running)
+        manifests = removals.record_of(self.checks, live.manifests, release.rolled_back_to)
         used = [
-            live.manifests.digest if self._spec.manifests else "",
+            live.manifests.digest if spec.manifests else "",
             {name: sorted(each.clusters) for name, each in (live.followed or {}).items()},
-            rollout.digest if rollout else "",
-            self._splitting.digest,
+            release.digest,
+            release.splitting.digest,
             [each.is_ready for each in self._placed.values()] if self.writes_back else "",
             *sorted(manifests.held),
         ]
@@ -94,35 +86,44 @@ class PropagationSyncer(FullSyncer):
             footprint=Footprint.of(types, self._placed),
             secondary_watches=sorted(watched, key=repr),
             status_types={gvr.type for gvr in aggregated} if self.writes_back else (),
-            assesses_health=self._spec.health.enabled,
+            assesses_health=spec.health.enabled,
             dependency_hash=digest(used) if any(used) else "",
+            cluster_hashes=release.cluster_digests,
             copy_namespace=self.policy.key.namespace,
             conflict_advice=self._renderer.conflict_advice,
-            stored=self._stored,
-            types=self._types,
+            stored=stored,
+            only_stored=live.stored.keys() if spec.manifests or spec.rollout else None,
+            types=release.types,
             inputs=inputs,
-            frozen=self._splitting.frozen | (rollout.frozen if rollout else {}),
+            frozen=release.frozen,
             manifests=manifests,
-            data_policy=DataPolicy.DELETE if deletes_data else DataPolicy.ORPHAN,
-            keeps_data_on=[pin.name for pin in pins if pin.rolled_back],
+            data_policy=DataPolicy.DELETE
+            if spec.deletion_policy == "Delete"
+            else DataPolicy.ORPHAN,
+            keeps_data_on=[name for name, it in release.assignments.items() if it.rolled_back],
             keeps_referenced=live.followed is not None,
             reads_destinations=by_selector,
         )
 
     def desired(self, key: Key, read: Read) -> Iterator[Desired]:
-        rollout, splitting, sources = self._rollout, self._splitting, dict[int, Source | Skip]()
+        release, splitting, sources = (
+            self.release,
+            self.release.splitting,
+            dict[int, Source | Skip](),
+        )
 
         def source_in(contents: Contents) -> Source | Skip:
             if id(contents) not in sources:
                 sources[id(contents)] = contents.source(key, read)
             return sources[id(contents)]
 
-        if not rollout and isinstance(skip := source_in(self._live), Skip):
+        if not release.rollout and isinstance(skip := source_in(self._live), Skip):
             yield skip
             return
         shares = None
         for name in read.among(self._placed):
-            contents = (rollout.contents_on(name) or rollout.latest) if rollout else self._live
+            # A cluster without a revision waits for the copies of the latest one.
+            contents = release.contents_on(name) or release.latest
             source = source_in(contents) if contents else None
             if isinstance(source, Skip):
                 yield replace(source, cluster=name)
@@ -137,34 +138,12 @@ class PropagationSyncer(FullSyncer):
                     yield RenderError(source.key.on(name), "InvalidSplit", str(error), health)
                     continue
                 for copy in self._renderer.copies(source, contents, self._placed[name], read):
-                    yield self._adjusted(copy, shares) if isinstance(copy, FullCopy) else copy
+                    yield release.assigned(copy, shares) if isinstance(copy, FullCopy) else copy
         for name, cluster in self.context.clusters.items() if read.explains else ():
             if not self._spec.placement.includes(name, cluster.labels):
                 yield Skip("NotPlaced", self._spec.placement.why_not(cluster.labels), name)
             elif why_not := self.checks.why_not_member(cluster):
                 yield why_not
-
-    def decide(self, read: Read, fleet: FleetState) -> Decision:
-        rollout, splitting = self._rollout, self._splitting
-        if rollout is None:
-            ended = Decision({"rollout": None}) if "rollout" in self.policy.status else Decision()
-            # A spec that cannot be read says nothing of its rollout or its shares.
-            if self._spec is _INVALID_SPEC:
-                return Decision({"rollout": self.policy.status.get("rollout")})
-            return ended | splitting.decide(read, fleet, ())
-        stored = (it for each in rollout.revisions.values() for it in each.stored.values())
-        pinned = (each.load() for each in stored if splitting.is_split(each.key.gvr))
-        staged = rollout.decide(read, fleet, splitting.without_replicas)
-        return staged | splitting.decide(read, fleet, pinned)
-
-    def is_behind(self, read: Read) -> str:
-        rollout = self._rollout
-        if rollout is None or self.policy.suspended:
-            return ""
-        latest = rollout.state.entry(rollout.state.revision)
-        _, stamp = rollout.capture(read, self._splitting.without_replicas)
-        is_taken = latest and latest.digest == stamp
-        return "" if is_taken else "the sources have changed since the latest revision"
 
     @property
     def writes_back(self) -> bool:
@@ -173,7 +152,9 @@ class PropagationSyncer(FullSyncer):
     def write_back(
         self, key: Key, read: Read, observations: Sequence[CopyObservation]
     ) -> Iterator[SourceAction]:
-        is_aggregated = key.gvr.type in self.declared.status_types and self.has_source_object(key)
+        is_aggregated = (
+            key.gvr.type in self.declared.status_types and self.declared.has_source_object(key)
+        )
         if not is_aggregated or isinstance(found := self._selection.find(key, read), Skip):
             return
         key, obj = found
@@ -184,11 +165,13 @@ class PropagationSyncer(FullSyncer):
         elif isinstance(source := self._selection.source(key, obj), Source):
             members = list(source_status.members(observations, self.context.clusters))
             members = [
-                each if self._has_content(source, each.cluster) else source_status.behind(each)
+                each
+                if self.release.has_current_content(source, each.cluster)
+                else source_status.behind(each)
                 for each in members
             ]
             if members:
-                copies = Copies(members, self._splitting.divides(source))
+                copies = Copies(members, self.release.splitting.divides(source))
                 yield SetStatus(source_status.status_for(key, obj, copies, read))
 
     def depends_on(self, name: str, cluster: Cluster | None) -> bool:
@@ -206,45 +189,24 @@ class PropagationSyncer(FullSyncer):
                 replace(each, namespace=changed.name) for each in self._selection.by_namespace
             )
 
-    def has_source_object(self, key: Key) -> bool:
-        if key.id in self._live.stored:
-            return False
-        return not (self._spec.manifests or self._rollout) or any(
-            each.covers(key) for each in self.declared.sources
-        )
-
     def why_kept(self, key: Key, target: Key, read: Read) -> str:
-        return self._rollout.why_kept(key, target, read) if self._rollout else ""
+        return self.release.why_kept(key, target, read)
 
     def orphans(self, key: Key, target: Key, read: Read) -> bool:
-        if self._rollout and self._rollout.is_derived(key, read):
+        if self.release.leaves_out(key, read):
             return True
         if self._spec.deletion_policy is None:
             return rules_for(target).holds_data
         return self._spec.deletion_policy == "Orphan"
 
-    def explain(self, key: Key, target: Key, read: Read) -> Iterator[Object]:
-        contents = self._rollout.contents_on(target.cluster) if self._rollout else self._live
+    def overrides_of(self, key: Key, target: Key, read: Read) -> Iterator[Object]:
+        """Yields, for `trace`, each override of this copy: its `name` and the masked `fields`."""
+        contents = self.release.contents_on(target.cluster)
         if contents and isinstance(source := contents.source(key, read), Source):
             cluster = self.context.clusters[target.cluster]
             for name, override in overrides.applicable(source.body, contents.overrides, cluster):
                 if touched := sorted(set(overrides.touched(override, source.body))):
                     yield {"name": name, "fields": touched}
-
-    def waits_for(self, cluster: str) -> str:
-        return self._rollout.waits_for(cluster) if self._rollout else ""
-
-    def describe_copy(self, key: Key, cluster: str, read: Read) -> Object:
-        found: Object = {}
-        if (rollout := self._rollout) and cluster in self._placed:
-            pin = rollout.pins.get(cluster)
-            found |= {"revision": pin and pin.revision, "waitsFor": rollout.waits_for(cluster)}
-        source = self._live.source(key, read) if self._splitting.is_split(key.gvr) else None
-        with suppress(BadInput):
-            shares = isinstance(source, Source) and self._splitting.shares_of(source, source)
-            if shares and (share := shares.by_cluster.get(cluster)):
-                found["share"] = share.dump() | {"total": shares.total}
-        return found
 
     def find_warnings(self, read: Read) -> Iterator[str]:
         for number, override in enumerate(self._spec.overrides):
@@ -258,41 +220,19 @@ class PropagationSyncer(FullSyncer):
                     kind = self._selection.types[scope.gvr].kind
                     yield from islice(source_status.contests(kind, read.find(scope)), 1)
 
-    def _has_content(self, source: Source, cluster: str) -> bool:
-        without = self._splitting.without_replicas
-        return not self._rollout or self._rollout.has_present_content(source, cluster, without)
-
     def _inputs(self, sources: list[Scope]) -> list[Scope]:
         """A source is an input if revisions, shares or dependencies are worked out from it."""
         is_followed = self._live.followed is not None
         inputs = [
             each
             for each in sources
-            if self._rollout
-            or self._splitting.is_split(each.gvr)
+            if self._spec.rollout
+            or self.release.splitting.is_split(each.gvr)
             or (is_followed and references.may_refer(each.gvr))
         ]
         inputs += [Scope(HUB, NAMESPACES)] if inputs and self._selection.by_namespace else []
-        inputs += [self.context.revisions_scope(self.policy)] if self._rollout else []
+        inputs += [revisions.scope_of(self.policy.ref)] if self._spec.rollout else []
         return [*self._live.manifests.inputs, *inputs]
-
-    def _adjusted(self, copy: FullCopy, shares: Shares | None) -> FullCopy | RenderError:
-        """Gives a copy its share of the replicas, and what its cluster's pin asks for."""
-        name, rollout = copy.target.cluster, self._rollout
-        if shares:
-            replicas = shares.by_cluster[name].replicas
-            body = self._splitting.with_replicas(copy.target, copy.body, replicas)
-            if self._spec.deletion_policy != "Delete":
-                body = keeping_claims(body)
-            copy = replace(copy, body=body, has_share=True)
-        if rollout is None:
-            return copy
-        if name not in rollout.frozen:
-            return rendering.rolled_back(copy) if rollout.pins[name].rolled_back else copy
-        if rollout.pins:
-            return WaitingCopy(copy.target, "Waiting", rollout.frozen[name], copy.health)
-        # No cluster is pinned yet. If every copy is in step, the first revision needs no stages.
-        return replace(copy, waits_for=rollout.frozen[name])
 
     def _check(self, kinds: set[tuple[str, str]]) -> None:
         spec, wanted = self._spec, self._renderer.namespaces

@@ -49,6 +49,14 @@ class StatusCounts:
         return any(state is State.HELD for _, state in self.copies)
 
 
+@dataclass(frozen=True)
+class ListedFor:
+    """Hashes of what a listing of a policy's sources was for: on all clusters, and on each."""
+
+    shared: str
+    by_cluster: Mapping[str, str]
+
+
 class StatusStore:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -139,20 +147,27 @@ class StatusStore:
         return totals
 
     def enqueue_known_keys(
-        self, policy: Key, except_for: Collection[str] = (), pending: bool = True
+        self,
+        policy: Key,
+        except_for: Collection[str] = (),
+        pending: bool = True,
+        on: str | None = None,
     ) -> None:
         """Enqueues every key that has an outcome for the policy, or that the policy waits for."""
         with self._store.session() as redis:
             known = [key_id for key_id, _ in redis.hscan_iter(_name("keys", policy), count=1000)]
         for chunk in chunks({"id": key_id} for key_id in known if key_id not in except_for):
-            self._store.run(
-                "enqueue", keys=chunk, lane=Lane.BULK, pending_for=[policy.id] if pending else []
-            )
+            policies = [policy.id] if pending else []
+            self._store.run("enqueue", keys=chunk, lane=Lane.BULK, pending_for=policies, dest=on)
 
-    def begin_listing(self, policy: Key) -> None:
+    def begin_listing(self, policy: Key, listed_for: ListedFor) -> ListedFor | None:
+        """Returns what the previous listing was for, unless that one was dropped or incomplete."""
+        name = _name("listing", policy)
         with self._store.session() as redis:
-            name = _name("listing", policy)
-            redis.pipeline().delete(name).hset(name, "begun", 1).execute()
+            transaction = redis.pipeline().hmget(name, "revision", "for").delete(name)
+            transaction.hset(name, mapping={"begun": 1, "for": orjson.dumps(listed_for)})
+            (revision, earlier), *_ = transaction.execute()
+        return ListedFor(**orjson.loads(earlier)) if revision and earlier else None
 
     def end_listing(self, policy: Key, revision: str, repeat: bool) -> None:
         """If the listing was dropped meanwhile, as by a flush, this enqueues the policy again."""

@@ -2,6 +2,7 @@ from kubeferry.apis.records import SYNCED, Outcome, State
 from kubeferry.state.copies.index import SeenSource
 from kubeferry.state.queue.report import Report, Step
 from kubeferry.state.queue.request import Lane
+from kubeferry.state.status.store import ListedFor
 from tests.support.queue import POLICY, key
 
 CONF = key()
@@ -53,7 +54,7 @@ def test_many_outcomes_wake_the_policy_once(rig):
 
 
 def test_a_listing_that_a_flush_cut_in_two_does_not_count(rig):
-    rig.statuses.begin_listing(POLICY)
+    rig.statuses.begin_listing(POLICY, ListedFor("", {}))
     rig.redis.flushall()
     rig.statuses.end_listing(POLICY, "revision", repeat=False)
     assert rig.statuses.counts(POLICY).listed == ""

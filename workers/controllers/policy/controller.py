@@ -1,18 +1,17 @@
 """Reconciles a policy: records its footprint, lists its sources, and writes its status."""
 
+import time
+
 from kubeferry.apis.kinds import Kind, ReadyCondition
 from kubeferry.apis.policy import Policy
-from kubeferry.apis.selectors import grouped
 from kubeferry.clusters.finalizers import set_finalizer
-from kubeferry.core.errors import KubeferryError
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import Key, Object
 from kubeferry.engine.prune.definitions import is_crd_deleted
 from kubeferry.engine.snapshot.digest import policy_digest
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.handlers.services import Services
-from kubeferry.handlers.sources import enqueue_selected
-from kubeferry.kube.errors import Unreachable
+from kubeferry.releases.status import rollout_phase
 from kubeferry.sdk.full_syncer import FullSyncer
 from kubeferry.state.copies.searches import Types
 from kubeferry.state.key_state import WHOLE_KEY
@@ -21,10 +20,12 @@ from kubeferry.state.queue.request import Lane, Request
 from kubeferry.state.status.store import StatusCounts
 from workers.controllers.conditions import write_status
 from workers.controllers.policy import changes, prune_guard, selectors
-from workers.controllers.policy.decisions import Step, delete_revisions
 from workers.controllers.policy.footprint_cleanup import FootprintCleanup
 from workers.controllers.policy.health import FleetHealth
-from workers.controllers.policy.status import PolicyStatus
+from workers.controllers.policy.listing import list_sources
+from workers.controllers.policy.status import StatusWriter
+from workers.controllers.release import controller as release
+from workers.controllers.release.observations import Observations
 from workers.jobs import patrol
 from workers.runtime.work import Work
 
@@ -47,7 +48,7 @@ def reconcile_policy(services: Services, snapshot: Snapshot, request: Request, k
 
     counts = statuses.counts(key)
     if counts.listed != revision:
-        if fault := _list(services, snapshot, syncer, revision):
+        if fault := list_sources(services, snapshot, syncer, revision):
             ready = ReadyCondition(False, "ListFailed", fault)
             write_status(snapshot.clients.hub, kind, syncer.policy.obj, ready, {})
             return Work([Report(WHOLE_KEY, failed=True, summary=fault)])
@@ -89,20 +90,20 @@ def _report(
     if counts.repeat:
         services.statuses.end_repeat(policy.key)
     if policy.terminating and not policy.suspended and not cleanup.footprint.clusters:
-        delete_revisions(snapshot, policy)
+        release.delete_revisions(snapshot.clients.hub, policy)
         _remove_finalizers(snapshot, policy)
         return Report(WHOLE_KEY, summary="its copies are withdrawn")
 
     health = FleetHealth(snapshot, counts, services.queue.unreachable_clusters())
-    step = Step(services, snapshot, syncer, counts, health)
-    decision = step.decide()
+    seen = Observations(services.statuses, snapshot, policy.key, counts, health)
+    decision = release.decide(snapshot, syncer, seen, time.time())
     pruning = prune_guard.judge(
         services, snapshot, syncer, counts, revision, is_final=not decision.obstacle
     )
-    status = PolicyStatus(snapshot, syncer, counts, cleanup, pruning, health, decision)
+    status = StatusWriter(snapshot, syncer, counts, cleanup, pruning, health, decision)
     written = status.write(revision)
     _publish(services, snapshot, written, revision)
-    step.finish(decision, written)
+    release.finish(snapshot.clients.hub, policy, written, decision, seen)
     if decision.changes_copies or pruning.manifests != syncer.declared.manifests:
         services.queue.enqueue([policy.key], Lane.LIVE)
     due = [patrol.start_if_due(services, syncer), decision.due_in]
@@ -113,7 +114,7 @@ def _report(
         or (pruning.held_on and not counts.has_held)
         or any(problem.transient for problem in syncer.checks.problems)
         # Nothing wakes the policy when a cluster that is still Ready answers again.
-        or health.has_passing_silence
+        or health.has_briefly_unreachable
     ):
         due.append(_TRANSIENT_PROBLEM_SECONDS)
     after = min((each for each in due if each is not None), default=None)
@@ -157,7 +158,7 @@ def _record_footprint(snapshot: Snapshot, syncer: FullSyncer) -> FullSyncer:
 
 
 def _publish(services: Services, snapshot: Snapshot, policy: Policy, revision: str) -> None:
-    phase = policy.status.get("rollout", {}).get("phase")
+    phase = rollout_phase(policy.status)
     services.changes.publish(
         policy.key,
         digest([revision, policy.footprint.dump(), policy.status.get("accepted"), phase]),
@@ -173,35 +174,6 @@ def _dependants(snapshot: Snapshot, changed: Key) -> list[Key]:
         return peers
     others = (each.key for each in snapshot.policies.values() if each.kind is kind)
     return peers + [key for key in others if key != changed]
-
-
-def _list(services: Services, snapshot: Snapshot, syncer: FullSyncer, revision: str) -> str:
-    """Enqueues all that the policy selects, or used to. Returns the first fault, if any."""
-    policy, statuses = syncer.policy, services.statuses
-    statuses.begin_listing(policy.key)
-    enqueued: set[str] = set()
-    faults, unreachable = [], services.queue.unreachable_clusters()
-    for scopes in grouped(syncer.declared.sources):
-        scope = scopes[0]
-        # It is listed later: the revision changes when the cluster becomes readable.
-        if not snapshot.cluster_index.is_readable(scope.cluster):
-            continue
-        if scope.cluster in unreachable:
-            faults.append(f"{scope.cluster} does not answer")
-            continue
-        try:
-            enqueued |= enqueue_selected(services, snapshot, syncer, *scopes)
-        except KubeferryError as error:
-            if isinstance(error, Unreachable):
-                unreachable.add(scope.cluster)
-            faults.append(f"cannot list {scope.gvr.type}: {error}")
-    # A fault leaves the listing incomplete. A deleted policy goes on, as it only needs its copies.
-    if faults and not policy.terminating:
-        return faults[0]
-    services.queue.enqueue(syncer.declared.stored.values(), Lane.BULK, pending_for=policy.key)
-    statuses.enqueue_known_keys(policy.key, except_for=enqueued | syncer.declared.stored.keys())
-    statuses.end_listing(policy.key, revision, repeat=policy.status.get("revision") == revision)
-    return ""
 
 
 def _forget(services: Services, snapshot: Snapshot, request: Request) -> Work:

@@ -21,8 +21,8 @@ class FleetHealth:
         self._counts = counts
         self._unreachable = unreachable
 
-    def silence(self, cluster: str) -> str:
-        """Returns why nothing can be known of the cluster's copies now, or ""."""
+    def unavailable_reason(self, cluster: str) -> str:
+        """Returns why the cluster's copies cannot be observed now, or ""."""
         if blocked := self._snapshot.cluster_index.blocked_reason(cluster):
             return blocked.message
         registered = self._snapshot.clusters.get(cluster)
@@ -30,8 +30,8 @@ class FleetHealth:
         return f"{cluster} does not answer" if is_down else ""
 
     @property
-    def has_passing_silence(self) -> bool:
-        """Whether a cluster with copies has failed to answer, though its pings have not."""
+    def has_briefly_unreachable(self) -> bool:
+        """Whether a request to a cluster with copies has failed, although the cluster is Ready."""
         names = {name for name, _ in self._counts.copies} & {*self._unreachable}
         return any(
             name in self._snapshot.clusters and self._snapshot.cluster_index.is_readable(name)
@@ -43,10 +43,10 @@ class FleetHealth:
 
     @cached_property
     def unhealthy(self) -> list[UnhealthyCopy]:
-        """What was last seen on a cluster that does not answer is no longer known."""
+        """A copy on an unreachable cluster is Unknown, whatever was last seen there."""
         found = [
             UnhealthyCopy(each.cluster, each.source_id, CopyHealth(Health.UNKNOWN, why))
-            if (why := self.silence(each.cluster))
+            if (why := self.unavailable_reason(each.cluster))
             else each
             for each in self._counts.unhealthy
         ]
@@ -59,7 +59,7 @@ class FleetHealth:
             return ReadyCondition(False, Health.PROGRESSING, "the copies are being compared")
         worst = min(total, key=lambda each: each.rank, default=Health.UNKNOWN)
         if worst is not Health.DEGRADED:
-            for why in filter(None, map(self.silence, sorted(self._by_cluster))):
+            for why in filter(None, map(self.unavailable_reason, sorted(self._by_cluster))):
                 return ReadyCondition(False, Health.UNKNOWN, why)
         if total and worst is not Health.HEALTHY:
             others = total.total() - total[Health.HEALTHY] - 1
@@ -74,5 +74,5 @@ class FleetHealth:
     def _by_cluster(self) -> dict[str, Counter[Health]]:
         found: defaultdict[str, Counter[Health]] = defaultdict(Counter)
         for (cluster, health), count in self._counts.health.items():
-            found[cluster][Health.UNKNOWN if self.silence(cluster) else health] += count
+            found[cluster][Health.UNKNOWN if self.unavailable_reason(cluster) else health] += count
         return dict(found)

@@ -16,7 +16,8 @@ from kubeferry.core.keys import HUB, Key, Object
 from kubeferry.engine.plan.reader import Reader
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kinds.rules import reports_health
-from kubeferry.sdk.decisions import Decision
+from kubeferry.releases.decisions import Decision
+from kubeferry.releases.status import pinned_revisions
 from kubeferry.sdk.full_syncer import FullSyncer
 from kubeferry.state.key_state import WHOLE_KEY
 from kubeferry.state.status.outcomes import CopyIssue
@@ -28,7 +29,7 @@ from workers.controllers.policy.health import FleetHealth
 from workers.controllers.policy.prune_guard import PruneDecision, dump_accepted
 
 
-class PolicyStatus:
+class StatusWriter:
     def __init__(
         self,
         snapshot: Snapshot,
@@ -54,7 +55,7 @@ class PolicyStatus:
         # These take reads, which would slow a first sync down. Until it ends, the last ones stand.
         earlier = [each for each in policy.status.get("warnings", ()) if each not in warnings]
         warnings += earlier if self._counts.pending_keys else self._syncer.find_warnings(read)
-        request = {} if self._decision.is_behind else {"handledRequest": policy.request}
+        request = {} if self._decision.awaits_revision else {"handledRequest": policy.request}
         fields = {
             "observedGeneration": policy.obj["metadata"]["generation"],
             "revision": revision,
@@ -189,8 +190,7 @@ class PolicyStatus:
 
     def _clusters(self) -> Iterator[Object]:
         counts = self._counts
-        rollout = self._decision.status.get("rollout") or {}
-        pins = {each["name"]: each["revision"] for each in rollout.get("pins", ())}
+        pins = pinned_revisions(self._decision.status)
         wanted = set(() if self._policy.terminating else self._syncer.declared.footprint.clusters)
         for name in sorted({*wanted, *(name for name, _ in counts.copies)} - {WHOLE_KEY}):
             synced, pending, held, failed = (counts.copies.get((name, state), 0) for state in State)

@@ -100,9 +100,9 @@ def _outcomes(snapshot: Snapshot, results: list[Result]) -> dict[str, Outcome]:
 def _describe(result: Result) -> str:
     outcomes = list(result.outcomes.values())
     words = [f"{o.reason} ({o.message})" for o in outcomes if o.state is not State.SYNCED]
-    is_in_step = outcomes and outcomes[0].state is State.SYNCED
-    if is_in_step or result.change.action is not Action.NONE:
+    is_in_sync = outcomes and outcomes[0].state is State.SYNCED
+    if is_in_sync or result.change.action is not Action.NONE:
         words.insert(0, result.change.action)
-    if is_in_step and (health := outcomes[0].health) and health.health is not Health.HEALTHY:
+    if is_in_sync and (health := outcomes[0].health) and health.health is not Health.HEALTHY:
         words.append(health.health)
     return ", ".join(words)

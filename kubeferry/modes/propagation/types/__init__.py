@@ -19,6 +19,7 @@ from kubeferry.apis.policy import MAX_ENTRIES, MAX_OPERATIONS, POLICY_COLUMNS, P
 from kubeferry.apis.pruning import PrunedSpec
 from kubeferry.apis.rollout import RolloutSpec, RolloutStatus
 from kubeferry.apis.selectors import LabelSelector, TypeName, namespace_name
+from kubeferry.apis.split import Shares
 from kubeferry.modes.propagation.types.overrides import (
     IgnoredFields,
     Override,
@@ -29,7 +30,7 @@ from kubeferry.modes.propagation.types.sources import (
     Manifests,
     Resource,
 )
-from kubeferry.modes.propagation.types.split import Shares, Split
+from kubeferry.modes.propagation.types.split import Split
 
 
 def _expression() -> fields.String:

@@ -12,8 +12,8 @@ unhealthy:POLICY  zset   copies that are not Healthy, worst first
 lapses:POLICY     set    clusters with a copy that was not Healthy at some time since the last look
 keys:POLICY       hash   key to its number of outcomes and pending fields for that policy
 pending:POLICY    set    keys with a pending field for that policy
-listing:POLICY    hash   the revision whose sources were listed, when it last had no pending
-                         keys left, and what is left to withdraw
+listing:POLICY    hash   the revision whose sources were listed, its hashes by cluster, when it
+                         last had no pending keys, and what is left to prune
 events:POLICY     hash   withdrawals and repairs that have no Event yet, with their number
 last-SUBJECT:POLICY     string a value at the last look: the `count` of copies that wait for
                                confirmAbove, or the digest of the `sources` of a rollout

@@ -1,7 +1,8 @@
 from kubeferry.apis.remotecluster import Cluster
+from kubeferry.apis.split import Failover, Shares
 from kubeferry.core import times
-from kubeferry.modes.propagation.split import failover, shares
-from kubeferry.modes.propagation.types.split import Failover, Shares, Split
+from kubeferry.modes.propagation.types.split import Split
+from kubeferry.releases import failover, shares
 from tests.support import objects
 
 SPLIT = Split(failover=Failover(after_seconds=100, failback_after_seconds=200))

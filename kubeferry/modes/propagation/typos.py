@@ -22,8 +22,8 @@ class OverrideNames:
         """`kinds` has the apiVersion and kind of all that the policy places."""
         self._checks = checks
         self._kinds = kinds
-        #: No existing copy is to be changed until the mistake is mended.
-        self.has_slip = False
+        #: No existing copy is changed until the typo is fixed.
+        self.has_typo = False
         for number, override in enumerate(spec.overrides):
             field, kind = f"spec.overrides[{number}]", override.target.kind
             checks.check_names(field, override)
@@ -47,7 +47,7 @@ class OverrideNames:
         """
         selector = Selector(digest(value), "an override has a mistake", lambda _: exists)
         self._checks.selectors.append(selector)
-        self.has_slip |= not (exists or self._checks.policy.has_accepted(selector.id))
+        self.has_typo |= not (exists or self._checks.policy.has_accepted(selector.id))
 
     def _check_kind(self, target: Target) -> bool:
         """Returns False if an edit has brought a kind that the hub does not serve."""

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from kubeferry.apis.kinds import ready_condition
 from kubeferry.apis.remotecluster import Cluster
+from kubeferry.apis.split import Failover, Share, Shares
 from kubeferry.core import times
-from kubeferry.modes.propagation.types.split import Failover, Share, Shares
 
 # A cluster's wait doubles with each failure, up to this many times.
 _MOST_DOUBLINGS = 5

@@ -6,17 +6,28 @@ those that grow are healthy.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Protocol
 
 from kubeferry.apis.remotecluster import Cluster
+from kubeferry.apis.split import Failover, Share, Shares, Weight
 from kubeferry.core.words import some
-from kubeferry.modes.propagation.types.split import Share, Shares, Split, Weight
 from kubeferry.releases.apportion import Candidate, apportion
 
 
-def divide(split: Split, total: int, clusters: Mapping[str, Cluster], before: Shares) -> Shares:
-    """Returns the shares that follow from `before` with no news of any copy's health."""
+class Division(Protocol):
+    """The part of a `split` entry that says how to divide."""
+
+    @property
+    def weights(self) -> Sequence[Weight]: ...
+
+    @property
+    def failover(self) -> Failover | None: ...
+
+
+def divide(split: Division, total: int, clusters: Mapping[str, Cluster], before: Shares) -> Shares:
+    """Returns the shares that follow from `before` if no copy's health has changed."""
     if not clusters:
-        # That may be a slip in the placement, which must not cost the record.
+        # That may be a typo in the placement, so the recorded shares are kept.
         return before
     known = before.by_cluster
     options = [
@@ -56,7 +67,7 @@ def moved(shares: Shares) -> Shares:
 
 
 def _candidate(
-    split: Split, cluster: Cluster, share: Share | None, has_record: bool
+    split: Division, cluster: Cluster, share: Share | None, has_record: bool
 ) -> tuple[Candidate, str]:
     fitting = (each for each in split.weights if each.includes(cluster.name, cluster.labels))
     entry = next(fitting, Weight(weight=0 if split.weights else 1))

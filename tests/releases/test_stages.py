@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from kubeferry.apis.rollout import HistoryEntry, Phase, RolloutSpec, RolloutStatus
-from kubeferry.modes.propagation.rollout import history, stages
-from kubeferry.sdk.decisions import ClusterState
+from kubeferry.releases import history, stages
+from kubeferry.releases.decisions import ClusterState
 
 STAGES = ("canary", "early", "late")
 SOAK = 20
@@ -31,11 +31,11 @@ SPEC = RolloutSpec.load(
 )
 HEALTHY, STARTING = (
     ClusterState(has_copies=True),
-    ClusterState(is_in_step=False, is_healthy=False, has_lapsed=True),
+    ClusterState(is_in_sync=False, is_healthy=False, has_lapsed=True),
 )
 MOODS = [HEALTHY] * 30 + [
     STARTING,
-    replace(HEALTHY, silence="down"),
+    replace(HEALTHY, unavailable_reason="down"),
     replace(STARTING, failure="bad"),
 ]
 

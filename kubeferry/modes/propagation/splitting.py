@@ -1,32 +1,28 @@
-"""Ties `split` to a policy: which sources are split, their shares now, and the next move."""
+"""Applies `split` to a policy: which of its sources are split, and what their shares are now."""
 
-import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from jsonpointer import resolve_pointer
 
-from kubeferry.apis.kinds import ReadyCondition
 from kubeferry.apis.remotecluster import Cluster
+from kubeferry.apis.split import Shares
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import CRDS, GVR, HUB, Key, Object, ResourceType
-from kubeferry.core.words import some
 from kubeferry.kinds import patches
 from kubeferry.kinds.rules import is_custom
 from kubeferry.modes.propagation import overrides
 from kubeferry.modes.propagation.contents import LiveContents
 from kubeferry.modes.propagation.sources import Source
-from kubeferry.modes.propagation.split import failover, shares
 from kubeferry.modes.propagation.types import PropagationSpec
 from kubeferry.modes.propagation.types.sources import Target
-from kubeferry.modes.propagation.types.split import Shares, Split
+from kubeferry.modes.propagation.types.split import Split
+from kubeferry.releases import shares
 from kubeferry.releases.apportion import MAX_REPLICAS
+from kubeferry.releases.rebalancing import SplitSource
 from kubeferry.sdk.checks import Checks, Problem
-from kubeferry.sdk.context import Read
-from kubeferry.sdk.decisions import Decision, FleetState, Notice
-from kubeferry.sdk.desired import NOT_FOUND, Skip
+from kubeferry.sdk.desired import Skip
 
 _REPLICAS = "/spec/replicas"
 _BUILT_IN = ("deployments.apps", "statefulsets.apps", "replicasets.apps", "replicationcontrollers")
@@ -43,6 +39,7 @@ class Splitting:
     ) -> None:
         self._checks = checks
         self._splits = spec.split
+        self.is_used = bool(spec.split)
         self._placed = placed
         self._live = live
         stored = checks.policy.status.get("shares", ()) if spec.split else ()
@@ -53,8 +50,8 @@ class Splitting:
         problems = len(checks.problems)
         for number, split in enumerate(spec.split):
             self._check(f"spec.split[{number}]", split, spec, list(types))
-        #: No existing copy is to be changed until the mistake is mended.
-        self.has_mistake = len(checks.problems) > problems
+        #: No existing copy is changed while an entry is invalid.
+        self.is_invalid = len(checks.problems) > problems
 
     def is_split(self, gvr: GVR) -> bool:
         return gvr.type in self._pointers
@@ -105,65 +102,17 @@ class Splitting:
             else source.body
         )
 
-    def decide(self, read: Read, fleet: FleetState, also: Iterable[Source]) -> Decision:
-        """`also` has the sources that some cluster keeps, though the hub may have lost them."""
-        checks, decision, decided = self._checks, Decision(), []
-        if self._splits and (checks.policy.suspended or checks.problems):
-            return decision
-        live = (
-            {each.key.id: each for each, _ in self._live.sources(read, self.is_split)}
-            if self._splits
-            else {}
+    def for_rebalancing(self, source: Source, live: Source | Skip) -> SplitSource | None:
+        split, current = self._split_for(source), self.shares_of(source, live)
+        if split is None or current is None:
+            return None
+        # A StatefulSet's data does not move with its replicas, so it must be named to fail over.
+        is_unnamed = source.key.gvr.type == "statefulsets.apps" and not split.target.name
+        name, recorded = (
+            f"{source.body['kind']} {source.key.path}",
+            self.recorded.get(source.key.id),
         )
-        for source in ({each.key.id: each for each in also} | live).values():
-            with suppress(BadInput):
-                if now := self.shares_of(source, live.get(source.key.id, NOT_FOUND)):
-                    after, step = self._step(source, now, fleet)
-                    decision |= step
-                    decided.append(after)
-        has_changed = {each.source: each for each in decided} != self.recorded
-        moving = (
-            ReadyCondition(False, "Rebalancing", "the shares have changed")
-            if has_changed and decided
-            else None
-        )
-        status = (
-            {"shares": [each.dump() for each in decided]}
-            if decided or "shares" in checks.policy.status
-            else {}
-        )
-        return decision | Decision(status, moving, changes_copies=has_changed)
-
-    def _step(self, source: Source, now: Shares, fleet: FleetState) -> tuple[Shares, Decision]:
-        split, before = self._split_for(source), self.recorded.get(source.key.id)
-        assert split is not None
-        name, warnings = f"{source.body['kind']} {source.key.path}", []
-        fails_over = split.failover
-        if fails_over and source.key.gvr.type == "statefulsets.apps" and not split.target.name:
-            warnings.append(f"{name} does not fail over, as no split's target names it")
-            fails_over = None
-        judged, due_in = failover.judge(now, fails_over, self._placed, time.time())
-        after = shares.divide(split, now.total, self._placed, judged)
-        if (waiting := shares.growing(after)) and fleet.is_settled and after == before:
-            waiting = sorted(set(waiting).difference(fleet.healthy_on(source.key)))
-            after = (
-                after
-                if waiting
-                else shares.divide(split, now.total, self._placed, shares.moved(after))
-            )
-        obstacle = None
-        if after.cut_off:
-            message = f"{name}: most clusters vanished together, so the hub may be cut off"
-            obstacle = ReadyCondition(False, "FailoverHeld", message)
-        elif waiting:
-            message = (
-                f"{name}: no share shrinks until it is healthy at its new size on {some(waiting)}"
-            )
-            obstacle = ReadyCondition(False, "Rebalancing", message)
-        elif after.message:
-            obstacle = ReadyCondition(False, "ReplicasShort", f"{name}: {after.message}")
-        notices = list(_notices(name, before, after))
-        return after, Decision(obstacle=obstacle, due_in=due_in, notices=notices, warnings=warnings)
+        return SplitSource(name, split, None if is_unnamed else split.failover, recorded, current)
 
     def _split_for(self, source: Source) -> Split | None:
         fitting = (each for each in self._splits if each.target.matches(source.body))
@@ -249,19 +198,3 @@ def keeping_claims(body: Object) -> Object:
     if resolve_pointer(body, f"/spec/{field}/whenScaled", None) != "Delete":
         return body
     return dict(patches.merge_patch(body, {"spec": {field: {"whenScaled": "Retain"}}}))
-
-
-def _notices(name: str, before: Shares | None, after: Shares) -> Iterator[Notice]:
-    earlier = before.by_cluster if before else {}
-    for share in after.clusters:
-        had_failed = share.name in earlier and earlier[share.name].failed_over
-        if share.failed_over and not had_failed:
-            message = (
-                f"{name}: the others take the share of {share.name}, which may still be running it"
-            )
-            yield Notice("FailedOver", message, is_warning=True)
-        elif had_failed and not share.failed_over:
-            yield Notice("FailedBack", f"{name}: {share.name} takes its share again")
-    counts = [f"{each.name} {each.replicas}" for each in after.clusters]
-    if before and counts != [f"{each.name} {each.replicas}" for each in before.clusters]:
-        yield Notice("SharesChanged", f"{name}: {some(counts, 10)}")

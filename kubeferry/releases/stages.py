@@ -1,4 +1,4 @@
-"""The state machine of a rollout. It reads and writes nothing, and is told the time.
+"""The state machine of a rollout. It does no I/O, and is given the time.
 
 A cluster gets the latest revision only once every cluster of an earlier stage has passed at it.
 """
@@ -18,8 +18,8 @@ from kubeferry.apis.rollout import (
 )
 from kubeferry.core import times
 from kubeferry.core.words import some
-from kubeferry.modes.propagation.rollout.history import with_outcome
-from kubeferry.sdk.decisions import ClusterState
+from kubeferry.releases.decisions import ClusterState
+from kubeferry.releases.history import with_outcome
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Situation:
     #: The labels of each placed cluster, by its name.
     labels: dict[str, dict[str, str]]
     clusters: Mapping[str, ClusterState]
-    #: `clusters` describes the present pins. Until then, no cluster moves.
+    #: `clusters` was observed after the current pins took effect. No cluster moves until it is.
     is_settled: bool = True
     #: The policy's annotation: `STAGE@REVISION`.
     approval: str = ""
@@ -43,13 +43,13 @@ class Situation:
 def start(state: RolloutStatus, entry: HistoryEntry) -> RolloutStatus:
     """A new revision replaces whatever is under way."""
     state = with_outcome(state, "Replaced") if state.phase in ACTIVE_PHASES else state
-    return _from_the_top(
+    return _restarted(
         replace(state, revision=entry.revision, history=(*state.history, entry), approved=())
     )
 
 
 def retry(state: RolloutStatus) -> RolloutStatus:
-    return state if state.phase == Phase.COMPLETE else _from_the_top(with_outcome(state, ""))
+    return state if state.phase == Phase.COMPLETE else _restarted(with_outcome(state, ""))
 
 
 def undo(state: RolloutStatus, revision: int) -> RolloutStatus:
@@ -60,18 +60,20 @@ def step(state: RolloutStatus, seen: Situation) -> RolloutStatus:
     stage, _, approved_revision = seen.approval.partition("@")
     if approved_revision == str(state.revision) and stage not in state.approved:
         state = replace(state, approved=(*state.approved, stage))
-    pins = _pins_of_the_fleet(state, seen)
+    pins = _current_pins(state, seen)
     has_newcomers = {pin.name for pin in pins} - {pin.name for pin in state.pins}
     state = replace(state, pins=pins)
     if state.phase in ACTIVE_PHASES and state.revision in seen.lost:
         return _pause(state, f"revision {state.revision} is lost or damaged")
     soaking = (seen.clusters[name] for name in _next_stage(state, seen)[1])
-    if any(each.has_lapsed or each.silence for each in soaking):
+    if any(each.has_lapsed or each.unavailable_reason for each in soaking):
         state = replace(state, healthy_since="")
     if has_newcomers or not seen.is_settled:
         return state
     if state.phase == Phase.ROLLING_BACK:
-        is_back = all(each.is_in_step and not each.silence for each in seen.clusters.values())
+        is_back = all(
+            each.is_in_sync and not each.unavailable_reason for each in seen.clusters.values()
+        )
         return replace(state, phase=Phase.ROLLED_BACK) if is_back else state
     return _advance(state, seen) if state.phase in ACTIVE_PHASES else state
 
@@ -87,7 +89,7 @@ def due_in(state: RolloutStatus, seen: Situation) -> float | None:
     return max(0.1, min(ends) - seen.now) if ends else None
 
 
-def _from_the_top(state: RolloutStatus) -> RolloutStatus:
+def _restarted(state: RolloutStatus) -> RolloutStatus:
     pins = tuple(replace(pin, since="", passed=False) for pin in state.pins)
     message = f"revision {state.revision} is starting"
     return replace(
@@ -95,7 +97,7 @@ def _from_the_top(state: RolloutStatus) -> RolloutStatus:
     )
 
 
-def _pins_of_the_fleet(state: RolloutStatus, seen: Situation) -> tuple[Pin, ...]:
+def _current_pins(state: RolloutStatus, seen: Situation) -> tuple[Pin, ...]:
     """A cluster that joins gets the stable revision first."""
     pins = {
         pin.name: pin for pin in state.pins if pin.name in seen.labels or pin.name in seen.departing
@@ -141,10 +143,10 @@ def _advance(state: RolloutStatus, seen: Situation) -> RolloutStatus:
 
 
 def _changes_nothing(state: RolloutStatus, seen: Situation) -> bool:
-    """Whether every cluster had this content before the revision was taken."""
+    """Whether every cluster had this content before the revision was created."""
     if not state.pins:
         return all(
-            each.has_copies and each.is_in_step and not each.silence
+            each.has_copies and each.is_in_sync and not each.unavailable_reason
             for each in seen.clusters.values()
         )
     latest, stable = state.entry(state.revision), state.entry(state.stable_revision)
@@ -153,11 +155,11 @@ def _changes_nothing(state: RolloutStatus, seen: Situation) -> bool:
 
 
 def _timed(pin: Pin, revision: int, seen: Situation) -> Pin:
-    """A cluster's deadline runs while it is on its way, answers, and waits for no user."""
+    """A cluster's deadline runs while it is updating, reachable, and not waiting for a user."""
     cluster = seen.clusters.get(pin.name)
     if cluster is None or pin.revision != revision or pin.passed:
         return replace(pin, since="")
-    is_running = not (cluster.is_done or cluster.silence or cluster.is_held)
+    is_running = not (cluster.is_done or cluster.unavailable_reason or cluster.is_held)
     return replace(pin, since=(pin.since or times.at(seen.now)) if is_running else "")
 
 
@@ -165,7 +167,12 @@ def _failure(state: RolloutStatus, seen: Situation) -> str:
     deadline = seen.spec.progress_deadline_seconds
     for pin in state.pins:
         cluster = seen.clusters.get(pin.name)
-        if cluster and pin.revision == state.revision and cluster.failure and not cluster.silence:
+        if (
+            cluster
+            and pin.revision == state.revision
+            and cluster.failure
+            and not cluster.unavailable_reason
+        ):
             return f"it failed on {pin.name}: {cluster.failure}"
         if pin.since and seen.now >= times.parse(pin.since) + deadline:
             return f"{pin.name} was not healthy within {deadline} s"
@@ -183,11 +190,15 @@ def _run_stage(
     undone = [name for name in names if name not in moved or not seen.clusters[name].is_done]
     if undone:
         slots = max(0, _slots(stage, seen) - len(moved.intersection(undone)))
-        movable = [name for name in undone if name not in moved and not seen.clusters[name].silence]
+        movable = [
+            name
+            for name in undone
+            if name not in moved and not seen.clusters[name].unavailable_reason
+        ]
         for name in movable[:slots]:
             pins[name] = Pin(name=name, revision=state.revision, since=times.at(seen.now))
-        silences = {name: seen.clusters[name].silence for name in undone}
-        whom = some(f"{name} ({why})" if why else name for name, why in silences.items())
+        reasons = {name: seen.clusters[name].unavailable_reason for name in undone}
+        whom = some(f"{name} ({why})" if why else name for name, why in reasons.items())
         state = replace(state, pins=tuple(pins[name] for name in sorted(pins)), healthy_since="")
         return replace(
             state, phase=Phase.PROGRESSING, message=f"stage {stage.name} waits for {whom}"

@@ -1,0 +1,204 @@
+"""Renders what the release controller has assigned to each cluster.
+
+That is a revision and shares of replicas. Without a rollout, every cluster gets the live contents.
+"""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from kubeferry.apis.remotecluster import Cluster
+from kubeferry.apis.rollout import Phase, RolloutSpec, RolloutStatus
+from kubeferry.apis.split import Shares
+from kubeferry.core.errors import BadInput, KubeferryError
+from kubeferry.core.hashing import digest
+from kubeferry.core.keys import Key, Object
+from kubeferry.kinds.rules import rules_for
+from kubeferry.modes.propagation import namespaces
+from kubeferry.modes.propagation.capture import Capture
+from kubeferry.modes.propagation.contents import Contents, LiveContents, RevisionContents
+from kubeferry.modes.propagation.sources import Origin, Source
+from kubeferry.modes.propagation.splitting import Splitting, keeping_claims
+from kubeferry.modes.propagation.types import PropagationSpec
+from kubeferry.releases import revisions
+from kubeferry.releases.assignments import Assignment, Rollout, revisions_in_use
+from kubeferry.releases.status import rollout_status
+from kubeferry.sdk.checks import Checks, Problem
+from kubeferry.sdk.context import Read
+from kubeferry.sdk.desired import FullCopy, RenderError, WaitingCopy
+
+
+class Release:
+    def __init__(
+        self,
+        checks: Checks,
+        spec: PropagationSpec,
+        placed: Mapping[str, Cluster],
+        live: LiveContents,
+    ) -> None:
+        self._checks = checks
+        self._deletes_data = spec.deletion_policy == "Delete"
+        self.placed = placed
+        self.live = live
+        #: By number: the revisions in use.
+        self.revisions: dict[int, RevisionContents] = {}
+        #: The hub failed to answer when the revisions were read, so they may not be lost.
+        self.is_unread = False
+        self.rollout = self._read_rollout(spec.rollout) if spec.rollout else None
+        self.assignments: Mapping[str, Assignment] = (
+            self.rollout.assignments if self.rollout else {}
+        )
+        self.all_contents: list[Contents] = [*self.revisions.values(), live]
+        #: By ID: the sources that some cluster may get from manifests or from a revision.
+        self.stored = {key: it for each in self.all_contents for key, it in each.stored.items()}
+        self.types = {*live.selection.types.values(), *(it.type for it in self.stored.values())}
+        self.splitting = Splitting(checks, spec, placed, live, self.types)
+
+    def contents_on(self, cluster: str) -> Contents | None:
+        """Returns what the cluster is to run, or None if its copies are to stay as they are."""
+        if self.rollout is None:
+            return self.live
+        return self.revisions.get(self.assignments.get(cluster, Assignment()).revision or 0)
+
+    @property
+    def latest(self) -> RevisionContents | None:
+        return self.revisions.get(self.rollout.state.revision) if self.rollout else None
+
+    @property
+    def rolled_back_to(self) -> RevisionContents | None:
+        state = self.rollout.state if self.rollout else None
+        if state and state.phase in (Phase.ROLLING_BACK, Phase.ROLLED_BACK):
+            return self.revisions.get(state.stable_revision or 0)
+        return None
+
+    @cached_property
+    def frozen(self) -> dict[str, str]:
+        """The clusters from which no copy may be pruned now, and why."""
+        assigned = self.assignments.items()
+        waiting = {
+            name: it.waits_for for name, it in assigned if it.is_frozen and name in self.placed
+        }
+        return self.splitting.frozen | waiting
+
+    @property
+    def digest(self) -> str:
+        """Covers the part of the rollout that concerns all clusters."""
+        if self.rollout is None:
+            return ""
+        state = self.rollout.state
+        return digest([state.revision, bool(state.pins), sorted(self.rollout.lost)])
+
+    @property
+    def cluster_digests(self) -> dict[str, str]:
+        return {
+            name: digest([it.revision, it.rolled_back, it.is_frozen and it.waits_for])
+            for name, it in self.assignments.items()
+        }
+
+    def assigned(self, copy: FullCopy, shares: Shares | None) -> FullCopy | RenderError:
+        """Returns the copy with its share of the replicas, as its cluster's assignment wants it."""
+        cluster = copy.target.cluster
+        if shares:
+            replicas = shares.by_cluster[cluster].replicas
+            body = self.splitting.with_replicas(copy.target, copy.body, replicas)
+            body = body if self._deletes_data else keeping_claims(body)
+            copy = replace(copy, body=body, has_share=True)
+        if self.rollout is None:
+            return copy
+        assignment = self.assignments[cluster]
+        if not assignment.is_frozen:
+            return _rolled_back(copy) if assignment.rolled_back else copy
+        if self.rollout.state.pins:
+            return WaitingCopy(copy.target, "Waiting", assignment.waits_for, copy.health)
+        # No cluster is pinned yet. If every copy is in sync, the first revision needs no stages.
+        return replace(copy, waits_for=assignment.waits_for)
+
+    def why_kept(self, key: Key, target: Key, read: Read) -> str:
+        """Keeps a copy that the cluster's revision lacks, if the policy wants it again by now.
+
+        The revision may have been created from a typo. A rollback removes the copy all the same.
+        """
+        cluster = target.cluster
+        assignment = self.assignments.get(cluster, Assignment())
+        if assignment.revision is None or assignment.rolled_back or cluster not in self.placed:
+            return ""
+        source = self.live.source(key, read)
+        is_wanted = isinstance(source, Source) and self.live.is_needed_on(source, cluster)
+        if (
+            is_wanted
+            and self._wants_namespace(key, target, read)
+            and not self.leaves_out(key, read)
+        ):
+            return f"revision {assignment.revision} lacks it, but the policy wants it again"
+        return ""
+
+    def leaves_out(self, key: Key, read: Read) -> bool:
+        """Whether revisions leave the source out, because its owner is a source too."""
+        source = self.live.source(key, read) if self.rollout else None
+        if not (isinstance(source, Source) and source.origin is Origin.SELECTED):
+            return False
+        obj = read(source.key)
+        return obj is not None and read.is_derived(source.key, obj)
+
+    def has_current_content(self, source: Source, cluster: str) -> bool:
+        if self.rollout is None:
+            return True
+        contents, without = self.contents_on(cluster), self.splitting.without_replicas
+        stored = contents.stored.get(source.key.id) if contents else None
+        return stored is not None and without(stored.load()) == without(source)
+
+    def capture(self, read: Read) -> Capture:
+        return Capture(self._checks, self.live, self.splitting, read)
+
+    def describe_copy(self, key: Key, cluster: str, read: Read) -> Object:
+        """Returns the `revision`, `waitsFor` and `share` of a source's copies on a cluster."""
+        found: Object = {}
+        if cluster in self.placed and (assignment := self.assignments.get(cluster)):
+            found |= {"revision": assignment.revision, "waitsFor": assignment.waits_for}
+        source = self.live.source(key, read) if self.splitting.is_split(key.gvr) else None
+        with suppress(BadInput):
+            shares = isinstance(source, Source) and self.splitting.shares_of(source, source)
+            if shares and (share := shares.by_cluster.get(cluster)):
+                found["share"] = share.dump() | {"total": shares.total}
+        return found
+
+    def load(self, state: RolloutStatus, numbers: Collection[int]) -> dict[int, RevisionContents]:
+        """Returns those of the revisions that are stored and undamaged."""
+        checks = self._checks
+        ids = {each.id: each.revision for each in state.history if each.revision in numbers}
+        try:
+            found = revisions.load(checks.context.read(), checks.policy.ref, ids)
+        except KubeferryError as error:
+            message = f"cannot read the revisions: {error}"
+            checks.problems.append(Problem("ListFailed", message, transient=True))
+            found, self.is_unread = {}, True
+        current = self.live.target_namespaces
+        return {ids[name]: RevisionContents(it, self.placed, current) for name, it in found.items()}
+
+    def _read_rollout(self, spec: RolloutSpec) -> Rollout:
+        state = rollout_status(self._checks.policy.status) or RolloutStatus()
+        in_use = revisions_in_use(state)
+        self.revisions = self.load(state, in_use)
+        labels = {name: cluster.labels for name, cluster in self.placed.items()}
+        for number, (stage, names) in enumerate(spec.members(labels)[:-1]):
+            if not names:
+                self._checks.warnings.append(
+                    f"spec.rollout.stages[{number}] ({stage.name}) has no cluster, and is skipped"
+                )
+        return Rollout(spec, state, labels, in_use - self.revisions.keys())
+
+    def _wants_namespace(self, key: Key, target: Key, read: Read) -> bool:
+        wanted, contents = self.live.target_namespaces, self.contents_on(target.cluster)
+        is_unstored = isinstance(contents, RevisionContents) and not contents.has_target_namespaces
+        # An edit of the names has to pass the stages, even if the revision has not stored them.
+        if is_unstored and not (wanted and wanted.selector):
+            return True
+        return namespaces.includes(wanted, key, target, read)
+
+
+def _rolled_back(copy: FullCopy) -> FullCopy:
+    """A rollback leaves the fields that data depends on, such as a PVC's size."""
+    rules = rules_for(copy.target)
+    ignored = (*copy.ignored, *rules.kept_on_rollback)
+    return replace(copy, ignored=ignored, recreate=copy.recreate and not rules.holds_data)

@@ -1,0 +1,70 @@
+"""The parts of a rollout's decision around the stage machine: users' requests, and the result."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from kubeferry.apis import marks
+from kubeferry.apis.kinds import ReadyCondition
+from kubeferry.apis.rollout import ACTIVE_PHASES, FAILED_PHASES, Phase, RolloutStatus
+from kubeferry.core.words import some
+from kubeferry.releases import history, stages
+from kubeferry.releases.assignments import Rollout, revisions_in_use
+from kubeferry.releases.decisions import Decision, Notice
+from kubeferry.releases.status import ROLLOUT
+
+
+def after_request(
+    state: RolloutStatus, request: str, is_stored: Callable[[int], bool]
+) -> tuple[RolloutStatus, list[Notice]]:
+    """Acts on a new `retry` or `undo`. Returns the state, and an Event if that is refused."""
+    if request in ("", state.handled_request):
+        return state, []
+    state, why_not = replace(state, handled_request=request), ""
+    match request.split() if state.revision else None:
+        case None:
+            pass  # It was there before the first revision, as after a restore, so it is outdated.
+        case ["retry", *_]:
+            state = stages.retry(state)
+        case ["undo", number, *_] if number.isdecimal():
+            why_not = state.why_not_undo(int(number))
+            if not (why_not or is_stored(int(number))):
+                why_not = f"revision {number} is lost or damaged"
+            state = state if why_not else stages.undo(state, int(number))
+        case _:
+            why_not = f"{marks.ROLLOUT_REQUEST} must start with `retry` or `undo REVISION`"
+    return state, [Notice("RequestRefused", why_not, is_warning=True)] if why_not else []
+
+
+def with_timers_stopped(state: RolloutStatus) -> RolloutStatus:
+    """Stops the deadlines and the soak, for a policy that writes nothing at present."""
+    pins = tuple(replace(pin, since="") for pin in state.pins)
+    return replace(state, pins=pins, healthy_since="")
+
+
+def decision(rollout: Rollout, state: RolloutStatus) -> Decision:
+    """Returns the decision that takes the rollout to this state."""
+    before, state = rollout.state, history.trimmed(state, rollout.spec.revision_history_limit)
+    has_new_phase = (state.phase, state.stage) != (before.phase, before.stage)
+    notice = Notice(state.phase, state.message, state.phase in FAILED_PHASES)
+    return Decision(
+        {ROLLOUT: state.dump()},
+        _obstacle(rollout, state),
+        changes_copies=_what_clusters_get(state) != _what_clusters_get(before),
+        notices=[notice] if has_new_phase and state.revision == before.revision else [],
+    )
+
+
+def _obstacle(rollout: Rollout, state: RolloutStatus) -> ReadyCondition | None:
+    lost = sorted(revisions_in_use(state).intersection(rollout.lost))
+    if lost and state.phase not in ACTIVE_PHASES:
+        message = (
+            f"revision {some(map(str, lost))} is lost or damaged, so its clusters stay "
+            "as they are; restore its Secrets, or run `kubeferry rollout retry`"
+        )
+        return ReadyCondition(False, "RevisionLost", message)
+    is_complete = state.phase == Phase.COMPLETE
+    return None if is_complete else ReadyCondition(False, state.phase, state.message)
+
+
+def _what_clusters_get(state: RolloutStatus) -> object:
+    return state.revision, state.handled_request, [(pin.name, pin.revision) for pin in state.pins]

@@ -1,0 +1,70 @@
+"""Enqueues a policy's sources after the policy, or what it depends on, has changed."""
+
+from kubeferry.apis.selectors import grouped
+from kubeferry.core.errors import KubeferryError
+from kubeferry.engine.snapshot.digest import shared_digest
+from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.handlers.services import Services
+from kubeferry.handlers.sources import enqueue_selected
+from kubeferry.kube.errors import Unreachable
+from kubeferry.sdk.full_syncer import FullSyncer
+from kubeferry.state.queue.request import Lane
+from kubeferry.state.status.store import ListedFor
+
+
+def list_sources(services: Services, snapshot: Snapshot, syncer: FullSyncer, revision: str) -> str:
+    """Enqueues all that the policy selects, or used to. Returns the first fault, if any."""
+    policy, statuses = syncer.policy, services.statuses
+    current = ListedFor(shared_digest(snapshot, syncer), syncer.declared.cluster_hashes)
+    earlier = statuses.begin_listing(policy.key, current)
+    if changed := _only_changed_clusters(earlier, current):
+        for cluster in changed:
+            _enqueue_known(services, syncer, set(), cluster)
+    else:
+        enqueued, faults = _enqueue_selected(services, snapshot, syncer)
+        # A fault leaves the listing incomplete. A deleted policy goes on: it needs only its copies.
+        if faults and not policy.terminating:
+            return faults[0]
+        _enqueue_known(services, syncer, enqueued)
+    statuses.end_listing(policy.key, revision, repeat=policy.status.get("revision") == revision)
+    return ""
+
+
+def _only_changed_clusters(earlier: ListedFor | None, current: ListedFor) -> list[str]:
+    """Returns the clusters to plan again, or nothing if all of them are to be."""
+    if earlier is None or earlier.shared != current.shared:
+        return []
+    names = earlier.by_cluster.keys() | current.by_cluster.keys()
+    return sorted(it for it in names if earlier.by_cluster.get(it) != current.by_cluster.get(it))
+
+
+def _enqueue_selected(
+    services: Services, snapshot: Snapshot, syncer: FullSyncer
+) -> tuple[set[str], list[str]]:
+    """Returns the IDs of the sources that were enqueued, and the faults."""
+    enqueued: set[str] = set()
+    faults, unreachable = [], services.queue.unreachable_clusters()
+    for scopes in grouped(syncer.declared.sources):
+        scope = scopes[0]
+        # It is listed later: the revision changes when the cluster becomes readable.
+        if not snapshot.cluster_index.is_readable(scope.cluster):
+            continue
+        if scope.cluster in unreachable:
+            faults.append(f"{scope.cluster} does not answer")
+            continue
+        try:
+            enqueued |= enqueue_selected(services, snapshot, syncer, *scopes)
+        except KubeferryError as error:
+            if isinstance(error, Unreachable):
+                unreachable.add(scope.cluster)
+            faults.append(f"cannot list {scope.gvr.type}: {error}")
+    return enqueued, faults
+
+
+def _enqueue_known(
+    services: Services, syncer: FullSyncer, enqueued: set[str], cluster: str | None = None
+) -> None:
+    """Enqueues the stored sources, and any others that have had an outcome for the policy."""
+    key, stored = syncer.policy.key, syncer.declared.stored
+    services.queue.enqueue(stored.values(), Lane.BULK, pending_for=key, on=cluster)
+    services.statuses.enqueue_known_keys(key, except_for=enqueued | stored.keys(), on=cluster)

@@ -1,0 +1,64 @@
+"""Decides a policy's next step, and tidies up once that decision is stored."""
+
+from collections.abc import Callable
+
+from kubeferry.apis.policy import Policy
+from kubeferry.engine.plan.reader import Reader
+from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.kube.client import Client
+from kubeferry.modes.propagation.syncer import PropagationSyncer
+from kubeferry.releases import revisions
+from kubeferry.releases.decisions import Decision
+from kubeferry.releases.status import ROLLOUT, has_rollout
+from kubeferry.sdk.full_syncer import FullSyncer
+from workers.controllers.events import inform, warn
+from workers.controllers.release.observations import Observations
+from workers.controllers.release.rollout import RolloutDecider
+from workers.controllers.release.shares import decide_shares
+
+
+def decide(snapshot: Snapshot, syncer: FullSyncer, seen: Observations, now: float) -> Decision:
+    """`now` is in seconds since 1970. Only a Propagation has anything to decide."""
+    if not isinstance(syncer, PropagationSyncer):
+        return Decision()
+    hub, policy, read = snapshot.clients.hub, syncer.policy, Reader(snapshot)
+    if not syncer.has_valid_spec:
+        # The spec says nothing of its rollout or its shares, so the recorded ones stay.
+        return Decision({ROLLOUT: policy.status.get(ROLLOUT)})
+    staged = Decision()
+    if rollout := syncer.release.rollout:
+        staged = RolloutDecider(hub, syncer, rollout, seen, now).decide(read)
+    elif ROLLOUT in policy.status:
+        delete_revisions(hub, policy)
+        staged = Decision({ROLLOUT: None})
+    return staged | decide_shares(syncer, read, seen, now)
+
+
+def finish(
+    hub: Client, before: Policy, after: Policy, decision: Decision, seen: Observations
+) -> None:
+    """Call once the decision is in the status of `after`."""
+    for notice in decision.notices:
+        (warn if notice.is_warning else inform)(hub, before.obj, notice.reason, notice.message)
+    seen.forget_lapses()
+    if (kept := _history(after)) and kept != _history(before):
+        # A higher number may be another worker's, whose status this worker has not seen.
+        latest = max(kept.values())
+        _delete(hub, before, lambda number, id: number <= latest and id not in kept)
+
+
+def delete_revisions(hub: Client, policy: Policy) -> None:
+    if ROLLOUT in policy.status or has_rollout(policy):
+        _delete(hub, policy, lambda *_: True)
+
+
+def _delete(hub: Client, policy: Policy, is_unwanted: Callable[[int, str], bool]) -> None:
+    for secret in list(hub.list(revisions.scope_of(policy.ref))):
+        if (revision := revisions.number_and_id(secret)) and is_unwanted(*revision):
+            hub.delete(revisions.key_of(secret), {"uid": secret["metadata"]["uid"]})
+
+
+def _history(policy: Policy) -> dict[str, int]:
+    """Returns the number of each revision in the history, by its ID."""
+    entries = policy.status.get(ROLLOUT, {}).get("history", ())
+    return {each["id"]: each["revision"] for each in entries}
