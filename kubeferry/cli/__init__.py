@@ -1,5 +1,5 @@
-"""The `kubeferry` command.
+"""The `kubeferry` command. It parses arguments, calls `kubeferry.fleet`, and prints.
 
-`commands/` has one file for each verb. `reports/` builds what `status`, `trace`, `diff` and `check`
-print, `launcher/` starts the long-running processes, and `demo/` runs the worked example.
+`commands/` has one file for each verb, `reports/` prints the longer reports, `launcher/` starts the
+long-running processes, and `demo/` runs the worked example.
 """

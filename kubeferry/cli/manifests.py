@@ -5,7 +5,6 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NoReturn
 
@@ -14,18 +13,11 @@ from kubeferry.core.documents import read_file, read_stream
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import Object
 from kubeferry.core.manifests import read_objects
+from kubeferry.fleet.packing.selection import Input
 
 _STDIN = "standard input"
 _SUFFIXES = (".yaml", ".yml", ".json")
 _HELM_SOURCE = re.compile(r"^# Source: ", re.MULTILINE)
-
-
-@dataclass
-class Input:
-    #: Each object after its place, such as `app.yaml, line 12`.
-    located: list[tuple[str, Object]] = field(default_factory=list)
-    #: Whether Helm rendered every file.
-    is_from_helm: bool = True
 
 
 def read_manifests(*paths: str) -> list[Object]:

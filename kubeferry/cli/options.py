@@ -1,4 +1,4 @@
-"""Gives every setting a flag, which is accepted before or after the verb."""
+"""Shared arguments. Every setting has a flag, which is accepted before or after the verb."""
 
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar
@@ -59,3 +59,7 @@ def current_settings() -> Settings:
 def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
     if value is not None:
         context.meta.setdefault(__name__, {})[option.name] = value
+
+
+def object_argument(**more: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.argument("words", metavar="KIND/NAME", nargs=-1, required=True, **more)

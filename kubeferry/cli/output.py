@@ -13,10 +13,11 @@ import click
 from kubeferry.cli.terminal import STEERING, one_line
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import Object
+from kubeferry.fleet.members import Failures
+from kubeferry.fleet.waiting.polling import Check, poll
 from kubeferry.telemetry.redaction import mask
 
 _NARROWEST_COLUMN = 30
-_POLL_SECONDS = 0.2
 _PIPED_PROGRESS_SECONDS = 5
 
 output_option = click.option(
@@ -25,10 +26,6 @@ output_option = click.option(
 timeout_option = click.option(
     "--timeout", type=click.FloatRange(0), default=300, help="Seconds to wait.", show_default=True
 )
-
-
-class TimedOut(KubeferryError):
-    reason = "TimedOut"
 
 
 def print_document(document: object, form: str) -> None:
@@ -62,6 +59,27 @@ def printing(form: str | None, document: Object) -> Iterator[None]:
         print_document(document, form)
 
 
+@contextmanager
+def reporting(output: str | None, content: Callable[[], Object]) -> Iterator[Failures]:
+    """Prints each cluster's failure at once. With -o, prints a document even after a failure."""
+    failures, ending = Failures(_print_failure), {}
+    try:
+        yield failures
+        failures.check()
+    except KubeferryError as error:
+        ending = {"error": mask(str(error))}
+        raise
+    finally:
+        if output:
+            entries = sorted(failures.entries, key=lambda entry: list(entry.values()))
+            print_document(content() | {"failures": entries} | ending, output)
+
+
+def _print_failure(entry: Object) -> None:
+    where = "/".join(filter(None, (entry["cluster"], entry.get("pod"))))
+    click.echo(one_line(f"{where}: {entry['message']}"), err=True)
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Prints aligned columns.
 
@@ -82,22 +100,21 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
         click.secho(text.rstrip(), bold=line is lines[0] or None)
 
 
-def wait(awaited: Callable[[], str], timeout: float) -> None:
-    """Polls `awaited` until it returns an empty string. Other results are shown as progress."""
+def wait(check: Check, timeout: float) -> None:
+    """Polls the check, and shows what is still awaited."""
     from rich.console import Console
     from rich.text import Text
 
-    console, printed = Console(stderr=True), ""
-    started = printed_at = time.monotonic()
+    console, printed, printed_at = Console(stderr=True), "", time.monotonic()
+
+    def show(awaited: str) -> None:
+        nonlocal printed, printed_at
+        spinner.update(Text(line := one_line(awaited)))
+        # A pipe shows no spinner, so it gets an occasional line instead.
+        line_is_due = line != printed and time.monotonic() - printed_at > _PIPED_PROGRESS_SECONDS
+        if line_is_due and not console.is_terminal:
+            click.echo(line, err=True)
+            printed, printed_at = line, time.monotonic()
+
     with console.status("") as spinner:
-        while missing := one_line(mask(awaited())):
-            now = time.monotonic()
-            if now - started > timeout:
-                raise TimedOut(f"gave up after {timeout:g} s: {missing}")
-            spinner.update(Text(missing))
-            # A pipe shows no spinner, so it gets an occasional line instead.
-            line_is_due = missing != printed and now - printed_at > _PIPED_PROGRESS_SECONDS
-            if line_is_due and not console.is_terminal:
-                click.echo(missing, err=True)
-                printed, printed_at = missing, now
-            time.sleep(_POLL_SECONDS)
+        poll(check, timeout, show)

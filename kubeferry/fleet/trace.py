@@ -5,13 +5,43 @@ from itertools import product
 
 from kubeferry.apis import marks
 from kubeferry.apis.records import State
+from kubeferry.app import open_hubs_store
+from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.keys import NAMESPACES, Key, Object
 from kubeferry.engine.changes import Action
 from kubeferry.engine.plan.plan import Plan
 from kubeferry.engine.preview.preview import Previewer
 from kubeferry.engine.results import Result
 from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.fleet.names import ObjectName
 from kubeferry.fleet.releases import describe_copy, overrides_of
+from kubeferry.state.key_state import WHOLE_KEY
+from kubeferry.state.queue.inspection import retries
+
+
+def source_key(snapshot: Snapshot, named: ObjectName, cluster: str) -> Key:
+    client = snapshot.clients.of(cluster)
+    stored = (it for each in snapshot.syncers.values() for it in each.declared.types)
+    key = named.key(cluster, named.type_on(client, stored), client.kubeconfig.namespace)
+    if kind := snapshot.registry.kind_of(key):
+        raise BadInput(f"a {kind.name} is not a source; see `kubeferry status`, or name a source")
+    return key
+
+
+def read(snapshot: Snapshot, key: Key, with_unrelated: bool) -> Object:
+    """Returns the report of `explain`, with the retry times from Redis."""
+    report = explain(snapshot, key, with_unrelated)
+    out_of_sync = [each for each in report["clusters"] if each["state"] in ("Pending", "Failed")]
+    if out_of_sync:
+        try:
+            due = retries(open_hubs_store(snapshot.settings, snapshot.hub.cluster_id), key)
+        except KubeferryError as error:
+            return report | {"queueError": str(error)}
+        for cluster in out_of_sync:
+            if retry := due.get(cluster["name"]) or due.get(WHOLE_KEY):
+                cluster["retry"] = {"failures": retry.failures, "dueInSeconds": retry.due_in}
+                cluster["retry"] |= {"awaitsProbe": True} if retry.awaits_probe else {}
+    return report
 
 
 def explain(snapshot: Snapshot, key: Key, with_unrelated: bool = False) -> Object:

@@ -4,9 +4,10 @@ import pytest
 
 from kubeferry.apis.policy import Policy
 from kubeferry.apis.remotecluster import Cluster
-from kubeferry.cli.narrowing import Narrowing
 from kubeferry.cli.reports import grid, status
 from kubeferry.cli.terminal import STEERING
+from kubeferry.fleet import status as fleet_status
+from kubeferry.fleet.narrowing import Narrowing
 from kubeferry.modes.propagation.types import PROPAGATION
 from tests.support.statuses import cluster, policy
 
@@ -18,7 +19,7 @@ def report(clusters, /, *policies, **only):
     clusters = [Cluster(cluster(each) if isinstance(each, str) else each) for each in clusters]
     policies = [Policy(PROPAGATION, each) for each in policies]
     by_name = {each.name: each for each in clusters}, {each.ref: each for each in policies}
-    return status.summary(*by_name, Narrowing(**only))
+    return fleet_status.summary(*by_name, Narrowing(**only))
 
 
 def frame(summary, width=80, height=24):

@@ -1,9 +1,7 @@
-from dataclasses import asdict
-
 import click
 
 from kubeferry.cli.options import PLAN_SETTINGS, REDIS_SETTINGS, current_settings, setting_options
-from kubeferry.cli.output import output_option, print_document
+from kubeferry.cli.output import output_option
 
 
 @click.command("check")
@@ -17,12 +15,5 @@ def command(output: str | None) -> None:
     """
     from kubeferry.cli.reports import check
 
-    findings = []
-    for finding in check.run(current_settings()):
-        findings.append(finding)
-        if not output:
-            check.show(finding)
-    if output:
-        print_document([asdict(each) for each in findings], output)
-    failed = any(each.result == check.FAILED for each in findings)
+    failed = check.show(current_settings(), output)
     click.get_current_context().exit(1 if failed else 0)

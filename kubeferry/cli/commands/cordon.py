@@ -1,7 +1,6 @@
 import click
 
-from kubeferry.cli.options import HUB_SETTINGS, setting_options
-from kubeferry.cli.scheduling import set_scheduling
+from kubeferry.cli.options import HUB_SETTINGS, current_settings, setting_options
 
 
 @click.command("cordon")
@@ -9,5 +8,7 @@ from kubeferry.cli.scheduling import set_scheduling
 @setting_options(HUB_SETTINGS)
 def command(name: str) -> None:
     """Keep a cluster's shares of split replicas from growing. Nothing else changes."""
-    set_scheduling(name, "Cordoned")
+    from kubeferry.fleet.drain import set_scheduling
+
+    set_scheduling(current_settings(), name, "Cordoned")
     click.echo(f"{name} is cordoned.")

@@ -2,6 +2,8 @@ import click
 
 from kubeferry.cli.options import PLAN_SETTINGS, current_settings, setting_options
 from kubeferry.cli.output import output_option, printing
+from kubeferry.cli.terminal import one_line
+from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import HUB
 
 
@@ -39,11 +41,11 @@ def command(
     """
     from kubeferry.app import load_snapshot
     from kubeferry.cli.manifests import read_manifests
-    from kubeferry.cli.narrowing import Narrowing
-    from kubeferry.cli.policies import name_policy
-    from kubeferry.cli.reports import diff
-    from kubeferry.engine.preview.assumptions import assuming, resumed
+    from kubeferry.cli.reports.diff import show
     from kubeferry.engine.preview.dry_run import as_applied
+    from kubeferry.fleet import diff
+    from kubeferry.fleet.narrowing import Narrowing
+    from kubeferry.fleet.policies import name_policy
 
     report = diff.empty_report()
     with printing(output, report):
@@ -54,7 +56,10 @@ def command(
             kind, key = name_policy(snapshot.clients.hub, [policy], namespace)
             only = Narrowing(policy=f"{kind.name}/{key.path}", clusters=clusters)
         assumed = as_applied(snapshot, origin, objects, namespace)
-        diff.compare(
-            resumed(assuming(snapshot, assumed)), assumed, only, report, as_text=not output
-        )
+        diff.compare(snapshot, assumed, only, report, None if output else show)
+        # The last failure is raised instead of printed, which sets the exit code.
+        for line in (*report["notes"], *report["failures"][:-1]):
+            click.echo(f"kubeferry: {one_line(line)}", err=True)
+        if report["failures"]:
+            raise KubeferryError(report["failures"][-1])
     click.get_current_context().exit(1 if report["changed"] else 0)

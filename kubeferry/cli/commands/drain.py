@@ -1,8 +1,7 @@
 import click
 
-from kubeferry.cli.options import HUB_SETTINGS, setting_options
+from kubeferry.cli.options import HUB_SETTINGS, current_settings, setting_options
 from kubeferry.cli.output import timeout_option, wait
-from kubeferry.cli.scheduling import Drain, set_scheduling
 
 
 @click.command("drain")
@@ -14,9 +13,13 @@ from kubeferry.cli.scheduling import Drain, set_scheduling
 @setting_options(HUB_SETTINGS)
 def command(name: str, waiting: bool, timeout: float) -> None:
     """Move a cluster's shares of split replicas to the others, and say what cannot move."""
-    set_scheduling(name, "Drained")
-    drain = Drain(name)
-    drain.describe()
+    from kubeferry.fleet.drain import Drain, set_scheduling
+
+    set_scheduling(current_settings(), name, "Drained")
+    drain = Drain(current_settings(), name)
+    sentences = [sentence for _, sentence in drain.remaining()]
+    click.echo("\n".join(sentences) or f"No split workload has replicas on {name}.")
+    click.echo("Everything else stays there, workloads that are not split too.")
     if waiting:
         wait(drain.awaited, timeout)
         click.echo(f"{name} is drained.")

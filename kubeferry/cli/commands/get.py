@@ -1,8 +1,7 @@
 import click
 
-from kubeferry.cli.members import reporting
 from kubeferry.cli.options import HUB_SETTINGS, current_settings, setting_options
-from kubeferry.cli.output import output_option
+from kubeferry.cli.output import output_option, print_table, reporting
 
 
 @click.command("get")
@@ -28,11 +27,20 @@ def command(
     Secrets' values are masked. If a member does not answer, the rest is shown and it exits 1.
     """
     from kubeferry.app import load_snapshot
-    from kubeferry.cli.reports.get import Listing, Query
+    from kubeferry.fleet.get import Listing, Query
 
     listing = Listing(as_table=not output)
     with reporting(output, listing.document) as failures:
         query = Query.parse(words, namespace, all_namespaces, selector)
         listing.read(load_snapshot(current_settings()), query, clusters, failures)
-        if not output:
-            listing.show(is_complete=not failures.entries)
+        if output:
+            return
+        if rows := listing.rows:
+            # Members of different versions may have different columns.
+            headings = list(dict.fromkeys(heading for _, row in rows for heading in row))
+            cells = ([name, *(row.get(each, "") for each in headings)] for name, row in rows)
+            print_table(["CLUSTER", *headings], cells)
+        elif not failures.entries:
+            click.echo("No objects were found.", err=True)
+        if listing.without_type:
+            click.echo(f"The type is not served on {', '.join(listing.without_type)}.", err=True)

@@ -1,10 +1,17 @@
+import re
+from collections.abc import Sequence
+from functools import partial
+
 import click
 
-from kubeferry.cli.members import reporting
-from kubeferry.cli.names import ObjectName
 from kubeferry.cli.options import HUB_SETTINGS, current_settings, setting_options
-from kubeferry.cli.output import output_option
+from kubeferry.cli.output import output_option, reporting
+from kubeferry.cli.terminal import one_line, printable
 from kubeferry.core.errors import BadInput
+from kubeferry.core.keys import Key
+from kubeferry.fleet.names import ObjectName
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 @click.command("logs")
@@ -40,17 +47,23 @@ def command(
     it exits 1.
     """
     from kubeferry.app import load_snapshot
-    from kubeferry.cli.pod_search import PodSearch
-    from kubeferry.cli.reports.logs import Logs
+    from kubeferry.fleet.logs import Logs
+    from kubeferry.fleet.pod_search import PodSearch
     from kubeferry.kube.log import LogOptions
 
     # As for kubectl, a tail of -1 means all lines, and a name without a type is a Pod's.
     options = LogOptions(container, follow, None if tail == -1 else tail, previous, timestamps)
     is_bare = len(words) == 1 and "/" not in words[0]
-    logs = Logs(options, prints=not output)
+    logs = Logs(options)
     with reporting(output, logs.document) as failures:
         if follow and output:
             raise BadInput("a document has to end, so give only one of -f and -o")
         named = ObjectName.parse(("pod", *words) if is_bare else words, namespace, "deployment/web")
         snapshot = load_snapshot(current_settings())
-        logs.read(snapshot, PodSearch(snapshot, named, clusters, failures), failures)
+        search = PodSearch(snapshot, named, clusters, failures)
+        logs.read(snapshot, search, failures, None if output else partial(_print, search.namespace))
+
+
+def _print(namespace: str, pod: Key, lines: Sequence[str]) -> None:
+    name = one_line(f"[{pod.cluster}/{pod.name if pod.namespace == namespace else pod.path}]")
+    click.echo("\n".join(f"{name} {printable(_COLOUR.sub('', line))}" for line in lines))

@@ -10,7 +10,7 @@ from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import DNS_LABEL, DNS_NAME, HUB, SECRETS, Key, Object
 
 if TYPE_CHECKING:
-    from kubeferry.cli.manifests import Input
+    from kubeferry.fleet.packing.selection import Input
 
 
 @click.command("pack")
@@ -50,8 +50,8 @@ def command(
         _print(_select(_read(paths, recursive), namespace), namespace, name, prune, output)
         return
 
-    from kubeferry.cli.packing.store import Outcome, store
     from kubeferry.clusters.hub import connect_hub
+    from kubeferry.fleet.packing.store import Outcome, store
 
     report: Object = {}
     with printing(output, report):
@@ -92,8 +92,8 @@ def _read(paths: tuple[str, ...], recursive: bool) -> "Input":
 
 
 def _select(given: "Input", namespace: str, context_namespace: str = "") -> list[Object]:
-    from kubeferry.cli.packing.namespaces import wrong_namespace_note
-    from kubeferry.cli.packing.selection import select
+    from kubeferry.fleet.packing.namespaces import wrong_namespace_note
+    from kubeferry.fleet.packing.selection import select
 
     objects = select(given, namespace, _note)
     if note := wrong_namespace_note(objects, namespace, context_namespace):
@@ -102,7 +102,7 @@ def _select(given: "Input", namespace: str, context_namespace: str = "") -> list
 
 
 def _print(objects: list[Object], namespace: str, name: str, prune: bool, form: str | None) -> None:
-    from kubeferry.cli.packing.secret import needs_server_side_apply, packed, with_confirmation
+    from kubeferry.fleet.packing.secret import needs_server_side_apply, packed, with_confirmation
 
     secret = with_confirmation(packed(objects, namespace, name), prune)
     if needs_server_side_apply(secret):

@@ -1,9 +1,9 @@
 import click
 
-from kubeferry.cli.names import object_argument
-from kubeferry.cli.options import HUB_SETTINGS, current_settings, setting_options
-from kubeferry.cli.output import output_option, print_table, printing, timeout_option
+from kubeferry.cli.options import HUB_SETTINGS, current_settings, object_argument, setting_options
+from kubeferry.cli.output import output_option, print_table, printing, timeout_option, wait
 from kubeferry.cli.terminal import one_line
+from kubeferry.core.keys import Object
 
 
 @click.command("prune")
@@ -20,22 +20,32 @@ def command(
 
     It needs only `get` and `patch` on that policy.
     """
-    from kubeferry.cli.holds import Hold
+    from kubeferry.fleet.holds import Hold
 
     document: dict[str, object] = {}
     with printing(output, document):
         hold = Hold(current_settings(), words, namespace)
         document |= {"policy": hold.policy.ref, "held": hold.copies, "confirmed": False}
         if hold.copies and not output:
-            print_table(("CLUSTER", "KIND", "NAME", "REASON"), hold.rows())
+            _print_copies(hold.copies, hold.policy.status.get("heldCount", 0))
         if not hold.is_held:
             outcome = f"Nothing is held for {hold.policy.ref}."
         elif dry_run:
             outcome = hold.policy.ready.message
         else:
-            hold.confirm(timeout)
+            hold.confirm(timeout, wait)
             document["confirmed"] = True
-            hold.wait_for_end(timeout)
+            hold.wait_for_end(timeout, wait)
             outcome = f"The deletions are confirmed, and {hold.policy.ref} is no longer held."
         if not output:
             click.echo(one_line(outcome))
+
+
+def _print_copies(copies: list[Object], total: int) -> None:
+    rows = []
+    for each in copies:
+        name = "/".join(filter(None, (each.get("namespace"), each["name"])))
+        rows.append((each["cluster"], each["kind"], name, each["message"]))
+    if more := total - len(copies):
+        rows.append(("", "", f"and {more} more", ""))
+    print_table(("CLUSTER", "KIND", "NAME", "REASON"), rows)

@@ -1,11 +1,19 @@
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from kubeferry.cli.names import object_argument
-from kubeferry.cli.options import HUB_SETTINGS, current_settings, setting_options
-from kubeferry.cli.output import documenting_failure, output_option, print_document, timeout_option
+from kubeferry.cli.options import HUB_SETTINGS, current_settings, object_argument, setting_options
+from kubeferry.cli.output import (
+    documenting_failure,
+    output_option,
+    print_document,
+    timeout_option,
+    wait,
+)
+
+if TYPE_CHECKING:
+    from kubeferry.fleet.rollouts import RolloutHandle
 
 
 @click.group("rollout")
@@ -41,11 +49,11 @@ def status(
 ) -> None:
     """Draw the stages and their clusters."""
     from kubeferry.cli.reports import rollout
-    from kubeferry.cli.rollouts import Rollout
+    from kubeferry.fleet import stages
 
     with documenting_failure(output):
-        found = Rollout(current_settings(), words, namespace)
-        report = rollout.read(found)
+        found = _find(words, namespace)
+        report = stages.read(found)
     if output:
         print_document(report, output)
     else:
@@ -57,10 +65,9 @@ def status(
 def history(words: tuple[str, ...], namespace: str | None, output: str | None) -> None:
     """List the revisions, with what changed in each and how it ended."""
     from kubeferry.cli.reports import rollout
-    from kubeferry.cli.rollouts import Rollout
 
     with documenting_failure(output):
-        state = Rollout(current_settings(), words, namespace).state
+        state = _find(words, namespace).state
     if output:
         print_document([each.dump() for each in state.history], output)
     else:
@@ -70,23 +77,23 @@ def history(words: tuple[str, ...], namespace: str | None, output: str | None) -
 @_verb
 def approve(words: tuple[str, ...], namespace: str | None) -> None:
     """Let the stage that awaits approval begin. It counts for the present revision only."""
-    from kubeferry.cli.rollouts import Rollout
-
-    click.echo(Rollout(current_settings(), words, namespace).approve())
+    click.echo(_find(words, namespace).approve())
 
 
 @_verb
 @click.option("--to-revision", type=int, help="Unset: the last one before that was Complete.")
 def undo(words: tuple[str, ...], namespace: str | None, to_revision: int | None) -> None:
     """Return every cluster to an earlier revision at once, until the next edit."""
-    from kubeferry.cli.rollouts import Rollout
-
-    click.echo(Rollout(current_settings(), words, namespace).undo(to_revision))
+    click.echo(_find(words, namespace).undo(to_revision, wait))
 
 
 @_verb
 def retry(words: tuple[str, ...], namespace: str | None) -> None:
     """Start the latest revision again from the first stage, after it failed or was undone."""
-    from kubeferry.cli.rollouts import Rollout
+    click.echo(_find(words, namespace).retry(wait))
 
-    click.echo(Rollout(current_settings(), words, namespace).retry())
+
+def _find(words: tuple[str, ...], namespace: str | None) -> "RolloutHandle":
+    from kubeferry.fleet.rollouts import RolloutHandle
+
+    return RolloutHandle(current_settings(), words, namespace)

@@ -39,11 +39,13 @@ def command(
 
     A policy, a namespace or a cluster narrows what is shown, and what --wait waits for.
     """
-    from kubeferry.cli.narrowing import Narrowing
-    from kubeferry.cli.policies import find_policy
-    from kubeferry.cli.readiness import Readiness
-    from kubeferry.cli.reports import live, status
+    from kubeferry.cli.reports import live
+    from kubeferry.cli.reports.status import show
     from kubeferry.clusters.hub import connect_hub
+    from kubeferry.fleet import status
+    from kubeferry.fleet.narrowing import Narrowing
+    from kubeferry.fleet.policies import find_policy
+    from kubeferry.fleet.waiting.fleet import FleetWaiter
 
     report: Object = {}
     with printing(output, report):
@@ -61,11 +63,11 @@ def command(
             click.get_current_context().exit()
         try:
             if waiting:
-                wait(Readiness(hub, settings, narrowing).awaited, timeout)
+                wait(FleetWaiter(hub, settings, timeout, narrowing).awaited, timeout)
         except KubeferryError:
             with suppress(KubeferryError):
                 report |= status.read(hub, settings, narrowing) if output else {}
             raise
         report |= status.read(hub, settings, narrowing)
     if not output:
-        status.show(report, narrowing)
+        show(report, narrowing)

@@ -2,9 +2,8 @@ from functools import partial
 
 import click
 
-from kubeferry.cli.names import object_argument
-from kubeferry.cli.options import HUB_SETTINGS, setting_options
-from kubeferry.cli.suspension import complete, set_suspended
+from kubeferry.cli.completion import complete
+from kubeferry.cli.options import HUB_SETTINGS, current_settings, object_argument, setting_options
 
 
 @click.command("suspend")
@@ -13,4 +12,7 @@ from kubeferry.cli.suspension import complete, set_suspended
 @setting_options(HUB_SETTINGS)
 def command(words: tuple[str, ...], namespace: str | None) -> None:
     """Stop all writes and deletes for a policy, or to a RemoteCluster. Its copies stay."""
-    click.echo(f"{set_suspended(words, namespace, suspended=True)} is suspended.")
+    from kubeferry.fleet.suspension import set_suspended
+
+    name = set_suspended(current_settings(), words, namespace, suspended=True)
+    click.echo(f"{name} is suspended.")

@@ -1,10 +1,9 @@
 import click
 
-from kubeferry.cli.names import ObjectName, object_argument
-from kubeferry.cli.options import PLAN_SETTINGS, current_settings, setting_options
+from kubeferry.cli.options import PLAN_SETTINGS, current_settings, object_argument, setting_options
 from kubeferry.cli.output import output_option, printing
-from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import HUB, Object
+from kubeferry.fleet.names import ObjectName
 
 
 @click.command("trace")
@@ -29,19 +28,13 @@ def command(
     only to say when a retry is due.
     """
     from kubeferry.app import load_snapshot
-    from kubeferry.cli.reports import trace
+    from kubeferry.cli.reports.trace import show
+    from kubeferry.fleet import trace
 
-    story: Object = {}
-    with printing(output, story):
+    report: Object = {}
+    with printing(output, report):
         named = ObjectName.parse(words, namespace, example="deployment/web")
         snapshot = load_snapshot(current_settings())
-        client = snapshot.clients.of(origin)
-        stored = (it for each in snapshot.syncers.values() for it in each.declared.types)
-        key = named.key(origin, named.type_on(client, stored), client.kubeconfig.namespace)
-        if kind := snapshot.registry.kind_of(key):
-            raise BadInput(
-                f"a {kind.name} is not a source; see `kubeferry status`, or name a source"
-            )
-        story |= trace.read(snapshot, key, with_unrelated)
+        report |= trace.read(snapshot, trace.source_key(snapshot, named, origin), with_unrelated)
     if not output:
-        trace.show(snapshot, story)
+        show(snapshot, report)

@@ -1,10 +1,10 @@
 import click
 
-from kubeferry.cli.names import object_argument
-from kubeferry.cli.options import HUB_SETTINGS, current_settings, setting_options
-from kubeferry.cli.output import TimedOut, output_option, print_document, timeout_option, wait
+from kubeferry.cli.options import HUB_SETTINGS, current_settings, object_argument, setting_options
+from kubeferry.cli.output import output_option, print_document, timeout_option, wait
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import Object
+from kubeferry.fleet.waiting.polling import TimedOut
 from kubeferry.telemetry.redaction import mask
 
 
@@ -30,24 +30,26 @@ def command(
     Exits 0 once they do, 1 if a copy is Degraded, the policy has a mistake or the time is up, and
     2 on an error.
     """
-    from kubeferry.cli.gate import Failed, Gate
-    from kubeferry.cli.policies import find_policy
     from kubeferry.clusters.hub import connect_hub
+    from kubeferry.fleet.policies import find_policy
+    from kubeferry.fleet.waiting.policy import PolicyWaiter
+    from kubeferry.fleet.waiting.waiter import Stuck
 
-    gate, failure = None, None
+    waiter, failure = None, None
     try:
         settings = current_settings()
         hub = connect_hub(settings)
-        gate = Gate(hub, settings, find_policy(hub, words, namespace), goal == "healthy")
-        wait(gate.awaited, timeout)
+        policy = find_policy(hub, words, namespace)
+        waiter = PolicyWaiter(hub, settings, timeout, policy, goal == "healthy")
+        wait(waiter.awaited, timeout)
     except KubeferryError as error:
         failure = error
     report: Object = {"for": goal, "reached": failure is None}
-    report |= {"policy": gate.policy.ref, "status": gate.policy.status} if gate else {}
+    report |= {"policy": waiter.policy.ref, "status": waiter.policy.status} if waiter else {}
     if output:
         print_document(report | ({"error": mask(str(failure))} if failure else {}), output)
     if failure:
-        failure.exit_code = 1 if isinstance(failure, Failed | TimedOut) else 2
+        failure.exit_code = 1 if isinstance(failure, Stuck | TimedOut) else 2
         raise failure
     if not output:
         click.echo(f"{report['policy']} is {goal}.")

@@ -17,12 +17,14 @@ import yaml
 from kubeferry.apis.settings import Settings
 from kubeferry.app import registry
 from kubeferry.cli.demo import kubelet
-from kubeferry.cli.readiness import Readiness
 from kubeferry.clusters.hub import install, new_object
 from kubeferry.clusters.join.joining import JoinRequest, join
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import GVR, HUB, NAMESPACES, Key, Object
+from kubeferry.fleet.narrowing import Narrowing
+from kubeferry.fleet.waiting.fleet import FleetWaiter
 from kubeferry.modes.propagation.types import PROPAGATION
+from kubeferry.releases.status import rollout_status
 from kubeferry.sandbox import binaries
 from kubeferry.sandbox.processes import LOOPBACK, free_port, listens
 from kubeferry.sandbox.sandbox import ClusterPlan, Sandbox
@@ -137,11 +139,11 @@ class Demo:
             raise KubeferryError(done.stderr.strip())
 
     def _has_ended(self, revision: int, phase: str) -> bool:
-        rollout = (self._hub.get(POLICY) or {}).get("status", {}).get("rollout", {})
-        return (rollout.get("revision"), rollout.get("phase")) == (revision, phase)
+        rollout = rollout_status((self._hub.get(POLICY) or {}).get("status", {}))
+        return rollout is not None and (rollout.revision, rollout.phase) == (revision, phase)
 
     def _is_ready(self) -> bool:
-        return not Readiness(self._hub, self._settings).awaited()
+        return not FleetWaiter(self._hub, self._settings, 0, Narrowing()).awaited()
 
     def _on_members(self, field: str) -> list[object]:
         copies: list[Object] = [self._clients[name].get(WEB.on(name)) or {} for name in MEMBERS]

@@ -1,4 +1,4 @@
-"""Gathers and prints the reports of `status`, `trace`, `diff` and `check`.
+"""Prints the reports that `kubeferry.fleet` returns.
 
 These modules are slow to import, so a verb imports its report only when it runs.
 """

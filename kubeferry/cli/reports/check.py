@@ -1,225 +1,25 @@
-"""The checks of `kubeferry check`. A check is skipped unless the one it depends on passed."""
+"""Prints the findings of `kubeferry check`."""
 
-import re
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import groupby
+from dataclasses import asdict
 
 import click
 
-from kubeferry.apis.crds import crd
-from kubeferry.apis.kinds import ready_condition
-from kubeferry.apis.peering import Admission, may_cross_to_peer
-from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.settings import Settings
-from kubeferry.app import open_store, registry
+from kubeferry.cli.output import print_document
 from kubeferry.cli.terminal import printable
-from kubeferry.clusters.hub import Hub, NotInstalled, cluster_id, connect_hub
-from kubeferry.clusters.permissions import READ, WRITE, Right, lacking, rights
-from kubeferry.core.errors import KubeferryError
-from kubeferry.core.keys import CRDS, HUB, Key, Object
-from kubeferry.core.words import some
-from kubeferry.engine.snapshot.loading import read_snapshot
-from kubeferry.engine.snapshot.snapshot import Snapshot
-from kubeferry.kube.client import Client
-from kubeferry.kube.errors import Unreachable
-from kubeferry.state import plugins
-from kubeferry.state.broker import create_app
-from kubeferry.state.owner import check_owner
-from kubeferry.state.queue import inspection
-from kubeferry.telemetry.redaction import mask
-
-OK, FAILED, SKIPPED = "ok", "failed", "skipped"
+from kubeferry.fleet.check import FAILED, OK, SKIPPED, run
 
 _COLOURS = {OK: "green", FAILED: "red", SKIPPED: "yellow"}
-_OLDEST_REDIS = (6, 2)
-_PING_SECONDS = 3
-_START_ADVICE = "start `kubeferry {}` or `kubeferry run` with this KUBEFERRY_REDIS_URL"
 
 
-@dataclass(frozen=True)
-class Finding:
-    check: str
-    result: str
-    message: str
-
-
-def run(settings: Settings) -> Iterator[Finding]:
-    checks = _Checks(settings)
-    yield (hub := _try("hub", checks.hub, "check --kubeconfig and --context"))
-    yield (crds := _try("CRDs", checks.crds, "check your rights on the hub", after=hub))
-    yield (redis := _try("Redis", partial(checks.redis, knows_hub=hub.result == OK)))
-    yield _try("worker", checks.worker, after=redis)
-    yield _try("watch", checks.watch, after=redis)
-    for each in registry().plugins:
-        yield Finding(
-            f"plug-in {each.name}", FAILED if each.error else OK, each.error or "it loads"
-        )
-    with suppress(KubeferryError):
-        yield from checks.plugins() if redis.result == OK else ()
-    cause = hub if hub.result != OK else crds
-    yield (listed := _try("clusters", checks.clusters, "check your rights on the hub", after=cause))
-    if listed.result == OK:
-        with ThreadPoolExecutor(8) as pool:
-            yield from pool.map(checks.cluster, sorted(checks.snapshot.clusters))
-
-
-def show(finding: Finding) -> None:
-    result = click.style(f"{finding.result:7}", fg=_COLOURS[finding.result])
-    click.echo(f"{result} {printable(f'{finding.check}: {finding.message}')}")
-
-
-def _try(
-    name: str, check: Callable[[], str], advice: str = "", after: Finding | None = None
-) -> Finding:
-    """Runs one check, unless the check `after` did not pass.
-
-    An error's message gives its advice after a semicolon. If it has none, `advice` is added.
-    """
-    if after and after.result != OK:
-        return Finding(name, SKIPPED, f"it needs the {after.check} check to pass")
-    try:
-        return Finding(name, OK, check())
-    except KubeferryError as error:
-        cause = mask(str(error))
-        needs_advice = advice and "; " not in cause
-        return Finding(name, FAILED, f"{cause}; {advice}" if needs_advice else cause)
-
-
-class _Checks:
-    """Each check returns a message if it passes, and raises KubeferryError if it fails."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._app = create_app(settings)
-        self._store = open_store(settings, self._app)
-
-    @cached_property
-    def _client(self) -> Client:
-        return connect_hub(self._settings)
-
-    @cached_property
-    def snapshot(self) -> Snapshot:
-        return read_snapshot(self._client, self._settings, registry())
-
-    def hub(self) -> str:
-        # Reading the cluster's ID tests the credentials. Reading the version needs none.
-        cluster_id(self._client)
-        return f"Kubernetes {self._client.version()} at {mask(self._client.kubeconfig.server)}"
-
-    def crds(self) -> str:
-        kinds = registry().installed_kinds
-        found = {kind: self._client.get(Key(HUB, CRDS, "", kind.gvr.type)) for kind in kinds}
-        if not any(found.values()):
-            raise NotInstalled
-        outdated = [k.name for k, live in found.items() if _schemas(live or {}) != _schemas(crd(k))]
-        if outdated:
-            raise KubeferryError(
-                f"missing, or from another release: {', '.join(outdated)}; "
-                "run `kubeferry install`, or upgrade the chart"
-            )
-        try:
-            return f"all {len(kinds)} are current, and the hub's ID is {Hub.read(self._client).id}"
-        except NotInstalled:
-            raise KubeferryError("the hub has no ID yet; run `kubeferry install`") from None
-
-    def redis(self, knows_hub: bool) -> str:
-        facts = inspection.server_facts(self._store)
-        version, policy = str(facts.get("redis_version", "")), facts.get("maxmemory_policy")
-        if version and tuple(map(int, re.findall(r"\d+", version))) < _OLDEST_REDIS:
-            raise KubeferryError(f"version {version} is too old; use 6.2 or later")
-        if facts.get("maxmemory") and str(policy).startswith("allkeys"):
-            raise KubeferryError(f"it may evict keys ({policy}); set maxmemory-policy noeviction")
-        if facts.get("cluster_enabled"):
-            raise KubeferryError("it is a Redis Cluster; use a single master, or Sentinel")
-        inspection.try_a_script(self._store)
-        if knows_hub:
-            check_owner(self._store, cluster_id(self._client))
-        return f"{version or 'it answers'} at {mask(self._settings.redis_url)}"
-
-    def worker(self) -> str:
-        # Open a new connection, because one from Celery's pool may be stale.
-        with self._store.session(), self._app.connection_for_write() as fresh:
-            answers = self._app.control.ping(timeout=_PING_SECONDS, limit=1, connection=fresh)
-        if not answers:
-            raise KubeferryError(
-                f"none answers in {_PING_SECONDS} s; {_START_ADVICE.format('worker')}"
-            )
-        return f"{next(iter(answers[0]))} answers"
-
-    def watch(self) -> str:
-        if not (alive := inspection.living_watches(self._store)):
-            raise KubeferryError(f"none is running; {_START_ADVICE.format('watch')}")
-        return f"{alive} running"
-
-    def plugins(self) -> Iterator[Finding]:
-        """Says nothing if neither this command nor any process has a plug-in."""
-        own = {each.name for each in registry().plugins if not each.error}
-        running = [set(each) for each in plugins.running(self._store)]
-        if uneven := own.union(*running) - own.intersection(*running):
-            message = (
-                f"not every process and command has {some(sorted(uneven))}; give all one image"
-            )
-            yield Finding("plug-ins", FAILED, message)
-        elif own and running:
-            yield Finding("plug-ins", OK, "every running process has the same")
-
-    def clusters(self) -> str:
-        count = len(self.snapshot.clusters)
-        return f"{count} joined" if count else "none is joined yet; see `kubeferry join --help`"
-
-    def cluster(self, name: str) -> Finding:
-        advice = f"fix its Secret, or run `kubeferry join {name}` again"
-        return _try(
-            f"cluster {name}", partial(self._permissions, self.snapshot.clusters[name]), advice
-        )
-
-    def _permissions(self, cluster: Cluster) -> str:
-        needed, ping = set(self._needed_rights(cluster)), ready_condition(cluster.obj)
-        try:
-            missing = lacking(self.snapshot.clients.of(cluster.name), needed)
-        except Unreachable as error:
-            advice = "check its address and the network"
-            if cluster.is_ready:
-                advice = "a worker last found it Ready, so run this where the workers run"
-            raise KubeferryError(f"{error}; {advice}") from None
-        if missing:
-            advice = f"grant that there, or run `kubeferry join {cluster.name}` again"
-            advice = "ask its admin for a Replication of that type" if cluster.is_peer else advice
-            raise KubeferryError(f"kubeferry may not {_in_words(missing)}; {advice}")
-        if ping.get("status") == "False":
-            raise KubeferryError(
-                f"it answers here, but a worker says: {ping['message']}; "
-                f"see `kubectl describe remotecluster {cluster.name}`"
-            )
-        allows = "allows all that the policies need" if needed else "no policy needs rights there"
-        return f"it answers, and {allows}{' (suspended)' if cluster.spec.suspend else ''}"
-
-    def _needed_rights(self, cluster: Cluster) -> Iterator[Right]:
-        for syncer in self.snapshot.syncers.values():
-            copied = syncer.declared.footprint.on(cluster.name)
-            if not cluster.is_peer:
-                yield from rights(copied, WRITE)
-            elif cluster.peering.remote_incoming == Admission.OPEN:
-                crossing = filter(may_cross_to_peer, copied)
-                yield from rights(crossing, WRITE, cluster.peering.remote_namespace)
-            read = (
-                s.gvr
-                for s in (*syncer.declared.sources, *syncer.declared.secondary_watches)
-                if s.cluster == cluster.name
-            )
-            yield from rights(read, READ)
-
-
-def _schemas(definition: Object) -> list[Object]:
-    return [version.get("schema") for version in definition.get("spec", {}).get("versions", ())]
-
-
-def _in_words(missing: list[Right]) -> str:
-    by_type = groupby(missing, lambda right: right.gvr.type)
-    phrases = [f"{'/'.join(right.verb for right in each)} {name}" for name, each in by_type]
-    more = f" (and {len(phrases) - 3} more)" if len(phrases) > 3 else ""
-    return ", ".join(phrases[:3]) + more
+def show(settings: Settings, output: str | None) -> bool:
+    """Prints each finding as its check ends. Returns whether any check failed."""
+    findings = []
+    for each in run(settings):
+        findings.append(each)
+        if not output:
+            result = click.style(f"{each.result:7}", fg=_COLOURS[each.result])
+            click.echo(f"{result} {printable(f'{each.check}: {each.message}')}")
+    if output:
+        print_document([asdict(each) for each in findings], output)
+    return any(each.result == FAILED for each in findings)

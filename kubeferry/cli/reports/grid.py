@@ -11,10 +11,11 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from kubeferry.cli.reports.standing import Row, Standing, cluster_standing, clusters_of, rows_of
 from kubeferry.cli.reports.status import policy_message, remarks_on
 from kubeferry.cli.terminal import one_line
 from kubeferry.core.keys import Object
+from kubeferry.fleet.standing import Row, Standing, cluster_standing, clusters_of, rows_of
+from kubeferry.releases.status import rollout_status
 
 #: Each standing has a symbol, so that the grid can be read without colour.
 _LOOKS = {
@@ -151,9 +152,9 @@ def _cause(row: Row) -> str:
     policy = row.policy
     if row.state == policy.get("health") != "Healthy":
         return str(policy["healthMessage"])
-    rollout = policy.get("rollout", {})
-    if row.phase != "Complete" and rollout.get("message") and row.state in ("Healthy", "Synced"):
-        return f"{row.phase}: {rollout['message']}"
+    is_ready_mid_rollout = row.phase != "Complete" and row.state in ("Healthy", "Synced")
+    if is_ready_mid_rollout and (rollout := rollout_status(policy)) and rollout.message:
+        return f"{row.phase}: {rollout.message}"
     return policy_message(policy)
 
 

@@ -1,137 +1,18 @@
-"""The report of `kubeferry status`: clusters, policies, ownerless copies and the queue."""
+"""Prints the report of `kubeferry status` as tables."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from dataclasses import asdict
+from collections.abc import Iterator
 
 import click
 
 from kubeferry.apis.health import Health
-from kubeferry.apis.kinds import ReadyCondition, ready_condition
-from kubeferry.apis.model import schema_of
-from kubeferry.apis.policy import Policy, PolicyStatus
-from kubeferry.apis.remotecluster import Cluster
-from kubeferry.apis.selectors import Scope
-from kubeferry.apis.settings import Settings
-from kubeferry.app import open_hubs_store, registry
-from kubeferry.cli.narrowing import Narrowing
 from kubeferry.cli.output import print_table
-from kubeferry.cli.reports.shares import describe_share
 from kubeferry.cli.terminal import one_line
-from kubeferry.clusters.hub import cluster_id
-from kubeferry.core.errors import BadInput, KubeferryError
-from kubeferry.core.keys import HUB, Key, Object
-from kubeferry.engine.snapshot.loading import kind_scopes, read_kinds
-from kubeferry.kube.client import Client
-from kubeferry.kube.errors import NotServed
-from kubeferry.modes.federated.types import TYPE_CONFIG, TypeConfigSpec
-from kubeferry.state.copies.searches import Searches
-from kubeferry.state.queue.workqueue import WorkQueue
+from kubeferry.core.keys import Object
+from kubeferry.fleet.narrowing import Narrowing
+from kubeferry.fleet.shares import describe_share
+from kubeferry.releases.status import rollout_phase
 
 _COUNTS = ("synced", "pending", "failed")
-_SHARED_STATUS_FIELDS = {field.data_key for field in schema_of(PolicyStatus).fields.values()}
-
-
-def read(hub: Client, settings: Settings, narrowing: Narrowing) -> Object:
-    clusters, policies = read_kinds(hub, kind_scopes(hub, registry()))
-    narrowing.check_clusters(clusters)
-    report = summary(clusters, policies, narrowing)
-    for entry in report["policies"]:
-        if (policy := policies[entry["name"]]).kind is TYPE_CONFIG:
-            entry["unplaced"] = list(_unplaced(hub, policy))
-    strays = [
-        each
-        for each in _ownerless(hub, settings, clusters)
-        if narrowing.has_name(each["policy"]) and narrowing.has_cluster(each["cluster"])
-    ]
-    return report | {"strays": strays, "queue": _queue(hub, settings)}
-
-
-def summary(
-    clusters: Mapping[str, Cluster], policies: Mapping[str, Policy], narrowing: Narrowing
-) -> Object:
-    """Returns the part of the report that the hub's own objects give."""
-    chosen = [policy for _, policy in sorted(policies.items()) if narrowing.has_policy(policy)]
-    names = set(filter(narrowing.has_cluster, clusters))
-    if narrowing.names_policies and not narrowing.clusters:
-        names &= {name for policy in chosen for name in policy.footprint.clusters}
-    return {
-        "clusters": [_cluster(clusters[name]) for name in sorted(names)],
-        "policies": [_policy(policy, narrowing) for policy in chosen],
-    }
-
-
-def _cluster(cluster: Cluster) -> Object:
-    return {
-        "name": cluster.name,
-        "role": cluster.spec.role,
-        "clusterID": cluster.id,
-        **({"peering": cluster.peering.phase} if cluster.is_peer else {}),
-        "version": cluster.obj.get("status", {}).get("version", ""),
-        "suspended": cluster.spec.suspend,
-        "scheduling": cluster.spec.scheduling,
-        **asdict(ReadyCondition.of(cluster.obj)),
-    }
-
-
-def _policy(policy: Policy, narrowing: Narrowing) -> Object:
-    def on_clusters(field: str, cluster: str) -> list[Object]:
-        entries = policy.status.get(field, ())
-        return [each for each in entries if narrowing.has_cluster(each[cluster])]
-
-    healthy = policy.healthy
-    has_health = bool(ready_condition({"status": policy.status}, "Healthy"))
-    # A condition for an earlier generation is Pending, which is not one of health's words.
-    health = "Progressing" if healthy.reason == "Pending" else healthy.reason
-    return {
-        "name": policy.ref,
-        "suspended": policy.suspended,
-        **asdict(policy.ready),
-        **({"health": health, "healthMessage": healthy.message} if has_health else {}),
-        "clusters": on_clusters("clusters", "name"),
-        "failures": on_clusters("failures", "cluster"),
-        "unhealthy": on_clusters("unhealthy", "cluster"),
-        "warnings": policy.status.get("warnings", []),
-        # Add the fields that only this policy's mode reports, such as a Reflection's namespaces.
-        **{
-            name: value
-            for name, value in policy.status.items()
-            if name not in _SHARED_STATUS_FIELDS
-        },
-    }
-
-
-def _unplaced(hub: Client, config: Policy) -> Iterator[Object]:
-    """Yields the federated objects that an error kept from being placed.
-
-    They have no copies, so no policy's status counts them as failures.
-    """
-    with suppress(BadInput, NotServed):
-        federated = config.spec(TypeConfigSpec).federated_type
-        for obj in hub.list(Scope(HUB, federated.gvr), metadata_only=False):
-            source = f"{federated.kind}/{Key.of(HUB, federated.gvr, obj).path}"
-            for condition in (obj.get("status") or {}).get("conditions") or ():
-                if condition.get("reason") not in (None, "", "CheckClusters"):
-                    yield {"source": source, "reason": condition["reason"]}
-
-
-def _ownerless(hub: Client, settings: Settings, clusters: Mapping[str, Cluster]) -> list[Object]:
-    """What the workers' last searches found. Only the hub's own result is kept in Redis."""
-    found = {name: cluster.ownerless for name, cluster in clusters.items()}
-    with suppress(KubeferryError):
-        found[HUB] = Searches(open_hubs_store(settings, cluster_id(hub))).on_hub()
-    return [
-        {"policy": policy["name"], "cluster": name, "copies": policy["copies"]}
-        for name in sorted(found)
-        for policy in found[name].get("policies", ())
-    ]
-
-
-def _queue(hub: Client, settings: Settings) -> Object:
-    try:
-        return asdict(WorkQueue(open_hubs_store(settings, cluster_id(hub))).depth())
-    except KubeferryError as error:
-        return {"error": str(error)}
 
 
 def show(report: Object, narrowing: Narrowing) -> None:
@@ -193,7 +74,7 @@ def _print_policies(policies: list[Object]) -> None:
             **{name.upper(): _total(policy, name) for name in _COUNTS},
             "READY": policy["ready"],
             "HEALTH": _health(policy),
-            "ROLLOUT": policy.get("rollout", {}).get("phase", ""),
+            "ROLLOUT": rollout_phase(policy),
             "MESSAGE": policy_message(policy),
         }
         for policy in policies
@@ -233,7 +114,7 @@ def _total(policy: Object, count: str) -> int:
 
 
 def remarks_on(policy: Object) -> Iterator[list[str]]:
-    """Yields the policy, cluster, source, reason and message of each thing that is amiss."""
+    """Yields the policy, cluster, source, reason and message of each problem."""
     failed = set()
     for each in (*policy["failures"], *policy["unhealthy"]):
         source = "/".join(filter(None, (each["kind"], each.get("namespace"), each["name"])))

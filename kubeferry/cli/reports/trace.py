@@ -1,7 +1,4 @@
-"""The report of `kubeferry trace`: one source's state on each cluster, and its next retry.
-
-Only the retry times come from Redis.
-"""
+"""Prints the report of `kubeferry trace`: one source's state on each cluster."""
 
 import math
 import shlex
@@ -10,32 +7,13 @@ from contextlib import suppress
 import click
 
 from kubeferry.apis import marks
-from kubeferry.app import open_hubs_store
 from kubeferry.cli.output import print_table
-from kubeferry.cli.reports.shares import describe_share
 from kubeferry.cli.terminal import one_line, printable
 from kubeferry.clusters.credentials import JOINED_FROM, JOINED_WITH, read_secret
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import HUB, PODS, Key, Object
 from kubeferry.engine.snapshot.snapshot import Snapshot
-from kubeferry.fleet.trace import explain
-from kubeferry.state.key_state import WHOLE_KEY
-from kubeferry.state.queue.inspection import retries
-
-
-def read(snapshot: Snapshot, key: Key, with_unrelated: bool) -> Object:
-    report = explain(snapshot, key, with_unrelated)
-    behind = [each for each in report["clusters"] if each["state"] in ("Pending", "Failed")]
-    if behind:
-        try:
-            due = retries(open_hubs_store(snapshot.settings, snapshot.hub.cluster_id), key)
-        except KubeferryError as error:
-            return report | {"queueError": str(error)}
-        for cluster in behind:
-            if retry := due.get(cluster["name"]) or due.get(WHOLE_KEY):
-                cluster["retry"] = {"failures": retry.failures, "dueInSeconds": retry.due_in}
-                cluster["retry"] |= {"awaitsProbe": True} if retry.awaits_probe else {}
-    return report
+from kubeferry.fleet.shares import describe_share
 
 
 def show(snapshot: Snapshot, report: Object) -> None:

@@ -34,7 +34,7 @@ Batch = Mapping[Key, Mapping[Key, Record]]
 
 @dataclass(frozen=True)
 class Difference:
-    """A copy that is not in step with its source."""
+    """A copy that is out of sync with its source."""
 
     policy: str
     source: Key
@@ -49,8 +49,25 @@ class Difference:
         return f"{target.gvr.type} {target.path} on {target.cluster}: {self.outcome.message}"
 
 
+@dataclass(frozen=True)
+class ComparisonScope:
+    #: Only the copies on these clusters are compared. Empty means all.
+    clusters: Collection[str] = ()
+    #: A copy that is not Healthy counts as a difference too.
+    with_health: bool = False
+    #: Asked before each listing and each copy. Once it is true, DeadlinePassed is raised.
+    is_overdue: Callable[[], bool] = lambda: False
+
+
+_EVERYTHING = ComparisonScope()
+
+
+class DeadlinePassed(Exception):
+    """Not a KubeferryError, so that nothing takes it for a cluster's failure."""
+
+
 class Comparison:
-    """Works through the sources of some policies, until each has been seen in step once.
+    """Works through the sources of some policies, until each has been seen in sync once.
 
     A source is not compared again after that, so a fleet that keeps changing still gets through.
     """
@@ -59,31 +76,28 @@ class Comparison:
         self,
         snapshot: Snapshot,
         policies: Collection[str],
+        scope: ComparisonScope = _EVERYTHING,
         only: Callable[[Key], bool] = lambda _: True,
-        with_health: bool = False,
-        clusters: Collection[str] = (),
     ) -> None:
-        """Lists the policies' sources and copies. Raises if a cluster cannot be listed.
-
-        `with_health`: a copy that is not Healthy counts as a difference too. With `clusters`, only
-        the copies on those are compared.
-        """
-        self._with_health = with_health
+        """Lists the policies' sources and copies. Raises if a cluster cannot be listed."""
+        self._scope = scope
         self._snapshot = snapshot
         self._policies = {ref for ref in policies if not snapshot.policies[ref].suspended}
         # Other policies may place the same sources elsewhere.
         syncers = (snapshot.syncers[ref] for ref in self._policies)
         footprints = (each.declared.footprint | each.policy.footprint for each in syncers)
         self._clusters = {name for each in footprints for name in each.clusters}
-        if clusters:
-            self._clusters &= set(clusters)
+        if scope.clusters:
+            self._clusters &= set(scope.clusters)
         self._batches = deque(_batched(self._list(), only))
 
-    def next_differences(self) -> list[Difference]:
-        """Compares until a batch has differences. Returns nothing once all sources are in step.
+    def next_differences(self, snapshot: Snapshot | None = None) -> list[Difference]:
+        """Compares until a batch has differences. Returns nothing once all sources are in sync.
 
-        The next call starts with the sources that differed.
+        The next call starts with the sources that differed. It may pass a newer snapshot, if the
+        policies' digests are the same.
         """
+        self._snapshot = snapshot or self._snapshot
         while self._batches:
             batch = self._batches[0]
             if found := self._compare(batch):
@@ -104,6 +118,7 @@ class Comparison:
             sources |= syncer.declared.stored
             for scope in syncer.declared.sources:
                 if self._is_compared(scope.cluster, scope.gvr.resource):
+                    self._check_deadline()
                     found = snapshot.clients.of(scope.cluster).list(scope)
                     keys = (Key.of(scope.cluster, scope.gvr, obj) for obj in found)
                     sources |= {key.id: key for key in keys if syncer.covers(key)}
@@ -114,6 +129,7 @@ class Comparison:
                 is_used and cluster in self._clusters and self._is_compared(cluster, gvr.resource)
             ):
                 continue
+            self._check_deadline()
             try:
                 for copy in list_copies(snapshot, cluster, gvr):
                     if copy.policy in self._policies and not copy.is_abandoned:
@@ -128,6 +144,7 @@ class Comparison:
         ahead = ReadAhead(key.name for key in batch)
         plans = []
         for key in batch:
+            self._check_deadline()
             with suppress(_Suspended):
                 read = Reader(self._snapshot, self._unless_suspended, ahead=ahead)
                 plans.append(Plan(self._snapshot, key, read))
@@ -148,6 +165,7 @@ class Comparison:
             replace(DRY_RUN, ahead=ahead),
         )
         for plan in plans:
+            self._check_deadline()
             destination = Destination(plan, cluster, batch[plan.key])
             for result in destination.skip(blocked) if blocked else destination.run(options):
                 if isinstance(result.error, Unreachable):
@@ -162,22 +180,28 @@ class Comparison:
             if outcome.state is not State.SYNCED
         }
         if (action := result.change.action) is not Action.NONE:
-            behind = Outcome(State.PENDING, "OutOfStep", f"it is yet to be {action}")
-            outcomes = dict.fromkeys((result.policy, *result.outcomes), behind) | outcomes
-        may_mend = _may_mend(result.error) if result.error else plan.due_in is not None
+            pending = Outcome(State.PENDING, "OutOfStep", f"it is yet to be {action}")
+            outcomes = dict.fromkeys((result.policy, *result.outcomes), pending) | outcomes
+        may_recover = _may_recover(result.error) if result.error else plan.due_in is not None
         is_wanted = result.target.id in plan.copies
         for ref, outcome in outcomes.items():
             if ref in self._policies:
-                is_final = outcome.state is State.FAILED and not may_mend
+                is_final = outcome.state is State.FAILED and not may_recover
                 yield Difference(ref, plan.key, result.target, outcome, is_wanted, is_final)
         own = result.outcomes.get(result.policy)
         health = (
-            own.health if own and self._with_health and result.policy in self._policies else None
+            own.health
+            if own and self._scope.with_health and result.policy in self._policies
+            else None
         )
         if health and health.health is not Health.HEALTHY:
             outcome = Outcome(State.PENDING, health.health, health.message)
             is_final = health.health is Health.DEGRADED
             yield Difference(result.policy, plan.key, result.target, outcome, True, is_final)
+
+    def _check_deadline(self) -> None:
+        if self._scope.is_overdue():
+            raise DeadlinePassed
 
     def _is_compared(self, cluster: str, resource: str) -> bool:
         return resource != EVENTS.resource and not self._is_suspended(cluster)
@@ -195,7 +219,7 @@ class _Suspended(KubeferryError):
     """A plan needs to read a suspended cluster, so the workers leave its source alone too."""
 
 
-def _may_mend(error: KubeferryError) -> bool:
+def _may_recover(error: KubeferryError) -> bool:
     # AlreadyExists is retried only to notice when someone has removed the object.
     return error.retryable and not isinstance(error, AlreadyExists)
 

@@ -57,7 +57,7 @@ class Previewer:
             self._clusters &= set((syncer.declared.footprint | syncer.policy.footprint).clusters)
         self._explains = explains
         self._snapshot = snapshot
-        #: The error of each cluster that failed to answer. Such a cluster is not asked again.
+        #: The error of each cluster that was unreachable. Such a cluster is not asked again.
         self.unreachable: dict[str, KubeferryError] = {}
         #: By source ID: the copies that `all_keys` has found.
         self._found: dict[str, list[Key]] = {}

@@ -1,7 +1,7 @@
 import pytest
 
-from kubeferry.cli.names import ObjectName
 from kubeferry.core.errors import BadInput
+from kubeferry.fleet.names import ObjectName
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,6 @@
-from kubeferry.cli.readiness import is_done_on, lasting_fault
+from kubeferry.engine.preview.comparison import ComparisonScope
+from kubeferry.fleet.waiting.faults import lasting_fault
+from kubeferry.fleet.waiting.fleet import is_done_on
 from tests.support.fleet import POLICY, POLICY_REF, SOURCE, Fleet, synced_fleet
 from tests.support.objects import named
 
@@ -10,7 +12,8 @@ def fault_after(fleet, reason, message):
     fleet.hub.edit(POLICY, {"status": status})
     snapshot = fleet.snapshot()
     assert snapshot.policies[POLICY_REF].ready.reason == reason
-    return lasting_fault(snapshot, snapshot.policies[POLICY_REF])
+    fault = lasting_fault(snapshot, snapshot.policies[POLICY_REF], ComparisonScope())
+    return fault.message if fault else ""
 
 
 def test_held_copies_are_a_lasting_fault_until_their_sources_are_back():
@@ -21,7 +24,7 @@ def test_held_copies_are_a_lasting_fault_until_their_sources_are_back():
     assert fault_after(fleet, "PruneHeld", "1 copy is held") == ""
 
 
-def test_a_mistake_is_a_lasting_fault_until_it_is_mended():
+def test_an_invalid_spec_is_a_lasting_fault_until_it_is_fixed():
     fleet = synced_fleet()
     fleet.place("eu", "asia")
     (problem,) = fleet.snapshot().syncers[POLICY_REF].checks.problems

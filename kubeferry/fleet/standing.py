@@ -1,12 +1,13 @@
-"""Judges, from the report of `status`, how each policy stands on each cluster."""
+"""Ranks each policy's state on each cluster, from the report of `status`."""
 
 from dataclasses import dataclass
 from enum import IntEnum
 
 from kubeferry.apis.health import Health
 from kubeferry.apis.rollout import ACTIVE_PHASES, FAILED_PHASES
-from kubeferry.cli.gate import MISTAKES
 from kubeferry.core.keys import Object
+from kubeferry.fleet.waiting.faults import LASTING_REASONS
+from kubeferry.releases.status import rollout_phase
 
 
 class Standing(IntEnum):
@@ -20,7 +21,7 @@ class Standing(IntEnum):
 
 
 _BY_REASON = {
-    **dict.fromkeys(MISTAKES, Standing.FAILING),
+    **dict.fromkeys(LASTING_REASONS, Standing.FAILING),
     **dict.fromkeys(("Pending", "Progressing", "Rebalancing", "Withdrawing"), Standing.PROGRESSING),
     **dict.fromkeys(("Suspended", "ClusterSuspended"), Standing.SUSPENDED),
     "ClusterNotReady": Standing.UNKNOWN,
@@ -39,7 +40,7 @@ _BY_PHASE: dict[str, Standing] = {
 @dataclass(frozen=True)
 class Cell:
     standing: Standing
-    #: The copies that are in step, and Healthy too if the policy assesses health.
+    #: The copies that are in sync, and Healthy too if the policy assesses health.
     well: int
     copies: int
 
@@ -58,7 +59,7 @@ class Row:
 
     @property
     def order(self) -> tuple[Standing, bool]:
-        """A cluster that is away must not push other news off the screen."""
+        """An unreachable cluster must not push other problems off the screen."""
         standing = Standing.PROGRESSING if self.lacks_only_a_cluster else self.standing
         return standing, self.lacks_only_a_cluster
 
@@ -96,14 +97,14 @@ def _row(policy: Object, clusters: dict[str, Object]) -> Row:
         counts["name"]: _cell(policy, counts, clusters.get(counts["name"]))
         for counts in policy["clusters"]
     }
-    phase = policy.get("rollout", {}).get("phase", "")
+    phase = rollout_phase(policy)
     standing, state = _conditions(policy)
     rollout = _BY_PHASE.get(phase, Standing.WELL)
-    away = {name for name in cells if name in clusters and not clusters[name]["ready"]}
-    elsewhere = min([rollout, *(cells[name].standing for name in cells.keys() - away)])
+    not_ready = {name for name in cells if name in clusters and not clusters[name]["ready"]}
+    elsewhere = min([rollout, *(cells[name].standing for name in cells.keys() - not_ready)])
     worst = min([standing, rollout, *(each.standing for each in cells.values())])
     lacks_only_a_cluster = (
-        bool(away) and worst is Standing.UNKNOWN and elsewhere >= Standing.SUSPENDED
+        bool(not_ready) and worst is Standing.UNKNOWN and elsewhere >= Standing.SUSPENDED
     )
     return Row(policy, worst, state, phase, cells, lacks_only_a_cluster)
 

@@ -1,16 +1,16 @@
 """Confirms a policy's held deletions through an annotation, which its controller acts on."""
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from kubeferry.apis import marks
 from kubeferry.apis.settings import Settings
-from kubeferry.cli.output import wait
-from kubeferry.cli.policies import find_policy
 from kubeferry.clusters.hub import connect_hub
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.keys import Object
 from kubeferry.engine.snapshot.loading import read_policy
+from kubeferry.fleet.policies import find_policy
+from kubeferry.fleet.waiting.polling import Wait, poll
 
 
 class Hold:
@@ -28,14 +28,7 @@ class Hold:
     def copies(self) -> list[Object]:
         return list(self.policy.status.get("heldCopies", ()))
 
-    def rows(self) -> Iterator[Sequence[str]]:
-        for each in self.copies:
-            name = "/".join(filter(None, (each.get("namespace"), each["name"])))
-            yield each["cluster"], each["kind"], name, each["message"]
-        if more := self.policy.status.get("heldCount", 0) - len(self.copies):
-            yield "", "", f"and {more} more", ""
-
-    def confirm(self, timeout: float) -> None:
+    def confirm(self, timeout: float, wait: Wait = poll) -> None:
         policy = self.policy
         if policy.suspended:
             raise BadInput(f"{policy.ref} is suspended; resume it first")
@@ -55,7 +48,7 @@ class Hold:
 
         wait(awaited, timeout)
 
-    def wait_for_end(self, timeout: float) -> None:
+    def wait_for_end(self, timeout: float, wait: Wait = poll) -> None:
         def awaited() -> str:
             if not (self._refresh() and self.is_held):
                 return ""

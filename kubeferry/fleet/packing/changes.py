@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
-from kubeferry.cli.packing.objects import Identity, in_namespace
 from kubeferry.core import removals
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import Object, is_secret
+from kubeferry.fleet.packing.objects import Identity, in_namespace
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,9 @@
-"""Parses object names on the command line, as kubectl takes them or as `status` prints them."""
+"""Parses object names, as kubectl takes them or as `status` prints them."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
-
-import click
+from typing import TYPE_CHECKING, Self
 
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import Key, ResourceType
@@ -14,10 +12,6 @@ if TYPE_CHECKING:
     from kubeferry.kube.client import Client
 
 _VERSIONED = re.compile(r"([^.]+)\.v\d+(?:(?:alpha|beta)\d+)?\.(.*)")
-
-
-def object_argument(**more: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    return click.argument("words", metavar="KIND/NAME", nargs=-1, required=True, **more)
 
 
 class UnknownType(BadInput):

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from kubeferry.cli.packing.objects import names
 from kubeferry.core.keys import Object
+from kubeferry.fleet.packing.objects import names
 
 
 def wrong_namespace_note(objects: Sequence[Object], namespace: str, of_context: str) -> str:
-    """Returns the note, or "". It is no refusal, because a ClusterPropagation may place them."""
+    """Returns the note, or "". It is not an error, as a ClusterPropagation may place them."""
     if not namespace or any(obj["metadata"].get("namespace") == namespace for obj in objects):
         return ""
     service_accounts = [

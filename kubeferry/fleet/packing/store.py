@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 
-from kubeferry.cli.packing.changes import Changes
-from kubeferry.cli.packing.secret import ENTRY, SECRET_TYPE, packed, with_confirmation
 from kubeferry.core.errors import BadInput
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import Key, Object
 from kubeferry.core.manifests import read_stored
+from kubeferry.fleet.packing.changes import Changes
+from kubeferry.fleet.packing.secret import ENTRY, SECRET_TYPE, packed, with_confirmation
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import Conflict
 

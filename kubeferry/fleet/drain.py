@@ -1,24 +1,21 @@
-"""What `cordon`, `drain` and `uncordon` share: setting the field, and saying what follows."""
+"""Cordons and drains a cluster, and follows the replicas that move away from it."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
-
-import click
 
 from kubeferry.apis.remotecluster import REMOTE_CLUSTER
-from kubeferry.cli.options import current_settings
+from kubeferry.apis.settings import Settings
+from kubeferry.app import load_snapshot
+from kubeferry.clusters.hub import connect_hub
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.keys import Key
+from kubeferry.engine.plan.reader import Reader
+from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.fleet.releases import describe_copy
+from kubeferry.kube.errors import NotFound
 
-if TYPE_CHECKING:
-    from kubeferry.engine.snapshot.snapshot import Snapshot
 
-
-def set_scheduling(name: str, scheduling: str) -> None:
-    from kubeferry.clusters.hub import connect_hub
-    from kubeferry.kube.errors import NotFound
-
-    hub = connect_hub(current_settings())
+def set_scheduling(settings: Settings, name: str, scheduling: str) -> None:
+    hub = connect_hub(settings)
     try:
         stored = hub.patch(REMOTE_CLUSTER.key(name), {"spec": {"scheduling": scheduling}})
     except NotFound:
@@ -30,30 +27,21 @@ def set_scheduling(name: str, scheduling: str) -> None:
 class Drain:
     """The split workloads on one cluster, as the workers will see them."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, settings: Settings, name: str) -> None:
+        self._settings = settings
         self._name = name
-
-    def describe(self) -> None:
-        rows = list(self._rows())
-        for _, sentence in rows:
-            click.echo(sentence)
-        if not rows:
-            click.echo(f"No split workload has replicas on {self._name}.")
-        click.echo("Everything else stays there, workloads that are not split too.")
 
     def awaited(self) -> str:
         """Returns what has yet to move. Raises once all that is left cannot."""
-        rows = list(self._rows())
+        rows = list(self.remaining())
         moving = [sentence for can_move, sentence in rows if can_move]
         if rows and not moving:
             raise KubeferryError(f"{self._name} is not empty: {rows[0][1]}")
         return f"{moving[0]} ({len(moving)} to go)" if moving else ""
 
-    def _rows(self) -> Iterator[tuple[bool, str]]:
+    def remaining(self) -> Iterator[tuple[bool, str]]:
         """Yields a sentence for each workload that is still there, and whether it can move."""
-        from kubeferry.app import load_snapshot
-
-        snapshot = load_snapshot(current_settings())
+        snapshot = load_snapshot(self._settings)
         for ref in snapshot.index.policies_on(self._name):
             syncer = snapshot.syncers[ref]
             types = {each.gvr.type: each.gvr for each in syncer.declared.types}
@@ -63,10 +51,7 @@ class Drain:
                 if row := self._row(snapshot, ref, key):
                     yield row[0], f"{key.gvr.type} {key.path} ({ref}): {row[1]}"
 
-    def _row(self, snapshot: "Snapshot", ref: str, key: Key) -> tuple[bool, str] | None:
-        from kubeferry.engine.plan.reader import Reader
-        from kubeferry.fleet.releases import describe_copy
-
+    def _row(self, snapshot: Snapshot, ref: str, key: Key) -> tuple[bool, str] | None:
         name, syncer = self._name, snapshot.syncers[ref]
         if not (share := describe_copy(syncer, key, name, Reader(snapshot)).get("share")):
             return None

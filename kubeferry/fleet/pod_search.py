@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from kubeferry.apis import marks
 from kubeferry.apis.selectors import LabelSelector, Scope
-from kubeferry.cli.members import Failures, check_names, with_role
-from kubeferry.cli.names import ObjectName, UnknownType
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.keys import HUB, NODES, PODS, Key, Object
 from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.fleet.members import Failures, check_names, with_role
+from kubeferry.fleet.names import ObjectName, UnknownType
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,19 @@
-"""Finds the policy that a command line names."""
+"""Finds a policy by the name that a user gives."""
 
 from collections.abc import Sequence
 
 from kubeferry.apis.kinds import Kind
 from kubeferry.apis.policy import Policy
 from kubeferry.app import registry
-from kubeferry.cli.names import ObjectName
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import HUB, Key
 from kubeferry.engine.snapshot.loading import kind_scopes, read_policy
+from kubeferry.fleet.names import ObjectName
 from kubeferry.kube.client import Client
 
 
 def find_policy(hub: Client, words: Sequence[str], namespace: str | None) -> Policy:
-    """Needs no right but to read that policy, unless its kind is another project's."""
+    """Needs only `get` on that policy, unless its kind belongs to another project."""
     kind, key = name_policy(hub, words, namespace)
     if policy := read_policy(hub, kind, key):
         return policy

@@ -1,18 +1,15 @@
-"""The report of `kubeferry get`: each cluster's objects of one type, or its table of them."""
+"""Lists one type on every member, as objects or as kubectl's table."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-import click
-
 from kubeferry.apis.selectors import Scope
-from kubeferry.cli.members import Failures, Parallel, check_names, with_role
-from kubeferry.cli.names import ObjectName, UnknownType
-from kubeferry.cli.output import print_table
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import Object
 from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.fleet.members import Failures, Parallel, check_names, with_role
+from kubeferry.fleet.names import ObjectName, UnknownType
 from kubeferry.telemetry.redaction import masked_object
 
 
@@ -61,33 +58,22 @@ class Listing:
         if failures.entries or any(self._found.values()):
             return
         asked = ", ".join(sorted(clusters)) or "any member"
-        if len(self._without_type) == len(names):
+        if len(self.without_type) == len(names):
             raise BadInput(f"there is no type {query.named.kind!r} on {asked}")
         if query.named.name:
             raise BadInput(f"there is no {query.named.kind}/{query.named.name} on {asked}")
 
     def document(self) -> Object:
-        items = [
-            {"cluster": name, "object": obj}
-            for name, found in self._found.items()
-            for obj in found or ()
-        ]
-        return {"items": items, "typeNotServed": self._without_type}
-
-    def show(self, is_complete: bool) -> None:
-        rows = [(name, row) for name, found in self._found.items() for row in found or ()]
-        # Members of different versions may have different columns.
-        headings = list(dict.fromkeys(heading for _, row in rows for heading in row))
-        if rows:
-            cells = ([name, *(row.get(each, "") for each in headings)] for name, row in rows)
-            print_table(["CLUSTER", *headings], cells)
-        elif is_complete:
-            click.echo("No objects were found.", err=True)
-        if self._without_type:
-            click.echo(f"The type is not served on {', '.join(self._without_type)}.", err=True)
+        items = [{"cluster": name, "object": obj} for name, obj in self.rows]
+        return {"items": items, "typeNotServed": self.without_type}
 
     @property
-    def _without_type(self) -> list[str]:
+    def rows(self) -> list[tuple[str, Object]]:
+        """Each object or table row, after its cluster's name."""
+        return [(name, row) for name, found in self._found.items() for row in found or ()]
+
+    @property
+    def without_type(self) -> list[str]:
         return [name for name, found in self._found.items() if found is None]
 
     def _read_one(self, snapshot: Snapshot, cluster: str, query: Query) -> list[Object] | None:

@@ -6,10 +6,6 @@ from contextlib import contextmanager
 from queue import Queue
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-import click
-
-from kubeferry.cli.output import print_document
-from kubeferry.cli.terminal import one_line
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.keys import Object
 from kubeferry.telemetry.redaction import mask
@@ -66,9 +62,10 @@ class Parallel(Generic[Item]):
 
 
 class Failures:
-    """What could not be read. Each failure is printed at once, and makes the command fail."""
+    """What could not be read. `on_failure` is told of each new entry at once."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_failure: Callable[[Object], None]) -> None:
+        self._on_failure = on_failure
         self.entries: list[Object] = []
         self._unreachable: set[str] = set()
         self._lock = threading.Lock()
@@ -80,37 +77,17 @@ class Failures:
             yield
         except KubeferryError as error:
             entry = {"cluster": cluster, **({"pod": pod} if pod else {})}
-            where = "/".join(entry.values())
             entry |= {"reason": error.reason, "message": mask(str(error))}
             with self._lock:
                 self._unreachable.add(error.unreachable)
                 if entry not in self.entries:
                     self.entries.append(entry)
-                    click.echo(one_line(f"{where}: {entry['message']}"), err=True)
+                    self._on_failure(entry)
 
     def is_unreachable(self, cluster: str) -> bool:
         return cluster in self._unreachable
 
     def check(self) -> None:
         if names := sorted({entry["cluster"] for entry in self.entries}):
-            raise KubeferryError(f"the answer is incomplete: not all was read from {_few(names)}")
-
-
-@contextmanager
-def reporting(output: str | None, content: Callable[[], Object]) -> Iterator[Failures]:
-    """With `output`, prints what the block has gathered, even if the block or a cluster fails."""
-    failures, ending = Failures(), {}
-    try:
-        yield failures
-        failures.check()
-    except KubeferryError as error:
-        ending = {"error": mask(str(error))}
-        raise
-    finally:
-        if output:
-            entries = sorted(failures.entries, key=lambda entry: list(entry.values()))
-            print_document(content() | {"failures": entries} | ending, output)
-
-
-def _few(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
+            few = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
+            raise KubeferryError(f"the answer is incomplete: not all was read from {few}")

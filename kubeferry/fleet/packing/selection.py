@@ -1,14 +1,22 @@
 """Chooses the objects to pack: those that Helm would install, each once."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 
-from kubeferry.cli.manifests import Input
-from kubeferry.cli.packing.objects import Identity, in_namespace, names
 from kubeferry.core import helm
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import Object
+from kubeferry.fleet.packing.objects import Identity, in_namespace, names
 
 _RUN_TO_COMPLETION = {("batch", "Job"), ("", "Pod")}
+
+
+@dataclass
+class Input:
+    #: Each object after its place, such as `app.yaml, line 12`.
+    located: list[tuple[str, Object]] = field(default_factory=list)
+    #: Whether Helm rendered every file.
+    is_from_helm: bool = True
 
 
 def select(given: Input, namespace: str, note: Callable[[str], None]) -> list[Object]:

@@ -1,4 +1,4 @@
-"""The part of the fleet that a command is asked about."""
+"""The part of the fleet that a user asks about."""
 
 from collections.abc import Collection
 from dataclasses import dataclass

@@ -1,21 +1,17 @@
-"""The report of `kubeferry logs`: reads each Pod's log in a thread, and names each line."""
+"""Reads the logs of a workload's Pods, each in a thread, and masks their Secrets' values."""
 
-import re
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 
-import click
-
 from kubeferry.apis import marks
-from kubeferry.cli.members import Failures, Parallel
-from kubeferry.cli.pod_search import FoundPod, PodSearch
-from kubeferry.cli.terminal import one_line, printable
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import SECRETS, Key, Object
 from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.fleet.members import Failures, Parallel
+from kubeferry.fleet.pod_search import FoundPod, PodSearch
 from kubeferry.kube.errors import Forbidden
 from kubeferry.kube.log import LogOptions
 from kubeferry.telemetry.redaction import mask, secret_values
@@ -24,7 +20,6 @@ _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 _READS_FOR_EACH_CLUSTER = 8
 # Shorter values, such as `true` or `admin`, would be masked all over a log.
 _SHORTEST_SECRET = 6
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 @dataclass(frozen=True)
@@ -34,14 +29,21 @@ class _Lines:
 
 
 class Logs:
-    def __init__(self, options: LogOptions, prints: bool) -> None:
-        """Unless it `prints` the lines as they arrive, it keeps them for `document`."""
+    def __init__(self, options: LogOptions) -> None:
         self._options = options
-        self._prints = prints
         self._pods: dict[Key, Object] = {}
 
-    def read(self, snapshot: Snapshot, search: PodSearch, failures: Failures) -> None:
-        """A Pod is read as soon as it is found, so a slow cluster delays no other."""
+    def read(
+        self,
+        snapshot: Snapshot,
+        search: PodSearch,
+        failures: Failures,
+        on_lines: Callable[[Key, Sequence[str]], None] | None = None,
+    ) -> None:
+        """Passes lines to `on_lines` as they arrive, or else keeps them for `document`.
+
+        A Pod is read as soon as it is found, so a slow cluster delays no other.
+        """
         work = Parallel[FoundPod | _Lines]()
         slots = defaultdict[str, threading.Semaphore](
             lambda: threading.Semaphore(_READS_FOR_EACH_CLUSTER)
@@ -51,7 +53,7 @@ class Logs:
                 work.start(search.start_at(name))
             for item in work:
                 if isinstance(item, _Lines):
-                    self._take(item, search.namespace)
+                    (on_lines or self._keep)(item.pod, item.lines)
                 elif (key := item.key) not in self._pods:
                     options = replace(self._options, container=self._container(item.obj))
                     self._pods[key] = _entry(key, options.container)
@@ -67,13 +69,8 @@ class Logs:
         default = marks.annotations(pod).get(_DEFAULT_CONTAINER, "")
         return self._options.container or (default if default in names else names[0])
 
-    def _take(self, item: _Lines, namespace: str) -> None:
-        key = item.pod
-        if not self._prints:
-            self._pods[key]["lines"] += item.lines
-            return
-        name = one_line(f"[{key.cluster}/{key.name if key.namespace == namespace else key.path}]")
-        click.echo("\n".join(f"{name} {printable(_COLOUR.sub('', line))}" for line in item.lines))
+    def _keep(self, pod: Key, lines: Sequence[str]) -> None:
+        self._pods[pod]["lines"] += lines
 
 
 def _entry(pod: Key, container: str) -> Object:

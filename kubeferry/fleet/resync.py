@@ -1,0 +1,62 @@
+"""Asks the workers for a resync through Redis, and follows it."""
+
+from dataclasses import replace
+from typing import Self
+
+from kubeferry.apis.settings import Settings
+from kubeferry.apis.tasks import RESYNC, ResyncArguments
+from kubeferry.app import open_store
+from kubeferry.clusters.hub import Hub, connect_hub
+from kubeferry.core.errors import KubeferryError
+from kubeferry.core.keys import Object
+from kubeferry.state.owner import DatabaseInUse, read_owner
+from kubeferry.state.queue.receipts import read_receipt
+from kubeferry.state.queue.workqueue import WorkQueue
+from kubeferry.state.store import Store
+
+_HUB_SECONDS = 2
+
+
+class Resync:
+    def __init__(self, store: Store, arguments: Object) -> None:
+        self._store = store
+        # Query Redis first. If it is down this fails at once, whereas Celery would retry.
+        WorkQueue(store).depth()
+        self.task_id = store.send(RESYNC, arguments)
+
+    @classmethod
+    def request(cls, settings: Settings, arguments: Object) -> Self:
+        """Validates a user's arguments, and that the queue belongs to the user's hub."""
+        ResyncArguments.load(arguments)
+        store = open_store(settings)
+        _check_hub(store, settings)
+        return cls(store, arguments)
+
+    def has_listed(self) -> bool:
+        """Whether a worker has enqueued everything in scope. Raises if that failed."""
+        receipt = read_receipt(self._store, self.task_id)
+        if receipt and not receipt[0]:
+            raise KubeferryError(receipt[1])
+        return receipt is not None
+
+    def awaited(self) -> str:
+        if not self.has_listed():
+            return "no worker has finished listing yet"
+        depth = WorkQueue(self._store).depth()
+        left = depth.bulk + depth.running
+        return f"{left} objects left to reconcile" if left else ""
+
+
+def _check_hub(store: Store, settings: Settings) -> None:
+    """Raises if the kubeconfig leads to a hub, and the queue is another hub's.
+
+    A resync needs no kubeconfig, so a kubeconfig that leads to no hub is ignored.
+    """
+    if not (owner := read_owner(store)):
+        return
+    try:
+        hub = Hub.read(connect_hub(replace(settings, request_timeout_seconds=_HUB_SECONDS)))
+    except KubeferryError:
+        return
+    if hub.cluster_id != owner.cluster:
+        raise DatabaseInUse(owner)

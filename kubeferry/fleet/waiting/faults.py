@@ -1,0 +1,75 @@
+"""Confirms that a fault in a policy's status still holds, and will until someone acts."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from kubeferry.apis.health import Health
+from kubeferry.apis.policy import Policy
+from kubeferry.apis.records import State
+from kubeferry.apis.rollout import FAILED_PHASES
+from kubeferry.core.errors import KubeferryError
+from kubeferry.engine.preview.comparison import Comparison, ComparisonScope
+from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.fleet.releases import why_no_revision
+from kubeferry.fleet.waiting.settings import allowing
+
+#: Reasons of the Ready condition that last until someone acts.
+LASTING_REASONS = (
+    *("AdoptNotAllowed", "InvalidHealthRule", "InvalidManifests", "InvalidSpec", "InvalidSplit"),
+    *("KindNotAllowed", "NamespaceNotAllowed", "NotAMember", "NotATenant", "OverrideFailed"),
+    *("PolicyConflict", "PruneHeld", "ReplicasShort", "RevisionLost", "Suspended"),
+    *("UnknownCluster", "UnknownKind"),
+)
+
+
+class Fault(NamedTuple):
+    reason: str
+    message: str
+
+
+def lasting_fault(snapshot: Snapshot, policy: Policy, scope: ComparisonScope) -> Fault | None:
+    """Raises if the copies must be compared, and cannot be."""
+    ready = policy.ready
+    reported = Fault(ready.reason, ready.message)
+    if ready.reason in FAILED_PHASES:
+        return None if why_no_revision(snapshot, snapshot.syncers[policy.ref]) else reported
+    if ready.reason == "PruneHeld":
+        return None if _holds_nothing(snapshot, policy, scope) else reported
+    # What the workers refuse for lack of a setting shows only under the strictest settings.
+    strict = replace(snapshot, settings=allowing(snapshot.settings, False))
+    problems = strict.interpret(policy).checks.problems
+    if any(each.reason == ready.reason for each in problems):
+        lasting = (each for each in problems if not each.transient)
+        return next(
+            (Fault(each.reason, each.message) for each in lasting if each.message in ready.message),
+            None,
+        )
+    return _failed_copy(snapshot, policy, scope)
+
+
+def _failed_copy(snapshot: Snapshot, policy: Policy, scope: ComparisonScope) -> Fault | None:
+    """Compares only the sources whose copies the status reports as failed or Degraded."""
+    unhealthy = policy.status.get("unhealthy", ()) if scope.with_health else ()
+    degraded = [each for each in unhealthy if each["health"] == Health.DEGRADED]
+    # The cluster is not matched, as the status puts a failure to render on the source's cluster.
+    reported = {
+        (each.get("namespace", ""), each["name"], each.get("reason", Health.DEGRADED))
+        for each in (*policy.status.get("failures", ()), *degraded)
+    }
+    if not (names := {name for _, name, _ in reported}):
+        return None
+    comparison = Comparison(snapshot, [policy.ref], scope, lambda key: key.name in names)
+    for each in comparison.all_differences():
+        source, cluster, reason = each.source, each.target.cluster, each.outcome.reason
+        if each.is_final and (source.namespace, source.name, reason) in reported:
+            where = f"{source.gvr.type} {source.path} on {cluster}"
+            return Fault(reason, f"{where}: {each.outcome.message}")
+    return None
+
+
+def _holds_nothing(snapshot: Snapshot, policy: Policy, scope: ComparisonScope) -> bool:
+    try:
+        differences = Comparison(snapshot, [policy.ref], scope).all_differences()
+        return all(each.is_wanted and each.outcome.state is not State.HELD for each in differences)
+    except KubeferryError:
+        return False

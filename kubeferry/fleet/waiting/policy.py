@@ -1,0 +1,143 @@
+"""Waits until one policy's copies are in sync, and perhaps healthy, for `wait`.
+
+It needs no Redis, and only `get` and `patch` on the policy: the workers are asked through an
+annotation.
+"""
+
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from kubeferry.apis import marks
+from kubeferry.apis.health import Health
+from kubeferry.apis.kinds import ready_condition
+from kubeferry.apis.policy import Policy
+from kubeferry.apis.rollout import FAILED_PHASES
+from kubeferry.apis.settings import Settings
+from kubeferry.core.errors import BadInput, KubeferryError
+from kubeferry.engine.snapshot.loading import read_policy
+from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.fleet.releases import why_no_revision
+from kubeferry.fleet.waiting.faults import LASTING_REASONS, lasting_fault
+from kubeferry.fleet.waiting.waiter import NO_ACCESS, WAITING_FOR_WORKERS, Obstacle, Stuck, Waiter
+from kubeferry.kube.client import Client
+from kubeferry.kube.errors import Forbidden, Unavailable, Unreachable
+from kubeferry.releases.status import rollout_phase
+
+
+class PolicyWaiter(Waiter):
+    _recheck_seconds = 2
+
+    def __init__(
+        self,
+        hub: Client,
+        settings: Settings,
+        timeout: float,
+        policy: Policy,
+        with_health: bool,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        super().__init__(hub, settings, timeout, with_health=with_health, clock=clock)
+        #: As last read.
+        self.policy = policy
+        self._has_asked_workers = False
+
+    def awaited(self) -> str:
+        try:
+            return super().awaited()
+        except (Unreachable, Unavailable) as error:
+            return str(error)
+
+    def _obstacles(self) -> list[Obstacle]:
+        self._update(read_policy(self._hub, self.policy.kind, self.policy.key))
+        return reported_obstacles(self.policy, self._scope.with_health)
+
+    def _describe(self, obstacles: Sequence[Obstacle]) -> str:
+        return f"{obstacles[0].reason}: {obstacles[0].message}"
+
+    def _confirm(self, obstacle: Obstacle) -> str:
+        if obstacle.reason in LASTING_REASONS:
+            return self._describe([obstacle])
+        if not obstacle.is_failure:
+            return ""
+        if self._has_asked_workers:
+            has_failed = obstacle.reason in (Health.DEGRADED, *FAILED_PHASES)
+            return self._describe([obstacle]) if has_failed and self._is_answered else ""
+        try:
+            snapshot = self._read_snapshot()
+            if self._why_outdated(snapshot, [obstacle]):
+                return ""
+            fault = lasting_fault(snapshot, self.policy, self._scope)
+        except NO_ACCESS as error:
+            self._ask_workers(error)
+            return ""
+        return f"{fault.reason}: {fault.message}" if fault else ""
+
+    def _verify(self) -> str:
+        if self._has_asked_workers:
+            return "" if self._is_answered else WAITING_FOR_WORKERS
+        try:
+            snapshot = self._read_snapshot()
+            if why := self._why_outdated(snapshot, []):
+                return why
+            differences = self._differences(snapshot, [self.policy.ref])
+        except NO_ACCESS as error:
+            self._ask_workers(error)
+            return WAITING_FOR_WORKERS
+        for each in differences:
+            if each.is_final:
+                raise Stuck(f"{each.outcome.reason}: {each}")
+        return str(differences[0]) if differences else ""
+
+    def _why_outdated(self, snapshot: Snapshot, reported: list[Obstacle]) -> str:
+        """Returns why the status that reported these obstacles no longer applies, or ""."""
+        self._update(snapshot.policies.get(self.policy.ref))
+        syncer = snapshot.syncers[self.policy.ref]
+        for problem in syncer.checks.problems:
+            return problem.message
+        if why := why_no_revision(snapshot, syncer):
+            return why
+        current = reported_obstacles(self.policy, self._scope.with_health)
+        return self._describe(current or reported) if current != reported else ""
+
+    def _update(self, found: Policy | None) -> None:
+        if found is None or found.terminating:
+            raise Stuck(f"{self.policy.ref} has been deleted")
+        self.policy = found
+
+    @property
+    def _is_answered(self) -> bool:
+        return self.policy.status.get("handledRequest") == self.policy.request
+
+    def _ask_workers(self, cause: KubeferryError) -> None:
+        annotations = {marks.REQUEST: secrets.token_hex(8)}
+        try:
+            self._hub.patch(self.policy.key, {"metadata": {"annotations": annotations}})
+        except Forbidden:
+            raise BadInput(
+                f"cannot read the copies ({cause}), nor ask the workers to; "
+                f"grant this user `patch` on {self.policy.ref}"
+            ) from None
+        self._has_asked_workers = True
+
+
+def reported_obstacles(policy: Policy, with_health: bool) -> list[Obstacle]:
+    """Returns the most important thing that the status says is missing, if any."""
+    ready, healthy, has_failures = policy.ready, policy.healthy, bool(policy.status.get("failures"))
+    not_ready = Obstacle(policy.ref, ready.reason, ready.message)
+    not_healthy = Obstacle(policy.ref, healthy.reason, healthy.message)
+    # A rollout judges its own failures, and its clusters may be recovering from one.
+    is_rolling_out = not ready.ready and bool(rollout_phase(policy.status))
+    is_degraded = healthy.reason == Health.DEGRADED and (with_health or has_failures)
+    if ready.reason in FAILED_PHASES:
+        return [replace(not_ready, is_failure=True)]
+    if ready.reason in LASTING_REASONS or is_rolling_out:
+        return [not_ready]
+    if is_degraded:
+        return [replace(not_healthy, is_failure=True)]
+    if not ready.ready:
+        return [replace(not_ready, is_failure=has_failures)]
+    if with_health and not ready_condition({"status": policy.status}, "Healthy"):
+        raise BadInput(f"{policy.ref} does not assess health; use --for synced")
+    return [not_healthy] if with_health and not healthy.ready else []
