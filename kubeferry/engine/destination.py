@@ -22,12 +22,13 @@ from kubeferry.engine.apply.status import push_status
 from kubeferry.engine.changes import Action, Change, WriteOptions
 from kubeferry.engine.plan.plan import Plan, PlannedCopy
 from kubeferry.engine.plan.sharing import shared_outcome
+from kubeferry.engine.plan.waiting import UntouchedCopy
 from kubeferry.engine.prune.errors import Abandoned, Held, Kept
 from kubeferry.engine.prune.withdraw import find_copy, hand_over, withdraw
 from kubeferry.engine.results import Result, outcome_of
 from kubeferry.kinds.patches import merge_patch
 from kubeferry.kube.errors import Forbidden, Invalid, NotServed
-from kubeferry.sdk.desired import FullCopy, RenderError, WaitingCopy
+from kubeferry.sdk.desired import FullCopy, Meanwhile, RenderError
 
 # A key with more copies than this on one cluster has them written side by side.
 _FEW_COPIES = 16
@@ -86,7 +87,7 @@ class Destination:
         """Returns the outcome if it is known without reading the copy, and otherwise None."""
         record, desired = self._record(planned), planned.desired
         if isinstance(desired, RenderError):
-            state = State.PENDING if isinstance(desired, WaitingCopy) else State.FAILED
+            state = State.PENDING if isinstance(desired, UntouchedCopy) else State.FAILED
             return Outcome(state, desired.reason, self._plan.mask(desired.message))
         if record and record.fingerprint and record.digest == planned.digest:
             return SYNCED
@@ -168,7 +169,7 @@ class Destination:
         before = self._record(planned) or Record()
         is_same_content, repairs = before.digest == planned.digest, before.repairs
         dry_run = replace(options, dry_run=True)
-        if copy.waits_for:
+        if copy.wait and copy.waits(Meanwhile.COMPARE):
             # A refusal shows only that the copy differs. It counts once the copy's turn has come.
             with suppress(AlreadyExists, Forbidden, Invalid, NotServed, NotReadyYet):
                 comparer = Applier(self._plan, planned, copy, before, dry_run)
@@ -176,7 +177,7 @@ class Destination:
                 if trial.action is Action.NONE and trial.after:
                     record = self._record_of(planned, trial.after)
                     return trial, replace(record, members_fields=comparer.members_fields)
-            raise Waiting(copy.waits_for)
+            raise Waiting(copy.wait.message)
         if copy.needs and not self._known_outcome(planned):
             check_needs(self._plan, planned, copy, options)
         if is_same_content and fights.pause_left(repairs):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from functools import partial
 from typing import Self
 
@@ -20,6 +21,24 @@ class HealthRule:
     assess: Callable[[Object], CopyHealth] | None = field(default=None, compare=False)
     #: Remember the status fields that the kind's aggregation needs.
     is_aggregated: bool = False
+
+
+class Meanwhile(Enum):
+    """What is done about a copy while it waits."""
+
+    NOTHING = auto()
+    #: The copy is read, and counts as in sync if it matches already.
+    COMPARE = auto()
+    #: The same, and a missing copy is created.
+    CREATE = auto()
+
+
+@dataclass(frozen=True)
+class Wait:
+    """Why a copy is not changed now. It counts as pending until its source is planned again."""
+
+    message: str
+    meanwhile: Meanwhile = Meanwhile.NOTHING
 
 
 @dataclass(frozen=True)
@@ -67,14 +86,11 @@ class FullCopy(DesiredCopy):
 
     #: Create the copy if it is missing. False when that would repeat work that must run once.
     create: bool = True
-    #: Change the copy if it exists. False leaves it as it is, and reports it as pending.
-    update: bool = True
     #: Create the copy's namespace if it is missing. If False, the copy waits for the namespace.
     makes_namespace: bool = True
     #: Delete and recreate the copy if the member refuses a change to an immutable field.
     recreate: bool = False
-    #: Delete and recreate the copy if its marks name a different UID of the source.
-    pinned: bool = False
+    recreate_if_source_uid_changes: bool = False
 
     #: Keep the fields of the live status that `status` does not name.
     status_is_partial: bool = False
@@ -82,8 +98,7 @@ class FullCopy(DesiredCopy):
     health: HealthRule | None = None
     #: Returns the objects to wait for before a write, if the policy places them too.
     needs: Callable[[], Iterable[Key]] | None = field(default=None, repr=False, compare=False)
-    #: If set, the copy is compared but not written. If it differs, this says what it waits for.
-    waits_for: str = ""
+    wait: Wait | None = None
     #: An override has made the body differ from the source's.
     is_overridden: bool = False
     #: The source is a manifest. It is on no cluster, so the copy may be on any.
@@ -94,6 +109,9 @@ class FullCopy(DesiredCopy):
         body_for = partial(pod_security.inheriting, self.body, on_hub)
         body = body_for()
         return self if body is self.body else replace(self, body=body, body_for=body_for)
+
+    def waits(self, meanwhile: Meanwhile) -> bool:
+        return self.wait is not None and self.wait.meanwhile is meanwhile
 
     @property
     def involves_status(self) -> bool:
@@ -109,11 +127,6 @@ class RenderError:
     message: str
     #: If set, the copy counts in the policy's health.
     health: HealthRule | None = None
-
-
-@dataclass(frozen=True)
-class WaitingCopy(RenderError):
-    """A copy that is wanted later. Whatever is at its target stays, and counts as pending."""
 
 
 @dataclass(frozen=True)

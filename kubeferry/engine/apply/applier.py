@@ -29,7 +29,7 @@ from kubeferry.kube.errors import (
     NamespaceTerminating,
     NotFound,
 )
-from kubeferry.sdk.desired import FullCopy
+from kubeferry.sdk.desired import FullCopy, Meanwhile
 
 # A controller on the member may write between our read and our write, but seldom each time.
 _ATTEMPTS = 4
@@ -103,7 +103,7 @@ class Applier:
         is_changed = self._record.digest != self._planned.digest
         depends_on_live = copy.ignored or copy.involves_status or copy.body_for
         depends_on_kind = self._rules.binding or scaling.may_scale(self._target)
-        needs_live = depends_on_live or depends_on_kind or not (copy.update and is_changed)
+        needs_live = depends_on_live or depends_on_kind or copy.wait or not is_changed
         may_exist = self._record != Record() or copy.adopt or copy.optional or not copy.create
         refusal: Forbidden | None = None
         if self._options.is_new and not (may_exist or self._rules.is_standard(copy.body)):
@@ -172,10 +172,10 @@ class Applier:
         if marks.is_terminating(live) or self._is_as_recorded(live):
             return Change(Action.NONE, live, live)
         body = self._body(live)
-        if not self._copy.update:
+        if self._copy.wait and self._copy.waits(Meanwhile.CREATE):
             if ownership is Claim.OURS and drift.is_in_step(body, live, fieldsets.ours(live)):
                 return Change(Action.NONE, live, live)
-            raise Frozen("the copy is not changed until the mistake in its policy is fixed")
+            raise Frozen(self._copy.wait.message)
         if self._copy.is_stored:
             immutable.check_binding(self._rules.binding, body, live)
         try:

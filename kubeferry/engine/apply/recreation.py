@@ -48,8 +48,11 @@ def _has_new_source(plan: Plan, record: Record, live: Object) -> bool:
 
 
 def is_stale(copy: FullCopy, live: Object) -> bool:
-    """Whether a pinned copy was made from an earlier source of the same name."""
-    return copy.pinned and marks.source_uid(live) not in ("", marks.source_uid(copy.body))
+    """Whether the copy was made from an earlier source of the same name."""
+    return copy.recreate_if_source_uid_changes and marks.source_uid(live) not in (
+        "",
+        marks.source_uid(copy.body),
+    )
 
 
 def check_stale_copy(target: Key, live: Object, permits: Permits) -> None:

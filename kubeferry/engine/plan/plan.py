@@ -13,7 +13,8 @@ from kubeferry.engine.plan.authored import as_authored
 from kubeferry.engine.plan.ignored import without
 from kubeferry.engine.plan.parents import MAX_PARENTS, parent_of
 from kubeferry.engine.plan.reader import Reader
-from kubeferry.engine.plan.sharing import Sharing, may_share, sharing, waits_for_rollout
+from kubeferry.engine.plan.sharing import Sharing, is_waiting, may_share, sharing
+from kubeferry.engine.plan.waiting import untouched_if_waiting
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.sdk.desired import (
     DeleteCopy,
@@ -78,7 +79,7 @@ class Plan:
         self._wishes: dict[str, list[tuple[Policy, FullCopy | RenderError]]] = {}
         for syncer in self.syncers:
             for desired in self._desired(syncer):
-                self._merge(syncer.policy, desired)
+                self._merge(syncer.policy, untouched_if_waiting(desired))
         self.copies |= {target: self._settle(each) for target, each in self._wishes.items()}
         for target_id in self.deletions.keys() & self.copies.keys():
             del self.deletions[target_id]
@@ -172,10 +173,10 @@ class Plan:
                 self._wishes.setdefault(desired.target.id, []).append((policy, desired))
 
     def _settle(self, wishes: list[tuple[Policy, FullCopy | RenderError]]) -> PlannedCopy:
-        """The first policy wins, but one that waits for its rollout holds up no shared copy."""
+        """The first policy wins. For a shared copy, that is the first whose copy does not wait."""
         syncers, first = self.snapshot.syncers, 0
         if wishes[1:] and may_share(self.key, *(syncers[each.ref] for each, _ in wishes)):
-            first = min(range(len(wishes)), key=lambda at: waits_for_rollout(wishes[at][1]))
+            first = min(range(len(wishes)), key=lambda at: is_waiting(wishes[at][1]))
         policy, desired = wishes[first]
         planned = PlannedCopy(policy, desired, self._digest(policy, desired))
         for loser, wanted in wishes[:first] + wishes[first + 1 :]:

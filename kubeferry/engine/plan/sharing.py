@@ -7,9 +7,10 @@ from kubeferry.apis.health import HEALTHY, CopyHealth, Health
 from kubeferry.apis.records import Outcome, State
 from kubeferry.core.keys import Key
 from kubeferry.engine.plan.reader import Reader
+from kubeferry.engine.plan.waiting import UntouchedCopy
 from kubeferry.kinds import references
 from kubeferry.kinds.portable import portable
-from kubeferry.sdk.desired import FullCopy, RenderError, WaitingCopy
+from kubeferry.sdk.desired import FullCopy, Meanwhile, RenderError
 from kubeferry.sdk.full_syncer import FullSyncer
 
 #: A policy's syncer, and the copy that it wants.
@@ -19,7 +20,7 @@ Wish = tuple[FullSyncer, FullCopy | RenderError]
 class Sharing(Enum):
     #: The winner's copy serves both policies.
     SERVED = auto()
-    #: It will once a rollout has reached the cluster.
+    #: It will once the waiting copy is written.
     WAITING = auto()
     CONFLICT = auto()
 
@@ -28,8 +29,12 @@ def may_share(key: Key, *syncers: FullSyncer) -> bool:
     return key.gvr in references.KINDS and any(each.declared.keeps_referenced for each in syncers)
 
 
-def waits_for_rollout(copy: FullCopy | RenderError) -> bool:
-    return isinstance(copy, WaitingCopy) or (isinstance(copy, FullCopy) and bool(copy.waits_for))
+def is_waiting(copy: FullCopy | RenderError) -> bool:
+    return (
+        copy.waits(Meanwhile.COMPARE)
+        if isinstance(copy, FullCopy)
+        else isinstance(copy, UntouchedCopy)
+    )
 
 
 def sharing(key: Key, read: Reader, winner: Wish, loser: Wish) -> Sharing:
@@ -37,7 +42,7 @@ def sharing(key: Key, read: Reader, winner: Wish, loser: Wish) -> Sharing:
     if not may_share(key, first, second):
         return Sharing.CONFLICT
     if not (isinstance(placed, FullCopy) and isinstance(wanted, FullCopy)):
-        is_early = any(isinstance(each, WaitingCopy) for each in (placed, wanted))
+        is_early = any(isinstance(each, UntouchedCopy) for each in (placed, wanted))
         return Sharing.WAITING if is_early else Sharing.CONFLICT
     if placed.body == wanted.body:
         return Sharing.SERVED

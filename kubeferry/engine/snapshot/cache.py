@@ -29,7 +29,8 @@ class SnapshotCache:
         self._changes_since = changes_since
         self._registry = registry
         self._settings = settings
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
+        self._is_updating = False
         self._snapshot: Snapshot | None = None
         self._version = ""
         self._updated_at = self._interpreted_at = 0.0
@@ -49,11 +50,9 @@ class SnapshotCache:
     def get(self, version: str) -> Snapshot:
         """Returns a snapshot at least as new as `version`, which the caller has just read."""
         asked_at = time.monotonic()
-        if not _includes(self._version, version):
-            with self._lock:
-                is_current = _includes(self._version, version) or self._updated_at > asked_at
-                if not is_current:
-                    self._update()
+        self._update_unless(
+            lambda: _includes(self._version, version) or self._updated_at > asked_at, self._update
+        )
         snapshot = self.latest()
         if snapshot.index.with_transient_problems:
             with self._lock:
@@ -66,10 +65,31 @@ class SnapshotCache:
 
     def latest(self) -> Snapshot:
         """Returns the cached snapshot, without asking the queue whether it is current."""
-        if self._snapshot is None:
-            with self._lock:
-                self._snapshot = self._snapshot or self._load()
+        self._update_unless(lambda: self._snapshot is not None, self._load_first)
+        assert self._snapshot is not None
         return self._snapshot
+
+    def _update_unless(self, is_current: Callable[[], bool], update: Callable[[], None]) -> None:
+        """Updates in one thread at a time, and without the lock, because syncers read the hub.
+
+        So only the threads that need the new snapshot wait for it.
+        """
+        if is_current():
+            return
+        with self._lock:
+            self._lock.wait_for(lambda: not self._is_updating or is_current())
+            if is_current():
+                return
+            self._is_updating = True
+        try:
+            update()
+        finally:
+            with self._lock:
+                self._is_updating = False
+                self._lock.notify_all()
+
+    def _load_first(self) -> None:
+        self._snapshot = self._load()
 
     def _update(self) -> None:
         began_at, earlier = time.monotonic(), self._snapshot
@@ -86,9 +106,10 @@ class SnapshotCache:
         if earlier is None or snapshot.clusters is not earlier.clusters:
             self._connections.keep_only(snapshot.clusters)
             self.claims.keep_only(snapshot.clusters)
-        # The snapshot goes first, because `get` reads both without the lock.
-        self._snapshot = snapshot
-        self._version, self._updated_at = version, began_at
+        with self._lock:
+            # The snapshot goes first, because `get` reads both without the lock.
+            self._snapshot = snapshot
+            self._version, self._updated_at = version, began_at
 
     def _load(self) -> Snapshot:
         snapshot = read_snapshot(

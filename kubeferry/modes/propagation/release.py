@@ -26,7 +26,7 @@ from kubeferry.releases.assignments import Assignment, Rollout, revisions_in_use
 from kubeferry.releases.status import rollout_status
 from kubeferry.sdk.checks import Checks, Problem
 from kubeferry.sdk.context import Read
-from kubeferry.sdk.desired import FullCopy, RenderError, WaitingCopy
+from kubeferry.sdk.desired import FullCopy, Meanwhile, Wait
 
 
 class Release:
@@ -96,7 +96,7 @@ class Release:
             for name, it in self.assignments.items()
         }
 
-    def assigned(self, copy: FullCopy, shares: Shares | None) -> FullCopy | RenderError:
+    def assigned(self, copy: FullCopy, shares: Shares | None) -> FullCopy:
         """Returns the copy with its share of the replicas, as its cluster's assignment wants it."""
         cluster = copy.target.cluster
         if shares:
@@ -109,10 +109,9 @@ class Release:
         assignment = self.assignments[cluster]
         if not assignment.is_frozen:
             return _rolled_back(copy) if assignment.rolled_back else copy
-        if self.rollout.state.pins:
-            return WaitingCopy(copy.target, "Waiting", assignment.waits_for, copy.health)
-        # No cluster is pinned yet. If every copy is in sync, the first revision needs no stages.
-        return replace(copy, waits_for=assignment.waits_for)
+        # If every copy is in sync before any cluster is pinned, the first revision needs no stages.
+        meanwhile = Meanwhile.NOTHING if self.rollout.state.pins else Meanwhile.COMPARE
+        return replace(copy, wait=Wait(assignment.waits_for, meanwhile))
 
     def why_kept(self, key: Key, target: Key, read: Read) -> str:
         """Keeps a copy that the cluster's revision lacks, if the policy wants it again by now.

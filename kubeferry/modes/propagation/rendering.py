@@ -18,7 +18,11 @@ from kubeferry.modes.propagation.sources import Origin, Source
 from kubeferry.modes.propagation.types import ClusterPropagationSpec, PropagationSpec
 from kubeferry.sdk.checks import Checks, Problem
 from kubeferry.sdk.context import Read
-from kubeferry.sdk.desired import FullCopy, RenderError, WaitingCopy
+from kubeferry.sdk.desired import FullCopy, Meanwhile, RenderError, Wait
+
+_INVALID_POLICY = Wait(
+    "the copy is not changed until the mistake in its policy is fixed", Meanwhile.CREATE
+)
 
 
 class Renderer:
@@ -76,10 +80,9 @@ class Renderer:
             )
         except BadInput as error:
             return RenderError(target, "OverrideFailed", str(error), health)
+        wait = _INVALID_POLICY if self._is_frozen else None
         if _has_unknown_references(source.key, body, contents):
-            return WaitingCopy(
-                target, "Waiting", "it waits for its dependencies to be looked up", health
-            )
+            wait = Wait("it waits for its dependencies to be looked up")
         is_overridden = body is not source.body and body != source.body
         if target.namespace != source.key.namespace:
             annotations = marks.annotations(body) | {marks.TARGET_NAMESPACE: target.namespace}
@@ -97,7 +100,7 @@ class Renderer:
             adopt=self.can_adopt and spec.conflict_policy == "Adopt",
             unless_derived=source.origin is Origin.SELECTED,
             recreate=spec.immutable_policy == "Recreate" and is_deletable,
-            update=not self._is_frozen,
+            wait=wait,
             health=health,
             needs=partial(order.needs, self._policy, contents, target, body, read),
             is_overridden=is_overridden,

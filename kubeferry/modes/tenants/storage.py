@@ -36,7 +36,14 @@ def claim_copy(tenancy: Tenancy, key: Key, source: Object, read: Read) -> Iterat
     if namespace := (origin := body["spec"].get("dataSourceRef", {})).get("namespace"):
         origin["namespace"] = tenancy.namespace(namespace)
     ignored = rules_for(key).retained_fields
-    yield FullCopy(target, body, ignored, makes_namespace=False, pinned=True, reports_back=True)
+    yield FullCopy(
+        target,
+        body,
+        ignored,
+        makes_namespace=False,
+        recreate_if_source_uid_changes=True,
+        reports_back=True,
+    )
 
 
 def claim_write_back(

@@ -61,7 +61,7 @@ def pod_copy(target: Key, body: Object, source: Object) -> FullCopy:
         resize=None if is_finished(source) else resized(source),
         create=not has_started(source),
         makes_namespace=False,
-        pinned=True,
+        recreate_if_source_uid_changes=True,
         reports_back=True,
     )
 

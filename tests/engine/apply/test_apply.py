@@ -239,7 +239,12 @@ def test_an_immutable_field_that_a_webhook_set_is_no_reason_to_recreate():
 def test_a_pinned_copy_is_replaced_with_its_source(source_uid, finalizers, outcome, writes):
     def pin(uid):
         metadata = {"annotations": {"kubeferry.dev/source-uid": uid}}
-        fleet.script(copy={"pinned": True, "body": objects.configmap("shop", metadata=metadata)})
+        fleet.script(
+            copy={
+                "recreate_if_source_uid_changes": True,
+                "body": objects.configmap("shop", metadata=metadata),
+            }
+        )
 
     fleet = Fleet()
     fleet.add_policy()

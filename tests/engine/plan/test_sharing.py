@@ -2,6 +2,7 @@
 
 import pytest
 
+from kubeferry.sdk.desired import Meanwhile, Wait
 from tests.support import objects
 from tests.support.fleet import Fleet
 
@@ -62,6 +63,6 @@ def test_a_rotation_that_one_rollout_has_yet_to_bring_is_no_conflict(outdated, r
 
 def test_a_policy_that_waits_for_its_first_stage_holds_up_no_other():
     fleet = following()
-    fleet.script("a", copy={"waits_for": "its turn"})
+    fleet.script("a", copy={"wait": Wait("its turn", Meanwhile.COMPARE)})
     assert reasons(fleet) == {FIRST: "", SECOND: ""}
     assert fleet.eu.get(SECRET)["data"] == SECRET["data"]
