@@ -1,7 +1,11 @@
-"""Reads YAML or JSON files as kubectl does, and writes YAML that kubectl reads back."""
+"""Reads YAML or JSON files as kubectl does, and writes YAML that kubectl reads back.
+
+Text is kept as UTF-8 bytes where possible. One emoji makes a Python string four times as large.
+"""
 
 import json
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import BinaryIO
@@ -14,6 +18,7 @@ from kubeferry.core.budget import MAX_UNPACKED_BYTES, MAX_VALUES, Budget, OverBu
 from kubeferry.core.errors import BadInput
 from kubeferry.core.yaml_reader import YamlReader
 
+_JSON_START = re.compile(rb"\s*[{\[]")
 _SPACE = re.compile(r"[\s\ufeff]*")
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _JSON_STRETCH = re.compile(rf'(?:[^"]{{1,100}}+|{_JSON_STRING.pattern}){{1,10000}}+')
@@ -40,42 +45,45 @@ def parse_documents(content: bytes, origin: str) -> list[object]:
 
 
 def located_documents(
-    content: bytes, origin: str, budget: Budget, clean: Callable[[str], str] = str
+    content: bytes, origin: str, budget: Budget, clean: Callable[[bytes], bytes] = bytes
 ) -> list[tuple[str, object]]:
-    """Returns each non-empty document after its place, such as `app.yaml, line 12`.
+    """Returns each non-empty document with its location, such as `app.yaml, line 12`.
 
-    The encoding is UTF-8, or what a byte order mark says. `clean` edits the text before it is
+    The encoding is UTF-8, or what a byte order mark says. `clean` edits the UTF-8 text before it is
     parsed. Errors never quote the content.
     """
     try:
         budget.spend(size=len(content))
-        numbered = _parse(clean(_decode(content, origin)), origin, budget)
+        numbered = _parse(clean(_as_utf8(content, origin)), origin, budget)
     except OverBudget as error:
         raise BadInput(f"{origin}: {error}") from None
     located = [(f"{origin}, line {line}", each) for line, each in numbered if each is not None]
     return [(where, _sendable(document, where)) for where, document in located]
 
 
-def _decode(content: bytes, origin: str) -> str:
+def _as_utf8(content: bytes, origin: str) -> bytes:
+    encoding = json.detect_encoding(content)
     try:
-        return content.decode(json.detect_encoding(content))
+        text = content.decode(encoding)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{origin}, line {line}: not UTF-8 text") from None
+    return content if encoding == "utf-8" else text.encode()
 
 
-def _parse(text: str, origin: str, budget: Budget) -> list[tuple[int, object]]:
+def _parse(text: bytes, origin: str, budget: Budget) -> list[tuple[int, object]]:
     json_failed_at = 0
-    # Try JSON first, because YAML takes neither all of its escapes nor one value after another.
-    if text.lstrip().startswith(("{", "[")):
+    # Like kubectl, try JSON first. YAML refuses some JSON escapes, and concatenated JSON values.
+    if _JSON_START.match(text):
         try:
-            return _json_values(text, budget)
+            return _json_values(text.decode(), budget)
         except RecursionError:
             raise BadInput(f"{origin}: {nesting.TooDeep()}") from None
         except ValueError as error:
             json_failed_at = getattr(error, "lineno", 0)
-    # kubectl ends the last line, and takes a byte order mark at the start of each document.
-    reader = YamlReader(text.replace("\n\ufeff", "\n").removesuffix("\n") + "\n", budget)
+    # kubectl accepts a byte order mark at the start of each document, and adds a final newline.
+    text = text.replace(b"\n" + BOM_UTF8, b"\n")
+    reader = YamlReader(text if text.endswith(b"\n") else text + b"\n", budget)
     try:
         return list(reader.documents())
     except BadInput as error:

@@ -15,7 +15,7 @@ _LONGEST_PREFIX, _SUFFIX_LENGTH = 55, 8
 # Some versions of Helm 4 print this before an OCI chart. If several charts are rendered into one
 # stream, it would otherwise be read as fields of the previous chart's last object.
 _PULL_MESSAGE = re.compile(
-    r"""^(Warning:\ chart\ media\ type\ \S+\ is\ deprecated\r?\n)?
+    rb"""^(Warning:\ chart\ media\ type\ \S+\ is\ deprecated\r?\n)?
     Pulled:\ \S+\s++
     Digest:\ \S+\s++
     (\S+\ contains\ an\ underscore\.\r?\n\r?\nOCI\ artifact\ references\ (.+\n){4})?
@@ -24,11 +24,11 @@ _PULL_MESSAGE = re.compile(
 )
 
 
-def without_pull_messages(text: str) -> str:
+def without_pull_messages(text: bytes) -> bytes:
     """Leaves blank lines in their place, so that errors still have the right line number."""
-    if "Pulled: " not in text:
+    if b"Pulled: " not in text:
         return text
-    return _PULL_MESSAGE.sub(lambda message: "\n" * message[0].count("\n"), text)
+    return _PULL_MESSAGE.sub(lambda message: b"\n" * message[0].count(b"\n"), text)
 
 
 def hook_events(obj: Object) -> set[str]:

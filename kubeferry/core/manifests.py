@@ -12,12 +12,10 @@ from collections.abc import Iterable, Iterator
 from typing import cast
 
 from kubeferry.core import helm
-from kubeferry.core.budget import MAX_OBJECTS, MAX_UNPACKED_BYTES, MAX_VALUES, Budget
+from kubeferry.core.budget import MAX_OBJECTS, Budget
 from kubeferry.core.documents import located_documents
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import DNS_LABEL, DNS_NAME, Object
-
-__all__ = ["MAX_OBJECTS", "MAX_UNPACKED_BYTES", "MAX_VALUES", "read_objects", "read_stored"]
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _API_VERSION = re.compile(f"({DNS_NAME}/)?{DNS_LABEL}")

@@ -36,7 +36,7 @@ class _Anchored:
 class YamlReader:
     """Its errors never quote the text, which may be secret. `line` is where it has got to."""
 
-    def __init__(self, text: str, budget: Budget) -> None:
+    def __init__(self, text: bytes, budget: Budget) -> None:
         self.line = 1
         self._text = text
         self._budget = budget
@@ -63,7 +63,7 @@ class YamlReader:
             self.line = mark.line + 1 if mark else self.line
             raise BadInput("not valid YAML") from None
         except yaml.reader.ReaderError as error:
-            self.line = self._text.encode().count(b"\n", 0, error.position) + 1
+            self.line = self._text.count(b"\n", 0, error.position) + 1
             raise BadInput("YAML does not allow control characters") from None
 
     def _next(self) -> Any:

@@ -5,8 +5,9 @@ import tracemalloc
 
 import pytest
 
+from kubeferry.core.budget import MAX_OBJECTS, MAX_UNPACKED_BYTES, MAX_VALUES
 from kubeferry.core.errors import BadInput
-from kubeferry.core.manifests import MAX_OBJECTS, MAX_UNPACKED_BYTES, MAX_VALUES, read_stored
+from kubeferry.core.manifests import read_stored
 
 HEAD = "apiVersion: v1\nkind: ConfigMap\n"
 A = HEAD + "metadata: {name: a}\n"
@@ -157,3 +158,16 @@ def test_too_many_json_strings_are_refused_in_little_memory():
     finally:
         tracemalloc.stop()
     assert peak < 2 * MAX_UNPACKED_BYTES
+
+
+def test_one_emoji_does_not_multiply_the_memory_that_yaml_needs():
+    text = "# \N{ROCKET}\n" + f"---\n{A}data: {{a: {'x' * 100_000}}}\n" * 40
+    store = {"kind": "ConfigMap", "data": {"app": text}}
+    tracemalloc.start()
+    try:
+        assert len(read_stored(store, "shop/app")) == 40
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    # Checking the encoding needs one four-byte copy of the text, but parsing must make no more.
+    assert peak < 8 * len(text)
