@@ -140,7 +140,7 @@ class Client:
     def log(self, pod: Key, options: LogOptions) -> Iterator[Sequence[str]]:
         request = Request.build("GET", f"{path_of(pod)}/log", options.query, {"Accept": "*/*"})
         stream = self.transport.stream(request, self.timeout)
-        self._checked(stream.response, pod)
+        self.data_of(stream.response, pod)
         return read_lines(stream, options, self.timeout)
 
     def current_version(self, scope: Scope) -> str:
@@ -248,9 +248,6 @@ class Client:
             if about and about.gvr.type == CRDS.type:
                 timeout = _CRD_TIMEOUT_FACTOR * self.timeout
         response = self.transport.send(method, path, timeout or self.timeout, **options)
-        return self._checked(response, about)
-
-    def _checked(self, response: Response, about: Key | None) -> bytes:
         return self.data_of(response, about)
 
     def data_of(self, response: Response, about: Key | None) -> bytes:

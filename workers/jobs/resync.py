@@ -15,7 +15,6 @@ from kubeferry.handlers.base import EventHandler
 from kubeferry.handlers.copies import CopyHandler
 from kubeferry.handlers.services import Services
 from kubeferry.handlers.sources import SourceHandler
-from kubeferry.state.earlier_versions import delete_unused_keys
 from kubeferry.state.queue.request import Lane
 from workers.jobs import pod_security, prune
 
@@ -33,7 +32,6 @@ def run(services: Services, asked: ResyncArguments) -> str:
         key for syncer in snapshot.syncers.values() for key in syncer.declared.stored.values()
     )
     services.queue.enqueue((key for key in stored if _is_asked(key, asked)), Lane.BULK)
-    delete_unused_keys(services.store)
     services.searches.recheck()
     handlers = list(_handlers(services, snapshot, asked))
     with ThreadPoolExecutor(8) as pool:
