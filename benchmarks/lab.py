@@ -22,8 +22,8 @@ from kubeferry.cli.launcher import launch
 from kubeferry.clusters.hub import install, new_object
 from kubeferry.clusters.join.joining import JoinRequest, join
 from kubeferry.core.keys import HUB, NAMESPACES, Key
+from kubeferry.core.ports import LOOPBACK, free_port, listens
 from kubeferry.engine.snapshot.loading import kind_scopes, read_kinds
-from kubeferry.sandbox.processes import LOOPBACK, free_port, listens
 from kubeferry.sandbox.sandbox import ClusterPlan, Sandbox
 from kubeferry.state.broker import create_app
 from kubeferry.state.queue.workqueue import WorkQueue

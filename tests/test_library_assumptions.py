@@ -12,8 +12,9 @@ from redbeat import RedBeatScheduler
 from kubeferry.apis.settings import Settings
 from kubeferry.apis.tasks import RESYNC
 from kubeferry.core import nesting
+from kubeferry.core.ports import LOOPBACK, free_port, listens
 from kubeferry.sandbox import binaries
-from kubeferry.sandbox.processes import LOOPBACK, Processes, free_port, listens
+from kubeferry.sandbox.processes import Processes
 from kubeferry.state.broker import BROKER_QUEUE, create_app
 from kubeferry.state.connection import connect
 

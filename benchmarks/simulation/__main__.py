@@ -12,7 +12,7 @@ import sys
 from aiohttp import web
 
 from benchmarks.simulation.member import Member, answer
-from kubeferry.sandbox.processes import LOOPBACK
+from kubeferry.core.ports import LOOPBACK
 
 members: dict[str, tuple[Member, int]] = {}
 tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

@@ -17,10 +17,10 @@ from kubeferry.apis.remotecluster import REMOTE_CLUSTER, Cluster
 from kubeferry.apis.selectors import Scope
 from kubeferry.clusters.hub import new_object
 from kubeferry.core.keys import HUB, SECRETS, SYSTEM_NAMESPACE, Key, Object
+from kubeferry.core.ports import LOOPBACK, free_port, listens
 from kubeferry.kube.client import Client
 from kubeferry.kube.kubeconfig import Kubeconfig
 from kubeferry.kube.transport import Transport
-from kubeferry.sandbox.processes import LOOPBACK, free_port, listens
 
 
 class SimulatedMembers:

@@ -8,7 +8,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from kubeferry.sandbox.processes import LOOPBACK
+from kubeferry.core.ports import LOOPBACK
 
 
 def write_key(path: Path) -> ec.EllipticCurvePrivateKey:

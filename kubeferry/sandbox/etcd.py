@@ -6,8 +6,9 @@ import subprocess
 from pathlib import Path
 
 from kubeferry.core.errors import KubeferryError
+from kubeferry.core.ports import LOOPBACK, free_port
 from kubeferry.sandbox import binaries
-from kubeferry.sandbox.processes import LOOPBACK, Processes, free_port
+from kubeferry.sandbox.processes import Processes
 
 
 class Etcd:

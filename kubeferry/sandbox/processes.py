@@ -7,7 +7,6 @@ unrelated process that has reused the ID.
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -18,28 +17,13 @@ from pathlib import Path
 import psutil
 
 from kubeferry.core.errors import KubeferryError
+from kubeferry.core.ports import LOOPBACK as LOOPBACK
+from kubeferry.core.ports import free_port as free_port
+from kubeferry.core.ports import listens as listens
 
-LOOPBACK = "127.0.0.1"
 PID_FILE = "kubeferry-sandbox.pids"
 
 _START_SECONDS = 120
-_handed_out: set[int] = set()
-
-
-def free_port() -> int:
-    """Returns a free loopback port that this process has not handed out before."""
-    while True:
-        with socket.socket() as probe:
-            probe.bind((LOOPBACK, 0))
-            port: int = probe.getsockname()[1]
-        if port not in _handed_out:
-            _handed_out.add(port)
-            return port
-
-
-def listens(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((LOOPBACK, port)) == 0
 
 
 class Processes:

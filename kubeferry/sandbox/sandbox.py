@@ -13,12 +13,13 @@ from typing import Self
 import yaml
 
 from kubeferry.core.keys import NAMESPACES, Key
+from kubeferry.core.ports import LOOPBACK, free_port, listens
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import KubeError
 from kubeferry.kube.kubeconfig import Kubeconfig
 from kubeferry.sandbox import binaries, credentials
 from kubeferry.sandbox.etcd import Etcd
-from kubeferry.sandbox.processes import LOOPBACK, Processes, free_port, listens
+from kubeferry.sandbox.processes import Processes
 
 
 @dataclass(frozen=True)

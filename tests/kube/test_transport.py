@@ -15,12 +15,12 @@ import psutil
 import pytest
 
 from kubeferry.core.errors import BadInput
+from kubeferry.core.ports import LOOPBACK
 from kubeferry.kube import authentication, exec_plugin, handles, throttling
 from kubeferry.kube.errors import Unreachable
 from kubeferry.kube.kubeconfig import Kubeconfig
 from kubeferry.kube.request import Request
 from kubeferry.kube.transport import Transport
-from kubeferry.sandbox.processes import LOOPBACK
 from kubeferry.telemetry import watchdog
 from tests.support.gateways import LocalServer, QuietHandler
 from tests.support.plugin import Plugin

@@ -2,8 +2,9 @@ import fakeredis
 import pytest
 from redis import Redis
 
+from kubeferry.core.ports import LOOPBACK, free_port, listens
 from kubeferry.sandbox import binaries
-from kubeferry.sandbox.processes import LOOPBACK, Processes, free_port, listens
+from kubeferry.sandbox.processes import Processes
 from tests.support.queue import Rig
 
 VALKEY = pytest.param("valkey-server", marks=pytest.mark.valkey)
