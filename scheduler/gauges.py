@@ -11,6 +11,7 @@ from kubeferry.apis.records import State
 from kubeferry.core.keys import HUB
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.handlers.services import Services
+from kubeferry.releases.status import rollout_phase
 from kubeferry.state.connection import QueueUnavailable
 from kubeferry.state.key_state import WHOLE_KEY
 from kubeferry.state.queue.request import Lane
@@ -73,5 +74,5 @@ class Gauges(Collector):
                 count
             )
         for ref, policy in snapshot.policies.items():
-            if phase := policy.status.get("rollout", {}).get("phase"):
+            if phase := rollout_phase(policy.status):
                 metrics.ROLLOUT_PHASE.labels(ref, phase).set(1)

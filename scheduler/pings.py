@@ -21,7 +21,7 @@ from kubeferry.core.keys import NAMESPACES, Key
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.handlers.services import Services
 from kubeferry.kube.async_client import AsyncClient
-from kubeferry.state.queue.producers import Share
+from kubeferry.state.queue.producers import Shard
 from kubeferry.state.queue.request import Lane
 from scheduler.event_loop import EventLoop
 
@@ -98,8 +98,8 @@ class Pinger:
         return AsyncClient(client, self._loop.multiplexer)
 
 
-class Pings:
-    """Keeps this process's share of the pings running."""
+class Pingers:
+    """Keeps this process's shard of the pings running."""
 
     def __init__(self, services: Services, loop: EventLoop) -> None:
         self._services = services
@@ -107,15 +107,15 @@ class Pings:
         self._running: dict[str, tuple[object, Future[None]]] = {}
         self._basis: tuple[object, ...] = ()
 
-    def keep(self, snapshot: Snapshot, share: Share) -> None:
-        basis = snapshot.cluster_index, snapshot.secret_versions, share
+    def keep(self, snapshot: Snapshot, shard: Shard) -> None:
+        basis = snapshot.cluster_index, snapshot.secret_versions, shard
         if basis == self._basis:
             return
         self._basis = basis
         mine = {
             name: (each.digest, snapshot.secret_versions.get(each.spec.secret_ref.name))
             for name, each in snapshot.clusters.items()
-            if each.is_pinged_by_watch and share.includes(f"ping {name}")
+            if each.is_pinged_by_watch and shard.includes(f"ping {name}")
         }
         self._stop_all_but(mine)
         for name in mine.keys() - self._running.keys():

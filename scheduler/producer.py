@@ -1,4 +1,4 @@
-"""The `watch` process. It runs its share of the watches and pings, and fires the queue's timers."""
+"""The `watch` process. It runs its shard of the watches and pings, and fires the queue's timers."""
 
 import logging
 import threading
@@ -15,13 +15,13 @@ from kubeferry.core.memory import collect_less_often
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.handlers.database_claim import DatabaseClaim
 from kubeferry.handlers.services import Services
-from kubeferry.state.queue.producers import Membership, Share
+from kubeferry.state.queue.producers import Membership, Shard
 from kubeferry.telemetry import watchdog
 from kubeferry.telemetry.logs import Outage
 from scheduler import heartbeats
 from scheduler.event_loop import EventLoop
 from scheduler.gauges import Gauges
-from scheduler.pings import Pings
+from scheduler.pings import Pingers
 from scheduler.watches import Watches
 
 log = logging.getLogger(__name__)
@@ -37,24 +37,24 @@ class Clock:
         self._services = services
         self._stopping = stopping
         self._membership = Membership(services.store)
-        #: The snapshot version and this process's share of the watches. None while Redis is down.
-        self.reading: tuple[str, Share] | None = None
+        #: The snapshot version and this process's shard of the watches. None while Redis is down.
+        self.reading: tuple[str, Shard] | None = None
 
     @watchdog.expect_progress("clock", pauses=1)
     def run(self) -> None:
         outage, outages = Outage(log, "queue"), 0
-        share, renewed_at = None, 0.0
+        shard, renewed_at = None, 0.0
         while not self._stopping.wait(1 if outage.failures else _TICK_SECONDS):
             try:
-                if share is None or time.monotonic() - renewed_at > _HEARTBEAT_SECONDS:
+                if shard is None or time.monotonic() - renewed_at > _HEARTBEAT_SECONDS:
                     # Redis may lose its last writes in an outage. Reporting the number of outages
                     # makes the watches list again, which repairs that.
-                    share, renewed_at = self._membership.renew(outages), time.monotonic()
-                self.reading = self._services.queue.tick(), share
+                    shard, renewed_at = self._membership.renew(outages), time.monotonic()
+                self.reading = self._services.queue.tick(), shard
                 outage.ended()
             except KubeferryError as error:
                 outage.failed(error)
-                self.reading, share, outages = None, None, outages + 1
+                self.reading, shard, outages = None, None, outages + 1
         with suppress(KubeferryError):
             self._membership.leave()
 
@@ -63,7 +63,7 @@ def run(settings: Settings, stopping: threading.Event) -> None:
     collect_less_often()
     services = open_services(settings)
     clock, loop, outage = Clock(services, stopping), EventLoop(), Outage(log, "watch")
-    watches, pings = Watches(services, loop), Pings(services, loop)
+    watches, pings = Watches(services, loop), Pingers(services, loop)
     threading.Thread(
         target=heartbeats.run, args=(services.snapshots, stopping), daemon=True
     ).start()
@@ -73,12 +73,12 @@ def run(settings: Settings, stopping: threading.Event) -> None:
         return
     ticking = threading.Thread(target=clock.run, name="clock", daemon=True)
     ticking.start()
-    applied: tuple[Snapshot, Share] | None = None
+    applied: tuple[Snapshot, Shard] | None = None
     while ticking.is_alive() and not stopping.wait(_TICK_SECONDS):
         watchdog.progress()
         if (reading := clock.reading) is None:
             continue
-        version, share = reading
+        version, shard = reading
         try:
             snapshot = gauges.snapshot = services.snapshots.get(version)
         except KubeferryError as error:
@@ -86,12 +86,12 @@ def run(settings: Settings, stopping: threading.Event) -> None:
             stopping.wait(backoff(outage.failures, cap=3))
             continue
         outage.ended()
-        if applied is None or applied[0] is not snapshot or applied[1] != share:
+        if applied is None or applied[0] is not snapshot or applied[1] != shard:
             if applied is None:
                 log.info("watching hub %s", snapshot.hub.id)
-            watches.keep(snapshot, share)
-            pings.keep(snapshot, share)
-            applied = snapshot, share
+            watches.keep(snapshot, shard)
+            pings.keep(snapshot, shard)
+            applied = snapshot, shard
     watches.stop()
     pings.stop()
     ticking.join(timeout=2)

@@ -1,4 +1,4 @@
-"""Works out which watches are needed, and keeps this process's share of them running."""
+"""Works out which watches are needed, and keeps this process's shard of them running."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
@@ -18,20 +18,20 @@ from kubeferry.handlers.secondary import SecondaryHandler, secondary_scopes
 from kubeferry.handlers.services import Services
 from kubeferry.handlers.sources import SourceHandler
 from kubeferry.sdk.full_syncer import FullSyncer
-from kubeferry.state.queue.producers import Share
+from kubeferry.state.queue.producers import Shard
 from scheduler.event_loop import EventLoop
 from scheduler.reflector import Reflectors
 
 
 @dataclass(frozen=True)
-class Assignment:
+class WatchSpec:
     handler: type[EventHandler]
     scope: Scope
     #: Other values that the watch depends on. When they change, the watch restarts.
     stamp: object
 
 
-def wanted_watches(snapshot: Snapshot) -> dict[str, Assignment]:
+def wanted_watches(snapshot: Snapshot) -> dict[str, WatchSpec]:
     """Returns every watch that the snapshot needs, by a name that all processes agree on."""
 
     def named() -> Iterator[tuple[str, type[EventHandler], Scope]]:
@@ -45,7 +45,7 @@ def wanted_watches(snapshot: Snapshot) -> dict[str, Assignment]:
             yield "copies", CopyHandler, copies_scope(snapshot, cluster, gvr)
 
     return {
-        f"{scope.cluster} {scope.gvr.type} ({role}) {scope.fields}".rstrip(): Assignment(
+        f"{scope.cluster} {scope.gvr.type} ({role}) {scope.fields}".rstrip(): WatchSpec(
             handler,
             scope,
             _connection(snapshot, scope.cluster),
@@ -71,9 +71,9 @@ class WantedWatches:
         #: How many policies need each watch of sources or of secondary objects.
         self._needs: Counter[Hashable] = Counter()
         self._basis: tuple[object, ...] = ()
-        self._wanted: Mapping[str, Assignment] = {}
+        self._wanted: Mapping[str, WatchSpec] = {}
 
-    def of(self, snapshot: Snapshot) -> Mapping[str, Assignment]:
+    def of(self, snapshot: Snapshot) -> Mapping[str, WatchSpec]:
         """Returns the same object as the last time, if the watches are the same."""
         earlier, self._syncers = self._syncers, snapshot.syncers
         for ref, syncer in earlier.items():
@@ -102,20 +102,20 @@ class Watches:
         self._services = services
         self._reflectors = Reflectors(loop)
         self._wanted = WantedWatches()
-        self._running: dict[str, tuple[Assignment, Future[None]]] = {}
-        self._applied: tuple[Mapping[str, Assignment], Share] | None = None
+        self._running: dict[str, tuple[WatchSpec, Future[None]]] = {}
+        self._applied: tuple[Mapping[str, WatchSpec], Shard] | None = None
 
-    def keep(self, snapshot: Snapshot, share: Share) -> None:
+    def keep(self, snapshot: Snapshot, shard: Shard) -> None:
         """Starts and stops reflectors to match the snapshot. A new epoch restarts all of them."""
         wanted, earlier = self._wanted.of(snapshot), self._applied
-        if earlier and earlier[0] is wanted and earlier[1] == share:
+        if earlier and earlier[0] is wanted and earlier[1] == shard:
             return
-        if earlier and earlier[1].epoch != share.epoch:
+        if earlier and earlier[1].epoch != shard.epoch:
             self.stop()
-        self._applied = wanted, share
-        mine = {name: each for name, each in wanted.items() if share.includes(name)}
-        for name, (assignment, reflector) in list(self._running.items()):
-            if mine.get(name) != assignment:
+        self._applied = wanted, shard
+        mine = {name: each for name, each in wanted.items() if shard.includes(name)}
+        for name, (spec, reflector) in list(self._running.items()):
+            if mine.get(name) != spec:
                 reflector.cancel()
                 del self._running[name]
         for name in mine.keys() - self._running.keys():

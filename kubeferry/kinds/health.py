@@ -105,7 +105,7 @@ def pod(obj: Object) -> CopyHealth:
     return progressing(_condition(obj, "PodScheduled", "False") or "it is not Ready")
 
 
-def claim(obj: Object) -> CopyHealth:
+def pvc(obj: Object) -> CopyHealth:
     phase = _status(obj).get("phase")
     if phase == "Lost":
         return degraded("its volume is lost")
@@ -123,7 +123,7 @@ def load_balancer(obj: Object) -> CopyHealth:
     return HEALTHY if has_address else progressing("it has no address yet")
 
 
-def autoscaler(obj: Object) -> CopyHealth:
+def hpa(obj: Object) -> CopyHealth:
     # autoscaling/v1 has its conditions in an annotation.
     annotated = marks.annotations(obj).get("autoscaling.alpha.kubernetes.io/conditions", "[]")
     conditions = _conditions(obj) or orjson.loads(annotated)
@@ -136,7 +136,7 @@ def autoscaler(obj: Object) -> CopyHealth:
     return HEALTHY if conditions else progressing("its controller has not reported yet")
 
 
-def disruption_budget(obj: Object) -> CopyHealth:
+def pod_disruption_budget(obj: Object) -> CopyHealth:
     wanted = _status(obj).get("desiredHealthy", 0)
     lack = _short_of(obj, wanted, "currentHealthy", "Pods that it needs are healthy")
     return progressing(lack) if lack else _once_observed(obj)

@@ -94,7 +94,7 @@ def _job_is_running(job: Object) -> bool:
     return not (is_finished or job["spec"].get("suspend"))
 
 
-def _is_blank_account(body: Object) -> bool:
+def _is_blank_service_account(body: Object) -> bool:
     """Kubernetes makes `default` in each namespace, and OpenShift the other two."""
     has_fields = body.keys() - {"apiVersion", "kind", "metadata"}
     has_metadata = (marks.labels(body) | marks.annotations(body)).keys() - marks.ALL
@@ -107,11 +107,11 @@ def _is_openshift_binding(body: Object) -> bool:
     return body["metadata"]["name"] in names
 
 
-def _statefulsets_of(claim: Key) -> Iterator[Key]:
-    """A StatefulSet's claim is named TEMPLATE-STATEFULSET-ORDINAL, and both may have dashes."""
-    *words, ordinal = claim.name.split("-")
+def _statefulsets_of(pvc: Key) -> Iterator[Key]:
+    """A StatefulSet's pvc is named TEMPLATE-STATEFULSET-ORDINAL, and both may have dashes."""
+    *words, ordinal = pvc.name.split("-")
     for start in range(1, len(words)) if ordinal.isdigit() else ():
-        yield replace(claim, gvr=_STATEFULSETS, name="-".join(words[start:]))
+        yield replace(pvc, gvr=_STATEFULSETS, name="-".join(words[start:]))
 
 
 def _is_kubernetes_service(key: Key, _: Object) -> bool:
@@ -204,7 +204,7 @@ RULES: dict[str, Rules] = {
         drop_metadata=("openshift.io/internal-registry-pull-secret-ref",),
         adjust=adjustments.service_account,
         shared_list="imagePullSecrets",
-        is_standard=_is_blank_account,
+        is_standard=_is_blank_service_account,
     ),
     "rolebindings.rbac.authorization.k8s.io": Rules(is_standard=_is_openshift_binding),
     "namespaces": Rules(
@@ -224,7 +224,7 @@ RULES: dict[str, Rules] = {
         retained_fields=("/spec/volumeName", "/spec/storageClassName"),
         binding=("/spec/volumeName", "/spec/storageClassName"),
         unlisted_parents=_statefulsets_of,
-        health=health.claim,
+        health=health.pvc,
         kept_on_rollback=("/spec/resources",),
         holds_data=True,
     ),
@@ -283,8 +283,8 @@ RULES: dict[str, Rules] = {
         health=health.load_balancer, aggregation=aggregation.INGRESS
     ),
     "networkpolicies.networking.k8s.io": Rules(blanks_are_meant=True),
-    "horizontalpodautoscalers.autoscaling": Rules(health=health.autoscaler),
-    "poddisruptionbudgets.policy": Rules(health=health.disruption_budget),
+    "horizontalpodautoscalers.autoscaling": Rules(health=health.hpa),
+    "poddisruptionbudgets.policy": Rules(health=health.pod_disruption_budget),
     "clusterroles.rbac.authorization.k8s.io": Rules(adjust_always=adjustments.cluster_role),
     "customresourcedefinitions.apiextensions.k8s.io": Rules(
         injected=("spec.conversion.webhook.clientConfig.caBundle",),

@@ -9,7 +9,7 @@ from kubeferry.kube import errors
 from kubeferry.kube.client import Client
 from kubeferry.kube.multiplexer import Exchange, Multiplexer
 from kubeferry.kube.paths import ACCEPT_METADATA, path_of, watch_request
-from kubeferry.kube.request import Request, Response
+from kubeferry.kube.request import HttpRequest, HttpResponse
 from kubeferry.kube.watch import Event, EventParser
 
 
@@ -22,18 +22,18 @@ class AsyncClient:
 
     async def get(self, key: Key, timeout: float) -> Object | None:
         with suppress(errors.NotFound):
-            return await self._call(Request.build("GET", path_of(key)), key, timeout)
+            return await self._call(HttpRequest.build("GET", path_of(key)), key, timeout)
         return None
 
     async def version(self, timeout: float) -> str:
-        reply = await self._call(Request.build("GET", "/version"), None, timeout)
+        reply = await self._call(HttpRequest.build("GET", "/version"), None, timeout)
         return str(reply.get("gitVersion", ""))
 
     async def current_version(self, scope: Scope) -> str:
         """Returns the current resourceVersion of the scope's type."""
         about = Key(scope.cluster, scope.gvr, scope.namespace, "")
         headers = {"Accept": ACCEPT_METADATA.format("List")}
-        request = Request.build("GET", path_of(about), {"limit": 1}, headers)
+        request = HttpRequest.build("GET", path_of(about), {"limit": 1}, headers)
         reply = await self._call(request, about, self._client.timeout)
         return str(reply["metadata"].get("resourceVersion", ""))
 
@@ -49,12 +49,12 @@ class AsyncClient:
                 raise errors.from_reply(status, data, "", resource, exchange.retry_after)
             yield _batches(exchange, EventParser(scope.gvr))
 
-    async def _call(self, request: Request, about: Key | None, timeout: float) -> Object:
+    async def _call(self, request: HttpRequest, about: Key | None, timeout: float) -> Object:
         with closing(await self._start(request, timeout)) as exchange:
-            response = Response(await exchange.status(), await exchange.read_all())
+            response = HttpResponse(await exchange.status(), await exchange.read_all())
         return self._client.decode(self._client.data_of(response, about))
 
-    async def _start(self, request: Request, timeout: float) -> Exchange:
+    async def _start(self, request: HttpRequest, timeout: float) -> Exchange:
         return await self._client.transport.exchange(self._multiplexer, request, timeout)
 
 

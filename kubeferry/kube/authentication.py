@@ -43,9 +43,9 @@ class Authentication:
     def credentials(self, timeout: float) -> Credentials:
         return self._renewing.get(timeout) if self._renewing else self._fixed
 
-    def at_hand(self) -> Credentials | None:
+    def cached(self) -> Credentials | None:
         """Returns the credentials if no file has to be read and no plugin run for them."""
-        return self._renewing.at_hand() if self._renewing else self._fixed
+        return self._renewing.cached() if self._renewing else self._fixed
 
     def refused(self, credentials: Credentials) -> None:
         """Notes that the server refused these credentials, so that new ones are fetched."""

@@ -18,7 +18,7 @@ from kubeferry.kube.discovery import Discovery
 from kubeferry.kube.kubeconfig import Kubeconfig
 from kubeferry.kube.log import LogOptions, read_lines
 from kubeferry.kube.paths import ACCEPT_METADATA, filters_of, path_of, watch_request
-from kubeferry.kube.request import Request, Response
+from kubeferry.kube.request import HttpRequest, HttpResponse
 from kubeferry.kube.transport import Transport
 from kubeferry.kube.watch import Watch
 
@@ -138,7 +138,7 @@ class Client:
                 return
 
     def log(self, pod: Key, options: LogOptions) -> Iterator[Sequence[str]]:
-        request = Request.build("GET", f"{path_of(pod)}/log", options.query, {"Accept": "*/*"})
+        request = HttpRequest.build("GET", f"{path_of(pod)}/log", options.query, {"Accept": "*/*"})
         stream = self.transport.stream(request, self.timeout)
         self.data_of(stream.response, pod)
         return read_lines(stream, options, self.timeout)
@@ -250,7 +250,7 @@ class Client:
         response = self.transport.send(method, path, timeout or self.timeout, **options)
         return self.data_of(response, about)
 
-    def data_of(self, response: Response, about: Key | None) -> bytes:
+    def data_of(self, response: HttpResponse, about: Key | None) -> bytes:
         """Returns the body of a success, and raises the error in any other response."""
         if 200 <= response.status < 300:
             return response.data

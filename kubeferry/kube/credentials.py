@@ -68,7 +68,7 @@ class Renewing:
         except TimeoutError:
             raise CredentialsFailed(f"{self._name} gave no answer in time") from None
 
-    def at_hand(self) -> Credentials | None:
+    def cached(self) -> Credentials | None:
         current = self._current
         return current if current and time.time() < current.expires else None
 

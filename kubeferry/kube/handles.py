@@ -12,7 +12,7 @@ from collections.abc import Hashable
 
 import pycurl
 
-from kubeferry.kube.request import Request, Response
+from kubeferry.kube.request import HttpRequest, HttpResponse
 from kubeferry.kube.tls import Options
 
 IDLE_SECONDS = 30
@@ -39,7 +39,9 @@ class Handle:
         # Python handles signals only while it runs, so this callback lets Ctrl-C end a request.
         curl.setopt(pycurl.XFERINFOFUNCTION, lambda *_: None)
 
-    def load(self, request: Request, url: str, headers: list[bytes], timeout: float | None) -> None:
+    def load(
+        self, request: HttpRequest, url: str, headers: list[bytes], timeout: float | None
+    ) -> None:
         """`timeout` covers the whole exchange, from resolving the name to the last byte."""
         curl = self.curl
         self._guard.is_repeatable, self._guard.was_sent = request.method == "GET", False
@@ -69,11 +71,11 @@ class Handle:
         self.chunks.clear()
         return data
 
-    def response(self) -> Response:
+    def response(self) -> HttpResponse:
         """Returns the finished response, and lets go of both bodies."""
         self.curl.setopt(pycurl.POSTFIELDS, b"")
         retry_after = self.curl.getinfo(pycurl.RETRY_AFTER)
-        return Response(self.status, self.take(), retry_after, self.location)
+        return HttpResponse(self.status, self.take(), retry_after, self.location)
 
     def close(self) -> None:
         self.curl.close()

@@ -5,12 +5,12 @@ from urllib.parse import quote
 from kubeferry.apis.selectors import Scope
 from kubeferry.core.keys import Key, Object
 from kubeferry.kube.discovery import version_path
-from kubeferry.kube.request import Request
+from kubeferry.kube.request import HttpRequest
 
 ACCEPT_METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
 
 
-def watch_request(scope: Scope, version: str, seconds: int) -> Request:
+def watch_request(scope: Scope, version: str, seconds: int) -> HttpRequest:
     query = filters_of(scope) | {
         "watch": "true",
         "allowWatchBookmarks": "true",
@@ -18,7 +18,7 @@ def watch_request(scope: Scope, version: str, seconds: int) -> Request:
         "timeoutSeconds": seconds,
     }
     path = path_of(Key(scope.cluster, scope.gvr, scope.namespace, ""))
-    return Request.build("GET", path, query, {"Accept": ACCEPT_METADATA.format("")})
+    return HttpRequest.build("GET", path, query, {"Accept": ACCEPT_METADATA.format("")})
 
 
 def path_of(key: Key) -> str:

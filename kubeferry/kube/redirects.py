@@ -5,7 +5,7 @@ from string import punctuation
 from urllib.parse import quote, urlsplit
 
 from kubeferry.kube.endpoint import Endpoint
-from kubeferry.kube.request import Request
+from kubeferry.kube.request import HttpRequest
 
 STATUSES = frozenset({301, 302, 303, 307, 308})
 
@@ -21,7 +21,7 @@ class NotFollowed(Exception):
         self.status = status
 
 
-def follow(request: Request, status: int, location: str, home: Endpoint) -> Request:
+def follow(request: HttpRequest, status: int, location: str, home: Endpoint) -> HttpRequest:
     """Returns the request to send instead. `home` is the kubeconfig's own server."""
     try:
         url = urlsplit(location)

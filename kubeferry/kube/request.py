@@ -20,7 +20,7 @@ _STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"(?P<colon>:)?')
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class HttpRequest:
     method: str
     #: The path and query, already escaped.
     target: str
@@ -51,7 +51,7 @@ class Request:
 
 
 @dataclass(frozen=True, slots=True)
-class Response:
+class HttpResponse:
     status: int
     data: bytes = field(repr=False)
     #: The seconds in its Retry-After header, or 0.
@@ -74,3 +74,6 @@ def encode_as_yaml(body: object) -> bytes:
 def _mark_if_long_key(string: re.Match[bytes]) -> bytes:
     is_long_key = string["colon"] and len(string[0]) > _LONG_KEY
     return b"? " + string[0] if is_long_key else string[0]
+
+
+Request = HttpRequest

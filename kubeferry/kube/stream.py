@@ -10,7 +10,7 @@ from contextlib import suppress
 import pycurl
 
 from kubeferry.kube.handles import Handle
-from kubeferry.kube.request import Response
+from kubeferry.kube.request import HttpResponse
 from kubeferry.kube.tls import Options
 
 _EVENTS = {
@@ -99,7 +99,7 @@ class Stream:
         self._is_over = self._is_interrupted = False
         self._ending = threading.Lock()
         #: Its data is the part of the body that `chunks` has yet to yield when the response ends.
-        self.response = Response(200, b"")
+        self.response = HttpResponse(200, b"")
         handle.multi.add_handle(handle.curl)
         while not self._is_over and handle.status != 200:
             self._step()

@@ -28,7 +28,7 @@ def wait_in_this_thread() -> None:
     _thread.waits = True
 
 
-class Patience:
+class RetryBudget:
     """How much longer one request may wait."""
 
     def __init__(self, timeout: float) -> None:

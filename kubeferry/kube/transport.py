@@ -20,13 +20,13 @@ from kubeferry.kube.errors import BadField, Unavailable, Unreachable, UnusableKu
 from kubeferry.kube.handles import IDLE_SECONDS, Handle, idle
 from kubeferry.kube.kubeconfig import Kubeconfig
 from kubeferry.kube.multiplexer import Exchange, Multiplexer
-from kubeferry.kube.request import Request, Response
+from kubeferry.kube.request import HttpRequest, HttpResponse
 from kubeferry.kube.stream import Stream, StreamHandle
 from kubeferry.telemetry import metrics, watchdog
 from kubeferry.telemetry.redaction import mask
 
-_Answer = TypeVar("_Answer", Response, Stream)
-_Attempt = Callable[[Endpoint, Request, Credentials, float], _Answer]
+_Answer = TypeVar("_Answer", HttpResponse, Stream)
+_Attempt = Callable[[Endpoint, HttpRequest, Credentials, float], _Answer]
 
 
 class Transport:
@@ -54,15 +54,15 @@ class Transport:
         query: Mapping[str, object] | None = None,
         headers: Mapping[str, str] | None = None,
         body: object = None,
-    ) -> Response:
+    ) -> HttpResponse:
         """Returns the response, whatever its status. A throttled request may wait and repeat."""
-        request = Request.build(method, path, query, headers, body)
-        return self._patiently(self._perform, request, timeout)
+        request = HttpRequest.build(method, path, query, headers, body)
+        return self._with_retries(self._perform, request, timeout)
 
-    def stream(self, request: Request, timeout: float) -> Stream:
-        return self._patiently(self._open_stream, request, timeout)
+    def stream(self, request: HttpRequest, timeout: float) -> Stream:
+        return self._with_retries(self._open_stream, request, timeout)
 
-    async def exchange(self, over: Multiplexer, request: Request, timeout: float) -> Exchange:
+    async def exchange(self, over: Multiplexer, request: HttpRequest, timeout: float) -> Exchange:
         """Like `stream`, for an asyncio loop. Returns once the status is known."""
         credentials = await self._credentials_in_loop(timeout)
         exchange = await self._start_following(over, request, credentials, timeout)
@@ -81,15 +81,17 @@ class Transport:
         secrets = [str(user.get(name, "")) for name in ("token", "password")]
         return mask(text, [*secrets, proxy.password if proxy else ""])
 
-    def _patiently(self, attempt: _Attempt[_Answer], request: Request, timeout: float) -> _Answer:
-        patience = throttling.Patience(timeout)
+    def _with_retries(
+        self, attempt: _Attempt[_Answer], request: HttpRequest, timeout: float
+    ) -> _Answer:
+        budget = throttling.RetryBudget(timeout)
         while True:
             answer = self._authenticated(attempt, request, timeout)
-            if not patience.wait(answer.status, answer.retry_after):
+            if not budget.wait(answer.status, answer.retry_after):
                 return answer
 
     def _authenticated(
-        self, attempt: _Attempt[_Answer], request: Request, timeout: float
+        self, attempt: _Attempt[_Answer], request: HttpRequest, timeout: float
     ) -> _Answer:
         """Repeats the attempt once after a 401, if a file or plugin has other credentials now."""
         status = 0
@@ -110,7 +112,11 @@ class Transport:
             self._count(request, status)
 
     def _following(
-        self, attempt: _Attempt[_Answer], request: Request, credentials: Credentials, timeout: float
+        self,
+        attempt: _Attempt[_Answer],
+        request: HttpRequest,
+        credentials: Credentials,
+        timeout: float,
     ) -> _Answer:
         """Makes the attempt, and follows its redirects within the same deadline."""
         deadline = time.monotonic() + timeout
@@ -123,7 +129,7 @@ class Transport:
         return answer
 
     async def _start_following(
-        self, over: Multiplexer, request: Request, credentials: Credentials, timeout: float
+        self, over: Multiplexer, request: HttpRequest, credentials: Credentials, timeout: float
     ) -> Exchange:
         deadline = time.monotonic() + timeout
         exchange = await self._start(over, self._endpoint, request, credentials, timeout)
@@ -154,7 +160,7 @@ class Transport:
         self,
         endpoint: Endpoint,
         handle: Handle,
-        request: Request,
+        request: HttpRequest,
         credentials: Credentials,
         timeout: float | None,
     ) -> None:
@@ -166,8 +172,8 @@ class Transport:
         handle.load(request, endpoint.url + request.target, headers, timeout)
 
     def _perform(
-        self, endpoint: Endpoint, request: Request, credentials: Credentials, timeout: float
-    ) -> Response:
+        self, endpoint: Endpoint, request: HttpRequest, credentials: Credentials, timeout: float
+    ) -> HttpResponse:
         key = endpoint, credentials.certificate, Handle
         handle = idle.take(key) or Handle(endpoint.options(credentials.certificate))
         self._load(endpoint, handle, request, credentials, timeout)
@@ -182,7 +188,7 @@ class Transport:
         return response
 
     def _open_stream(
-        self, endpoint: Endpoint, request: Request, credentials: Credentials, timeout: float
+        self, endpoint: Endpoint, request: HttpRequest, credentials: Credentials, timeout: float
     ) -> Stream:
         key = endpoint, credentials.certificate, StreamHandle
         handle = idle.take(key) or StreamHandle(endpoint.options(credentials.certificate))
@@ -195,7 +201,7 @@ class Transport:
         self,
         over: Multiplexer,
         endpoint: Endpoint,
-        request: Request,
+        request: HttpRequest,
         credentials: Credentials,
         timeout: float,
     ) -> Exchange:
@@ -216,7 +222,7 @@ class Transport:
         return exchange
 
     async def _credentials_in_loop(self, timeout: float) -> Credentials:
-        return self._authentication.at_hand() or await in_thread(self._credentials, timeout)
+        return self._authentication.cached() or await in_thread(self._credentials, timeout)
 
     def _credentials(self, timeout: float) -> Credentials:
         try:
@@ -253,7 +259,7 @@ class Transport:
     def _unusable(self, error: BadField) -> UnusableKubeconfig:
         return UnusableKubeconfig(f"the kubeconfig of {self._name} is unusable: {error}")
 
-    def _count(self, request: Request, status: int) -> None:
+    def _count(self, request: HttpRequest, status: int) -> None:
         """Reports one attempt to the metrics and the watchdog. A status of 0 means no answer."""
         metrics.API_REQUESTS.labels(self._cluster, request.method, status or "none").inc()
         watchdog.progress()

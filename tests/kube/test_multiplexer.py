@@ -11,11 +11,11 @@ from kubeferry.kube import multiplexer
 from kubeferry.kube.errors import Unreachable
 from kubeferry.kube.kubeconfig import Kubeconfig
 from kubeferry.kube.multiplexer import Multiplexer
-from kubeferry.kube.request import Request
+from kubeferry.kube.request import HttpRequest
 from kubeferry.kube.transport import Transport
 from tests.support.gateways import LocalServer, QuietHandler
 
-GET = Request.build("GET", "/")
+GET = HttpRequest.build("GET", "/")
 
 
 class Handler(QuietHandler):

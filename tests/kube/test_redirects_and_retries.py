@@ -12,7 +12,7 @@ from kubeferry.kube.client import Client
 from kubeferry.kube.errors import Unauthorized, Unavailable
 from kubeferry.kube.kubeconfig import Kubeconfig
 from kubeferry.kube.multiplexer import Multiplexer
-from kubeferry.kube.request import Request
+from kubeferry.kube.request import HttpRequest
 from kubeferry.kube.transport import Transport
 from tests.support.gateways import LocalServer, QuietHandler
 from tests.support.plugin import Plugin
@@ -53,7 +53,7 @@ def by_send(transport):
 
 
 def by_stream(transport):
-    stream = transport.stream(Request.build("GET", "/a"), 30)
+    stream = transport.stream(HttpRequest.build("GET", "/a"), 30)
     list(stream.chunks())
     return stream.status
 
@@ -61,7 +61,9 @@ def by_stream(transport):
 def by_exchange(transport):
     async def fetch():
         async with aclosing(Multiplexer()) as shared:
-            with closing(await transport.exchange(shared, Request.build("GET", "/a"), 30)) as it:
+            with closing(
+                await transport.exchange(shared, HttpRequest.build("GET", "/a"), 30)
+            ) as it:
                 return await it.status()
 
     return asyncio.run(fetch())

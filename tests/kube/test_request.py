@@ -4,7 +4,7 @@ import yaml
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from kubeferry.kube.request import Request, encode_as_yaml
+from kubeferry.kube.request import HttpRequest, encode_as_yaml
 
 
 @given(st.text(st.characters(codec="utf-8")))
@@ -23,4 +23,4 @@ def test_a_key_of_any_length_survives_yaml(part, times):
 
 def test_other_bodies_stay_json():
     body = {"k" * 1100: 1}
-    assert json.loads(Request.build("PUT", "/", body=body).body) == body
+    assert json.loads(HttpRequest.build("PUT", "/", body=body).body) == body

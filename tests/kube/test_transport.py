@@ -19,7 +19,7 @@ from kubeferry.core.ports import LOOPBACK
 from kubeferry.kube import authentication, exec_plugin, handles, throttling
 from kubeferry.kube.errors import Unreachable
 from kubeferry.kube.kubeconfig import Kubeconfig
-from kubeferry.kube.request import Request
+from kubeferry.kube.request import HttpRequest
 from kubeferry.kube.transport import Transport
 from kubeferry.telemetry import watchdog
 from tests.support.gateways import LocalServer, QuietHandler
@@ -110,7 +110,7 @@ def test_a_reply_that_trickles_meets_the_deadline(server, connect):
     with pytest.raises(Unreachable, match="no answer in time"):
         connect().send("GET", "/", 0.3)
     with pytest.raises(Unreachable, match="no answer in time"):
-        list(connect().stream(Request.build("GET", "/"), 0.3).chunks())
+        list(connect().stream(HttpRequest.build("GET", "/"), 0.3).chunks())
 
 
 def test_ctrl_c_ends_a_request(server, connect):
@@ -133,7 +133,7 @@ def test_a_waiting_stream_can_be_interrupted(server, connect):
         handler.rfile.read()
 
     server.script.append(silence)
-    stream = connect().stream(Request.build("GET", "/"), 3600)
+    stream = connect().stream(HttpRequest.build("GET", "/"), 3600)
     threading.Timer(0.1, stream.interrupt).start()
     assert b"".join(stream.chunks()) == b""
     assert open_to(server) == 0
@@ -143,7 +143,7 @@ def test_streams_reuse_a_connection_and_each_has_its_own_status(server, connect)
     transport = connect()
     for status in (200, 410, 200):
         server.script.append(lambda handler, status=status: handler.reply(status))
-        stream = transport.stream(Request.build("GET", "/"), 30)
+        stream = transport.stream(HttpRequest.build("GET", "/"), 30)
         assert (stream.status, b"".join(stream.chunks())) == (status, b"{}")
     assert len({each.port for each in server.seen}) == 1
 

@@ -30,8 +30,8 @@ def measure_reconcile(
 
 def measure_copy(request: Request, report: Report) -> None:
     """Records how long an edit took to arrive. Bulk work follows no edit, so it is left out."""
-    is_in_step = report.records and report.step is Step.DONE and not report.is_failure
-    if is_in_step and request.lane is Lane.LIVE:
+    is_in_sync = report.records and report.step is Step.DONE and not report.is_failure
+    if is_in_sync and request.lane is Lane.LIVE:
         delay = time.monotonic() - request.enqueued_at
         metrics.COPY_DELAY_SECONDS.labels(report.dest).observe(delay)
 

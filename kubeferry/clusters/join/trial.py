@@ -24,7 +24,7 @@ def try_credentials(admin: Client, kubeconfig: Kubeconfig, is_issued: bool) -> N
     is_elsewhere = kubeconfig.server != admin.kubeconfig.server
     try:
         client = Client(kubeconfig, name)
-        seen_id = _patiently_read_id(client, _PROBE_SECONDS if is_elsewhere else None)
+        seen_id = _read_id_with_retries(client, _PROBE_SECONDS if is_elsewhere else None)
     except Unreachable:
         if is_elsewhere:
             return
@@ -41,7 +41,7 @@ def try_credentials(admin: Client, kubeconfig: Kubeconfig, is_issued: bool) -> N
         raise BadInput(f"{server} is another cluster than {name}")
 
 
-def _patiently_read_id(client: Client, timeout: float | None) -> str:
+def _read_id_with_retries(client: Client, timeout: float | None) -> str:
     for pause in _PAUSES:
         try:
             return cluster_id(client, timeout)

@@ -24,7 +24,7 @@ from kubeferry.kube.kubeconfig import Kubeconfig
 
 
 @dataclass(frozen=True)
-class _Side:
+class _Hub:
     """One hub, with its registration of the other and the account that the other has there."""
 
     registration: Registration
@@ -54,7 +54,7 @@ def rotate_peer(
             f"in --member-context, or add --this-hub-only to replace only {name}'s token for this "
             "hub"
         )
-    sides = (_Side(registration), _Side(_far_side(registration.hub, peer, settings)))
+    sides = (_Hub(registration), _Hub(_far_side(registration.hub, peer, settings)))
     pairs = (sides, sides[::-1])
     earlier = [issued_token(guest.registration, host.account.key) for host, guest in pairs]
     for side, user in zip(sides, earlier, strict=True):
@@ -83,7 +83,7 @@ def rotate_on_this_hub(registration: Registration, settings: Settings, wait: Wai
         raise BadInput(
             f"there is no key with which to hand {name} a new token; leave out --this-hub-only"
         )
-    peer, side = registration.connect(stored), _Side(registration)
+    peer, side = registration.connect(stored), _Hub(registration)
     side.account.prepare()
     with repeatable():
         _revoke([side], wait)
@@ -92,7 +92,7 @@ def rotate_on_this_hub(registration: Registration, settings: Settings, wait: Wai
         handover.send(registration.hub, peer, cluster, secret, settings)
 
 
-def _revoke(sides: Sequence[_Side], wait: Wait) -> None:
+def _revoke(sides: Sequence[_Hub], wait: Wait) -> None:
     """Deletes the accounts, and creates them again once the earlier tokens are refused."""
 
     def awaited() -> str:

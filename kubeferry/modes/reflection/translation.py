@@ -38,7 +38,7 @@ def _ingress(body: Object, source: Object, spec: ReflectionSpec) -> None:
     _map_class(body, source, "ingressClassName", _INGRESS_CLASS, spec.ingress_classes)
 
 
-def _claim(body: Object, source: Object, spec: ReflectionSpec) -> None:
+def _pvc(body: Object, source: Object, spec: ReflectionSpec) -> None:
     _map_class(body, source, "storageClassName", _STORAGE_CLASS, spec.storage_classes)
 
 
@@ -58,5 +58,5 @@ _TRANSLATORS: dict[str, Callable[[Object, Object, ReflectionSpec], None]] = {
     SERVICES.type: _service,
     ENDPOINT_SLICES.type: _endpoint_slice,
     INGRESSES.type: _ingress,
-    CLAIMS.type: _claim,
+    CLAIMS.type: _pvc,
 }

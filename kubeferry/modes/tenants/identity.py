@@ -61,7 +61,7 @@ def tokens(tenancy: Tenancy, key: Key, pod: Object, read: Read) -> Iterator[Desi
     elif issued := _issue(key, pod, asked, read):
         data, renew_after = issued
     else:
-        message = f"the tenant has no ServiceAccount {_account(key, pod).path}"
+        message = f"the tenant has no ServiceAccount {_service_account(key, pod).path}"
         yield from (
             RenderError(target, "ServiceAccountNotFound", message),
             RequeueAfter(_RETRY_SECONDS),
@@ -92,7 +92,7 @@ def _issue(
             "expirationSeconds": wanted.get("expirationSeconds", 3600),
             "boundObjectRef": bound_to,
         }
-        issued = read.token(_account(key, pod), request)
+        issued = read.token(_service_account(key, pod), request)
         if issued is None:
             return None
         data[entry] = base64.b64encode(issued["token"].encode()).decode()
@@ -101,7 +101,7 @@ def _issue(
     return data, times.now(max(60, min(*lifetimes, 2 * 86400) / 2))
 
 
-def _account(key: Key, pod: Object) -> Key:
+def _service_account(key: Key, pod: Object) -> Key:
     name = pod["spec"].get("serviceAccountName", "default")
     return Key(key.cluster, SERVICE_ACCOUNTS, key.namespace, name)
 

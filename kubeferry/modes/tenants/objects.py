@@ -87,7 +87,7 @@ def _secret(target: Key, body: Object) -> Iterator[Desired]:
     yield from _plain(target, body)
 
 
-def _account(target: Key, body: Object) -> Iterator[Desired]:
+def _service_account(target: Key, body: Object) -> Iterator[Desired]:
     body["automountServiceAccountToken"] = False
     yield FullCopy(target, body, optional=target.name == "default", makes_namespace=False)
 
@@ -109,7 +109,7 @@ def _ingress(target: Key, body: Object) -> Iterator[Desired]:
 
 _TRANSLATORS: dict[str, Callable[[Key, Object], Iterator[Desired]]] = {
     SECRETS.type: _secret,
-    SERVICE_ACCOUNTS.type: _account,
+    SERVICE_ACCOUNTS.type: _service_account,
     SERVICES.type: _service,
     INGRESSES.type: _ingress,
 }

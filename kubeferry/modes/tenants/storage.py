@@ -18,11 +18,11 @@ _NOT_TENANTS_VOLUME = Skip("NotSelected", "it is not bound to one of the tenant'
 _VOLUME_SECONDS = 1
 
 
-def claim_copy(tenancy: Tenancy, key: Key, source: Object, read: Read) -> Iterator[Desired]:
-    """Yields the host's copy of a tenant's claim."""
+def pvc_copy(tenancy: Tenancy, key: Key, source: Object, read: Read) -> Iterator[Desired]:
+    """Yields the host's copy of a tenant's pvc."""
     target = tenancy.target(key)
     if source["spec"].get("volumeName"):
-        # A bound claim must already have its copy. A new copy would get an empty volume, which must
+        # A bound pvc must already have its copy. A new copy would get an empty volume, which must
         # not stand in for lost data.
         live = read(target)
         if not live or marks.source_uid(live) != source["metadata"]["uid"]:
@@ -46,10 +46,10 @@ def claim_copy(tenancy: Tenancy, key: Key, source: Object, read: Read) -> Iterat
     )
 
 
-def claim_write_back(
+def pvc_write_back(
     key: Key, source: Object | None, observed: CopyObservation, read: Read
 ) -> Iterator[SourceAction]:
-    """Updates the tenant's claim, and enqueues its class when the claim arrives or leaves."""
+    """Updates the tenant's pvc, and enqueues its class when the pvc arrives or leaves."""
     name = (observed.copy or observed.earlier or {}).get("spec", {}).get("storageClassName")
     if name and not (source and source["spec"].get("volumeName")):
         yield Enqueue(Key(observed.target.cluster, STORAGE_CLASSES, "", name))
@@ -58,7 +58,7 @@ def claim_write_back(
 
 
 def _follow(key: Key, source: Object, copy: Object, read: Read) -> Iterator[SourceAction]:
-    """Gives the tenant's claim the volume and class that the host chose, and the status."""
+    """Gives the tenant's pvc the volume and class that the host chose, and the status."""
     own, theirs = source["spec"], copy["spec"]
     if own.get("storageClassName") not in (None, theirs.get("storageClassName", "")):
         in_use = theirs.get("storageClassName") or "no class"
@@ -68,7 +68,7 @@ def _follow(key: Key, source: Object, copy: Object, read: Read) -> Iterator[Sour
     volume = theirs.get("volumeName")
     if not volume or own.get("volumeName") not in (None, "", volume):
         return
-    # Wait for the volume's copy, or the tenant's controller would report the claim as Lost.
+    # Wait for the volume's copy, or the tenant's controller would report the pvc as Lost.
     if not own.get("volumeName") and read(Key(key.cluster, VOLUMES, "", volume)) is None:
         yield RequeueAfter(_VOLUME_SECONDS)
         return
@@ -84,14 +84,14 @@ def _follow(key: Key, source: Object, copy: Object, read: Read) -> Iterator[Sour
 def class_copy(tenancy: Tenancy, key: Key, storage_class: Object, read: Read) -> Desired:
     """Returns the tenant's copy of a class that is not public. It says only that volumes can grow.
 
-    The tenant's API server lets a claim grow only if it has the claim's class, saying so.
+    The tenant's API server lets a pvc grow only if it has the pvc's class, saying so.
     """
     if not storage_class.get("allowVolumeExpansion"):
         return Skip("NotSelected", "it is not public, and its volumes cannot grow")
     copies = Scope(key.cluster, CLAIMS, selector=LabelSelector(match_labels=dict(tenancy.labels)))
     if not any(
-        claim["spec"].get("storageClassName") == key.name and not marks.is_terminating(claim)
-        for claim in read.list(copies, metadata_only=False)
+        pvc["spec"].get("storageClassName") == key.name and not marks.is_terminating(pvc)
+        for pvc in read.list(copies, metadata_only=False)
     ):
         return Skip("NotSelected", "it is not public, and none of the tenant's claims uses it")
     body = {
@@ -112,10 +112,10 @@ def volume_copy(
     if not tenancy.has_namespace(reference.get("namespace", "")):
         return _NOT_TENANTS_VOLUME
     target = Key(key.cluster, CLAIMS, reference["namespace"], reference["name"])
-    claim = read(target)
-    if not claim or claim["metadata"]["uid"] != reference.get("uid"):
+    pvc = read(target)
+    if not pvc or pvc["metadata"]["uid"] != reference.get("uid"):
         return _NOT_TENANTS_VOLUME
-    source = syncer.source_of(target, claim)
+    source = syncer.source_of(target, pvc)
     if source is None:
         return _NOT_TENANTS_VOLUME
     spec = {name: volume["spec"][name] for name in _COPIED_FIELDS if name in volume["spec"]} | {
@@ -123,10 +123,10 @@ def volume_copy(
         "csi": {"driver": marks.DOMAIN, "volumeHandle": key.name},
         "claimRef": {
             "apiVersion": "v1",
-            "kind": claim["kind"],
+            "kind": pvc["kind"],
             "namespace": source.namespace,
             "name": source.name,
-            "uid": marks.source_uid(claim),
+            "uid": marks.source_uid(pvc),
         },
     }
     body = {"apiVersion": "v1", "kind": volume["kind"], "metadata": {"name": key.name}}

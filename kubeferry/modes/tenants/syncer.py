@@ -122,7 +122,7 @@ class TenantSyncer(FullSyncer):
             if key.gvr == keys.PODS:
                 yield from pods.write_back(self._tenancy, source, observed)
             elif key.gvr == keys.CLAIMS:
-                yield from storage.claim_write_back(key, source, observed, read)
+                yield from storage.pvc_write_back(key, source, observed, read)
             elif observed.copy and not observed.failure and key.gvr in _REPORTING.values():
                 yield SetStatus(observed.copy["status"])
             elif observed.copy and not observed.failure and source and self._is_extra(key.gvr):
@@ -257,7 +257,7 @@ class TenantSyncer(FullSyncer):
         elif key.gvr == keys.PODS:
             yield from pods.desired(self._tenancy, key, source, read)
         elif key.gvr == keys.CLAIMS:
-            yield from storage.claim_copy(self._tenancy, key, source, read)
+            yield from storage.pvc_copy(self._tenancy, key, source, read)
         elif self._is_extra(key.gvr):
             yield objects.extra_copy(self._tenancy, key, source)
         else:

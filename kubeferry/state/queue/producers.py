@@ -13,7 +13,7 @@ from kubeferry.state.store import Store
 
 
 @dataclass(frozen=True)
-class Share:
+class Shard:
     """The watches that fall to this process."""
 
     me: str
@@ -34,13 +34,13 @@ class Membership:
         self._store = store
         self._name = secrets.token_hex(8)
 
-    def renew(self, outages: int = 0) -> Share:
+    def renew(self, outages: int = 0) -> Shard:
         alive = self._store.run("heartbeat", name=self._name, canaries=CANARIES)
         epoch = f"{alive['epoch']} {outages} "
         # Some hosted services refuse INFO. There a failover is noticed by the errors it causes.
         with self._store.session() as redis, suppress(ResponseError):
             epoch += str(redis.info("server").get("run_id"))
-        return Share(self._name, frozenset(alive["producers"]), epoch)
+        return Shard(self._name, frozenset(alive["producers"]), epoch)
 
     def leave(self) -> None:
         with self._store.session() as redis:
