@@ -9,7 +9,7 @@ Item = TypeVar("Item")
 
 
 class Coalescer(Generic[Item]):
-    """Passes on the first item after a pause at once. Later ones go together, every `seconds`."""
+    """Passes on the first item at once, and later items in one batch every `seconds`."""
 
     def __init__(self, take: Callable[[list[Item]], Awaitable[None]], seconds: float) -> None:
         self._take = take

@@ -21,11 +21,11 @@ log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
-# So many calls take their turn at once. One that is slow gives up its turn and goes on.
+# At most this many calls start at once. A slow call frees its slot and keeps running.
 _TURNS, _TURN_SECONDS = 16, 0.5
 # A call may be idle for this long, as when a server asks it to wait.
 _IDLE_SECONDS = 20
-# A loop that has not run for this long was paused, with its process.
+# If the loop has not run for this long, the process was suspended.
 _PAUSE_SECONDS = 15
 
 
@@ -53,7 +53,10 @@ class EventLoop:
         return await in_thread(run)
 
     async def call_in_turn(self, name: str, blocking: Callable[[], Result]) -> Result:
-        """For calls that a whole fleet makes at one time, which would need a thread each."""
+        """Like `call`, but limits how many start at once.
+
+        Use it for calls made for every cluster.
+        """
         async with self._turns:
             running = asyncio.ensure_future(self.call(name, blocking))
             try:
@@ -82,5 +85,5 @@ class EventLoop:
 def _report_if_broken(running: Future[None]) -> None:
     if not running.cancelled() and (error := running.exception()):
         log.error("a watch or ping has stopped", exc_info=error)
-        # Nothing ends this watchdog, so the liveness probe has the process restarted.
+        # Nothing ends this watchdog, so the liveness probe restarts the process.
         watchdog.Watchdog("a watch or ping")

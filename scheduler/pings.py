@@ -1,7 +1,7 @@
-"""Pings the clusters that are Ready, and enqueues one only when its answer changes.
+"""Pings the Ready clusters, and enqueues a cluster only when the result changes.
 
-A worker then examines the cluster and writes its status. For as long as a cluster fails, and for
-a peer, the workers ping it themselves.
+A worker then checks the cluster and writes its status. Workers ping peers and failing clusters
+themselves.
 """
 
 import asyncio
@@ -65,7 +65,7 @@ class Pinger:
             if not isinstance(error, KubeferryError):
                 log.exception("a ping failed unexpectedly")
             answer = replace(self._answer, failed=True)
-        # A failure is reported again, because a worker may not have met it.
+        # Report a failure repeatedly, because the worker's own ping may have succeeded.
         if answer != self._answer or (answer.failed and is_thorough):
             enqueue = partial(self._services.queue.enqueue, [self._cluster.key], Lane.LIVE)
             with suppress(KubeferryError):

@@ -24,9 +24,9 @@ from scheduler.event_loop import EventLoop
 
 log = logging.getLogger(__name__)
 
-# A connection that has died in silence is noticed when its watch should have ended. No shorter
-# silence proves anything, because a server sends no bookmarks while its etcd is quiet. So watches
-# are short while they are few, and grow longer so that about this many are opened in a second.
+# A dead connection is detected only when its watch fails to end on time. A quiet watch proves
+# nothing, because a server sends no bookmarks while its etcd is idle. So watches are short while
+# there are few, and get longer to keep the rate of new watches at about this many a second.
 _OPENED_PER_SECOND = 4
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 15, 150
 # A watch that outlasts its time by this much was not being read, as when the process is paused.
@@ -38,7 +38,7 @@ _COALESCE_SECONDS = 0.1
 
 
 def watch_seconds(cluster: str, watches: int) -> int:
-    """How long a watch is to last. The hub's are few, and every edit waits for them."""
+    """Returns a watch's timeout. The hub's are always short, because every edit depends on them."""
     spread = 0 if cluster == HUB else watches / _OPENED_PER_SECOND
     seconds = min(_LONGEST_SECONDS, max(_SHORTEST_SECONDS, spread))
     return round(seconds * random.uniform(1, 4 / 3))
@@ -99,7 +99,7 @@ class _Reflector:
                 await asyncio.sleep(await self._recover_from(error))
 
     async def _list_and_watch(self) -> None:
-        # Clusters that keep failing would use up the turns of those that answer.
+        # Failing clusters bypass the concurrency limit, so that they do not delay healthy clusters.
         goes_at_once = self._handler.scope.cluster == HUB or self._failures > 1
         call = self._loop.call if goes_at_once else self._loop.call_in_turn
         client, scope = await call(self._name, self._list)

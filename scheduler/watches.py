@@ -64,7 +64,7 @@ def _connection(snapshot: Snapshot, name: str) -> object:
 
 
 class WantedWatches:
-    """Remembers `wanted_watches`. Most changes of a policy need no watch that is not there yet."""
+    """Caches `wanted_watches`. Most policy changes need no new watch."""
 
     def __init__(self) -> None:
         self._syncers: Mapping[str, FullSyncer] = {}

@@ -18,7 +18,7 @@ settings = Settings.from_environment()
 # Celery warns root against pickled messages, and only JSON is accepted here.
 warnings.simplefilter("ignore", SecurityWarning)
 configure_logging(settings, "worker")
-# For the wait for the claim on Redis. Celery installs its own handlers after that.
+# Allow exiting while waiting to own the Redis database. Celery installs its own handlers later.
 for number in (signal.SIGTERM, signal.SIGINT):
     signal.signal(number, lambda *_: sys.exit())
 signals.setup_logging.connect(lambda **_: configure_logging(settings, "worker"), weak=False)

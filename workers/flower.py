@@ -12,7 +12,7 @@ from kubeferry.telemetry.logs import configure_logging
 settings = Settings.from_environment()
 configure_logging(settings, "flower")
 host, port = settings.flower_listens_on
-# By variable, so that the password is not in the list of processes.
+# Use an environment variable, so that the password does not appear in `ps`.
 if settings.flower_basic_auth:
     os.environ["FLOWER_BASIC_AUTH"] = settings.flower_basic_auth
 else:

@@ -33,7 +33,7 @@ from workers.startup import review_policies
 log = logging.getLogger(__name__)
 
 _starting = threading.Lock()
-# Celery cuts a result at this many characters. A whole batch's fits.
+# Celery truncates a result at this many characters. The summary of a whole batch fits.
 _RESULT_SIZE = 10_000
 
 
@@ -46,7 +46,7 @@ def runner() -> Runner:
 
 
 def _started() -> tuple[Services, Runner]:
-    # Tasks run in threads, and the first ones must not each make their own.
+    # Tasks run in threads, so lock to create the services only once.
     with _starting:
         return _start()
 

@@ -16,10 +16,10 @@ from kubeferry.core.keys import Object
 FieldSet = dict[str, Any]
 
 _CONTROL_PLANE = ("kube-controller-manager", "kube-scheduler", "kube-apiserver", "kubelet", "k3s")
-# The starts of the field managers' names of tools that write what a user has typed.
+# Prefixes of the field manager names of tools that apply what a user wrote.
 _USERS_TOOLS = (
     *("kubectl", "helm", "argocd", "kustomize-controller", "k9s", "Terraform", "pulumi"),
-    # A server names a manager after its user agent. These are consoles in a browser, and Lens.
+    # The default manager name is the user agent. These cover web consoles and Lens.
     *("curl", "Mozilla", "dashboard", "node-fetch"),
 )
 

@@ -65,7 +65,7 @@ class Footprint(Model):
         return tuple(map(GVR.parse, self.types))
 
     def on(self, cluster: str) -> tuple[GVR, ...]:
-        """Returns the types on one cluster. A listed cluster has all, unless `types_on` differs."""
+        """Returns the types on one cluster: all types, unless `types_on` lists fewer."""
         if cluster not in self.types_on:
             return self.gvrs if cluster in self._cluster_names else ()
         return tuple(gvr for gvr in self.gvrs if gvr.type in self.types_on[cluster])

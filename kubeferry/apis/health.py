@@ -1,4 +1,4 @@
-"""A copy's health: whether it works, which is more than being in step."""
+"""A copy's health: whether it works. A copy can be in sync and still be unhealthy."""
 
 from dataclasses import dataclass
 from enum import StrEnum

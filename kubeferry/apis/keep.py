@@ -1,9 +1,10 @@
-"""The annotations by which Helm, Argo CD and Flux are told not to delete an object."""
+"""The annotations that tell Helm, Argo CD and Flux not to delete an object."""
 
 from kubeferry.apis import marks
 from kubeferry.core.keys import Object
 
-# Argo CD's `confirm` asks for a person's consent, which kubeferry cannot get in Argo CD's way.
+# Argo CD's `confirm` needs an approval in Argo CD, which kubeferry cannot ask for. So it means
+# keep.
 _VALUES = {
     "helm.sh/resource-policy": ("keep",),
     "argocd.argoproj.io/sync-options": (
@@ -16,7 +17,7 @@ _VALUES = {
 
 def keep_annotation(obj: Object) -> str:
     """Returns the annotation that protects the object, as `name: value`, or ""."""
-    # Flux also takes its annotation as a label.
+    # Flux also accepts its annotation as a label.
     for metadata in (marks.annotations(obj), marks.labels(obj)):
         for name, values in _VALUES.items():
             given = {each.strip().lower() for each in metadata.get(name, "").split(",")}

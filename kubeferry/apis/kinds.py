@@ -41,7 +41,7 @@ class Kind:
     spec: type[Model]
     status: type[Model]
     namespaced: bool = False
-    #: Printer columns beside the shared ones: heading and JSONPath.
+    #: Additional printer columns: heading and JSONPath.
     columns: tuple[tuple[str, str], ...] = ()
     #: A name that no object of this kind may have.
     reserved_name: str = ""
@@ -60,7 +60,7 @@ class Kind:
 
     @property
     def is_optional(self) -> bool:
-        """Whether the hub may lack this kind. A missing policy of it then proves nothing."""
+        """Whether this kind's CRD is optional. A missing policy may then not have been deleted."""
         return bool(self.foreign or self.plugin_gvr)
 
     def key(self, name: str, namespace: str = "") -> Key:

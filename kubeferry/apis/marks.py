@@ -1,4 +1,4 @@
-"""The marks: the labels and annotations by which a hub recognises its copies."""
+"""The ownership labels and annotations on copies, and the annotations that carry requests."""
 
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import Key, Object
@@ -34,13 +34,13 @@ ALL = frozenset(
 
 #: The annotation with kubeferry's status, on a policy whose schema has no fields for it.
 STATUS = f"{DOMAIN}/status"
-#: On a policy: a new value has its sources compared with their copies again.
+#: On a policy: changing the value triggers a resync of its sources.
 REQUEST = f"{DOMAIN}/request"
-#: On a policy: `STAGE@REVISION` lets that stage of its rollout begin.
+#: On a policy: `STAGE@REVISION` approves that stage of its rollout.
 APPROVE = f"{DOMAIN}/approve"
-#: On a policy: `retry` or `undo REVISION`, and then any word that makes the value new.
+#: On a policy: `retry` or `undo REVISION`, followed by a nonce so that a request can be repeated.
 ROLLOUT_REQUEST = f"{DOMAIN}/rollout-request"
-#: On a policy: a new value confirms the deletions that are held now.
+#: On a policy: changing the value confirms the deletions that are currently held.
 PRUNE_REQUEST = f"{DOMAIN}/prune-request"
 #: On a ConfigMap or Secret of manifests: a digest of the content whose removals are confirmed.
 PRUNE_CONFIRMED = f"{DOMAIN}/prune-confirmed"
@@ -61,7 +61,7 @@ def is_terminating(obj: Object) -> bool:
 
 
 def with_ownership(body: Object, hub_id: str, source_id: str, policy: str) -> Object:
-    """Returns the body with the marks that name its hub, its source and its policy."""
+    """Returns the body with the ownership label and annotations for its hub, source and policy."""
     metadata = body["metadata"] | {
         "labels": labels(body) | {HUB_LABEL: hub_id},
         "annotations": annotations(body) | {SOURCE: source_id, POLICY: policy},

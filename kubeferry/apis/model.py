@@ -99,7 +99,7 @@ class Needs:
 
 @dataclasses.dataclass(frozen=True)
 class Fixed:
-    """`field` is immutable. Only the API server enforces this, as only it sees the old value."""
+    """`field` is immutable. Only the API server can enforce this, because it has the old value."""
 
     field: str
 
@@ -177,7 +177,7 @@ class Model:
     def dump(self) -> dict[str, Any]:
         """Returns the fields as they are stored, without those that are empty.
 
-        0 and False stay, because the API server would fill them in as defaults.
+        0 and False are kept, because the API server would replace a missing field with its default.
         """
 
         def trimmed(value: Any) -> Any:
@@ -254,7 +254,7 @@ class ListOf(fields.List[Any]):
 
 
 class Quantity(fields.String):
-    """An amount such as `500m`, `2Gi` or `10`. YAML makes the last an integer, so both parse."""
+    """A quantity such as `500m`, `2Gi` or `10`. Integers are accepted too."""
 
     def __init__(self) -> None:
         pattern = r"^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$"

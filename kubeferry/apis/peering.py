@@ -12,7 +12,7 @@ from kubeferry.core.hashing import digest
 from kubeferry.core.keys import CONFIGMAPS, DNS_LABEL, GVR
 
 PREFIX = "kubeferry-peer-"
-# By whether the outgoing and the incoming direction are in effect.
+# Keyed by (outgoing is enabled, incoming is enabled).
 _PHASES = {
     (False, False): "Authenticated",
     (True, False): "Outgoing",
@@ -23,10 +23,10 @@ NO_PHASE = "None"
 
 
 class Admission(StrEnum):
-    """Whether a peer takes this hub's copies."""
+    """Whether a peer accepts this hub's copies."""
 
     OPEN = "Open"
-    #: The peer has stopped accepting copies, and waits for this hub to withdraw them.
+    #: The peer has stopped accepting copies, and waits for this hub to prune them.
     ENDING = "Ending"
     CLOSED = "Closed"
 
@@ -68,7 +68,7 @@ def peer_namespace(name: str) -> str:
 
 
 def is_peer_namespace(namespace: str) -> bool:
-    """Decides by the name alone, so a namespace still counts after its peer is unjoined."""
+    """Checks only the name, so the result stays true after the peer is unjoined."""
     return namespace.startswith(PREFIX)
 
 

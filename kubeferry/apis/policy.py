@@ -125,7 +125,7 @@ class Policy:
 
     @property
     def source_namespace(self) -> str:
-        """The namespace that the policy's sources must be in. Empty if any namespace will do."""
+        """The namespace that the policy's sources must be in. Empty means any namespace."""
         return "" if self.kind.foreign else self.key.namespace
 
     @property
@@ -177,18 +177,18 @@ class Policy:
         return list(self.status.get("pruneHeld", ()))
 
     def has_accepted(self, selector_id: str) -> bool:
-        """Whether this selector is known not to be a slip. False for one that an edit brought."""
+        """Whether this selector is known not to be a typo. False for a newly edited selector."""
         if not self.footprint.clusters:
-            # The policy has no copies that a slip could cost.
+            # The policy has no copies yet, so a typo cannot prune any.
             return True
         if "accepted" in self.status:
             return selector_id in self.status["accepted"].get("selectors", ())
-        # An earlier release wrote this status. All that it had seen of the spec stands.
+        # An earlier release wrote this status. Accept the spec if that release had observed it.
         return bool(self.status.get("observedGeneration") == self.obj["metadata"].get("generation"))
 
     def has_recorded(self, target: Key) -> bool:
         """Returns whether the finalizer is set and the stored footprint includes the target.
 
-        Both are needed to find and withdraw a copy there, even after everything has restarted.
+        Both are needed to find and prune a copy there, even after everything has restarted.
         """
         return self.has_finalizer and self.footprint.includes(target)

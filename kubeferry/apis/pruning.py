@@ -1,4 +1,4 @@
-"""The `pruning` fields of a policy, and what its status remembers for them."""
+"""The `pruning` fields of a policy, and the status fields that the prune guard uses."""
 
 from dataclasses import dataclass, replace
 from typing import Self

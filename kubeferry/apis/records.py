@@ -11,7 +11,7 @@ from kubeferry.core.keys import Object
 
 @dataclass(frozen=True, slots=True)
 class Repairs:
-    """The recent repairs of a copy's drift. Workers share them, to notice a fight."""
+    """The recent repairs of a copy's drift. Workers share the counts, to detect a write loop."""
 
     #: How often each field was repaired, by JSON pointer. An empty pointer is the whole copy.
     counts: Mapping[str, int] = field(default_factory=dict)
@@ -23,7 +23,7 @@ class Repairs:
 class Assessment:
     """What a copy's status said when it was last read."""
 
-    #: The `id` of the health rule that judged it.
+    #: The `id` of the health rule that was applied.
     rule: str
     health: CopyHealth
     #: Whether the copy's controller had observed the copy's generation.
@@ -43,12 +43,12 @@ class Record:
     resource_version: str = ""
     #: The fingerprint of the copy after the apply. Cleared when the copy is seen to differ.
     fingerprint: str = ""
-    #: The copy's status is followed, and has not changed since `resource_version`.
+    #: The copy's status is watched, and has not changed since `resource_version`.
     is_observed: bool = False
-    #: The UID of the source that the copy was last in step with.
+    #: The UID of the source that the copy was last in sync with.
     source_uid: str = ""
     repairs: Repairs | None = None
-    #: Pointers to the fields that were found to be the member's own.
+    #: JSON pointers to the fields that the member's own controllers manage.
     members_fields: tuple[str, ...] = ()
     assessment: Assessment | None = None
 
@@ -70,7 +70,7 @@ class Outcome:
     message: str = ""
     #: None if the policy does not assess health, or the copy is not wanted.
     health: CopyHealth | None = None
-    #: If this is the worst of several copies: how many of them have each state and each health.
+    #: Set if this outcome summarizes several copies: their count by state and by health.
     counts: tuple[tuple[str, int], ...] = ()
 
 
@@ -87,7 +87,7 @@ def not_ready(cluster: str) -> Outcome:
 class Permits:
     """What a worker may delete for one source, although the prune guard would hold it."""
 
-    #: The clusters on which a copy may go although its source is missing.
+    #: The clusters on which a copy may be deleted although its source is missing.
     source_missing: frozenset[str] = frozenset()
     #: The clusters on which the guard has counted no more than `pruning.confirmAbove` copies.
     counted: frozenset[str] = frozenset()
@@ -95,12 +95,12 @@ class Permits:
     pruned: frozenset[str] = frozenset()
     #: A watch saw the source being deleted, and not because its time to live had passed.
     source_deleted: bool = False
-    #: The UIDs under which a watch has lately seen the source being deleted.
+    #: The UIDs under which a watch has recently seen the source being deleted.
     deleted_uids: frozenset[str] = frozenset()
 
 
 class CopyChange(NamedTuple):
-    """A withdrawal or a repair of drift. A policy's Events count those that are alike."""
+    """A prune or a drift repair. Equal changes are aggregated into one Event on the policy."""
 
     cluster: str
     action: str

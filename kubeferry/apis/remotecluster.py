@@ -130,7 +130,7 @@ class Cluster:
 
     @cached_property
     def id(self) -> str:
-        """Its kube-system UID. Empty until it has been reached and found to be no duplicate."""
+        """The UID of its kube-system. Empty until a ping has shown that it is not a duplicate."""
         return str(self.obj.get("status", {}).get("clusterID", ""))
 
     @cached_property
@@ -140,7 +140,10 @@ class Cluster:
 
     @property
     def is_pinged_by_watch(self) -> bool:
-        """Whether a `watch` process pings it. The workers ping a peer, and what is not Ready."""
+        """Whether a `watch` process pings it.
+
+        Workers ping peers, and clusters that are not Ready.
+        """
         return self.is_ready and bool(self.spec.health.interval_seconds) and not self.is_peer
 
     @property
@@ -156,12 +159,12 @@ class Cluster:
 
     @property
     def leaving(self) -> bool:
-        """Whether the RemoteCluster is being deleted, and its copies are to be withdrawn first."""
+        """Whether the RemoteCluster is being deleted, and its copies must be pruned first."""
         return marks.is_terminating(self.obj) and self.spec.deletion_policy == "Delete"
 
     @property
     def abandoned(self) -> bool:
-        """Whether the RemoteCluster is being deleted, and its copies are to stay as they are."""
+        """Whether the RemoteCluster is being deleted, and its copies are orphaned."""
         return marks.is_terminating(self.obj) and not self.leaving
 
     @property
@@ -180,7 +183,7 @@ class Cluster:
 
     @cached_property
     def digest(self) -> str:
-        """Changes when anything about the cluster does that policies or other processes use."""
+        """A hash of the cluster's fields that policies or other processes depend on."""
         health = [self.is_ready, self.managed_elsewhere]
         uid = self.obj["metadata"].get("uid")
         return digest([uid, self.obj["spec"], self.plan_inputs, self.leaving, health])

@@ -1,4 +1,4 @@
-"""What a policy's status remembers of its manifests, to guard the objects that leave them.
+"""Records a policy's manifests in its status, so that a large removal can be held.
 
 An object is recorded as a short hash of its ID, because a policy can have thousands.
 """
@@ -14,10 +14,11 @@ from kubeferry.apis.model import ListOf, Model, Nested, declare
 from kubeferry.core.hashing import digest
 from kubeferry.core.removals import Category, why_large_by_id
 
-#: By the hash of its ID: each object of one ConfigMap or Secret.
+#: The objects of one ConfigMap or Secret, keyed by the hash of each object's ID.
 Objects = Mapping[str, Category]
 
-# A store with fewer objects counts only in the total, so that renaming its one Secret is ordinary.
+# Smaller stores are checked only as part of the total, so that renaming a store's only object is
+# not a large removal.
 _SMALLEST_APP = 3
 _MOST_KEPT = 10_000
 
@@ -73,11 +74,12 @@ class ManifestRecord(Model):
     def updated(
         self, stores: Sequence[StoreRecord], kept: Iterable[str], confirmed: Collection[str]
     ) -> Self:
-        """Returns the record of new manifests. What `confirmed` stores have lost is not counted."""
+        """Returns the record for new manifests. Removals from `confirmed` stores are not held."""
         current = _objects(stores)
         all_kept = [*(each for each in self.kept.split() if each not in current), *sorted(kept)]
         record = replace(self, kept=" ".join(all_kept[-_MOST_KEPT:]))
-        # Going back to what there was before a hold ends it, and removes what came with it.
+        # Reverting to the manifests from before a hold ends the hold. Objects that were added since
+        # then are pruned.
         if self.before_hold and not _large_removals(self.before_hold, stores, confirmed):
             return replace(record, stores=tuple(stores)).released()
         large = _large_removals(self.stores, stores, confirmed)
@@ -94,7 +96,7 @@ class ManifestRecord(Model):
         ).released(confirmed)
 
     def released(self, stores: Collection[str] | None = None) -> Self:
-        """Returns the record without what these stores hold. None: all stores."""
+        """Returns the record with the holds of these stores released. None means all stores."""
         records = (
             replace(each, held="") if stores is None or each.store in stores else each
             for each in self.stores

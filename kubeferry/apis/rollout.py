@@ -122,7 +122,7 @@ class RolloutStatus(Model):
         return next((each for each in self.history if each.revision == revision), None)
 
     def undo_target(self) -> int | None:
-        """The revision that `undo` returns to unless it is told another."""
+        """Returns the revision that `undo` rolls back to by default."""
         stable = self.stable_revision or 0
         if any(pin.revision != stable for pin in self.pins) or self.phase in ACTIVE_PHASES:
             return self.stable_revision

@@ -81,7 +81,7 @@ class LabelSelector(Model):
         )
 
     def __str__(self) -> str:
-        """As kubectl's --selector spells it."""
+        """Returns the selector in the syntax of kubectl's --selector."""
         labels = (f"{name}={value}" for name, value in self.match_labels.items())
         return ",".join([*labels, *map(str, self.match_expressions)])
 
@@ -97,7 +97,7 @@ class Scope:
     selector: LabelSelector | None = None
     #: A field selector that shortens lists and watches. `covers` and `selects` ignore it.
     fields: str = ""
-    #: For a scope of sources that has a name: the policy is Ready without that object.
+    #: For a named source: the policy is Ready even if the object is missing.
     is_optional: bool = False
     #: Only these namespaces are listed. Watches, `covers` and `selects` ignore it.
     namespace_selector: LabelSelector | None = None

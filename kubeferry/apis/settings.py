@@ -31,7 +31,7 @@ def _validate_redis_url(url: str) -> None:
 
 
 def _database(url: str) -> str:
-    """As in redis-py, `?db=` wins over the path."""
+    """Returns the database number. As in redis-py, `?db=` overrides the path."""
     parsed = urlsplit(url)
     return parse_qs(parsed.query).get("db", [parsed.path.strip("/") or "0"])[0]
 

@@ -14,7 +14,7 @@ RECONCILE = "kubeferry.reconcile"
 RESYNC = "kubeferry.resync"
 #: This task is not public. Only workers send it.
 PATROL = "kubeferry.patrol"
-#: Not public either: a reconcile of a policy or a RemoteCluster, which Flower is not told about.
+#: This task is not public. It reconciles a policy or a RemoteCluster, and is hidden from Flower.
 RECONCILE_OWN = "kubeferry.reconcile-own"
 
 

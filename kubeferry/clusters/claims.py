@@ -1,11 +1,11 @@
 """Keeps two hubs that have the same ID from both writing to one member.
 
-Each would take the other's copies for its own. So a Lease in the member names the cluster of the
-hub that manages that ID there.
+Each hub would treat the other's copies as its own. So a Lease in the member records which hub
+cluster manages that ID there.
 
-The Lease is not renewed on a timer, because kubeferry writes nothing at rest. Instead a second hub
-puts a challenge on it, which the holder removes at its next ping. If a challenge stands for the
-Lease's whole duration, the holder is gone and the second hub takes over.
+The Lease is not renewed on a timer, because kubeferry writes nothing while idle. Instead, a second
+hub annotates the Lease with a challenge, which the holder removes at its next ping. If the
+challenge remains for the Lease's whole duration, the second hub takes over.
 """
 
 import time
@@ -31,15 +31,15 @@ from kubeferry.kube.errors import (
     NotServed,
 )
 
-#: On the Lease: its holder in words, and when another hub asked whether the holder still runs.
+#: Annotations on the Lease: a description of its holder, and when another hub challenged it.
 HOLDER, CHALLENGED_AT = f"{marks.DOMAIN}/holder", f"{marks.DOMAIN}/challenged-at"
-#: With pings off, a member's Lease and token are still looked at this often.
+#: With pings disabled, a member's Lease and token are still checked this often.
 UNPINGED_SECONDS = 120
 
 _LEASES = GVR("coordination.k8s.io", "v1", "leases")
-#: The answers of a member whose credentials may not use a Lease.
+#: The errors that mean that the credentials may not use a Lease.
 REFUSALS = (Forbidden, Invalid, NotServed)
-# Time for another worker to take over the ping of one that has died.
+# Time for another worker to take over a ping if its worker dies.
 _HANDOVER_SECONDS = 10
 _RETRY_REFUSED_SECONDS = 3600
 
@@ -81,13 +81,13 @@ def release(member: Client, hub: Hub) -> None:
 
 @dataclass
 class MemberClaim:
-    """One process's knowledge of one member's Lease."""
+    """One process's cached view of one member's Lease."""
 
     member: Client
     hub: Hub
-    #: This hub in words, for the other one's messages.
+    #: A description of this hub, for the other hub's messages.
     name: str
-    #: Until then no other hub can have taken over, so a write need not read the Lease first.
+    #: No other hub can take over before this time, so earlier writes skip reading the Lease.
     _valid_until: float = field(default=0, init=False)
     _refused_until: float = field(default=0, init=False)
     _guarded: tuple[Cluster, Client] | None = field(default=None, init=False)
@@ -104,7 +104,7 @@ class MemberClaim:
     def attend(self, cluster: Cluster, was_reachable: bool) -> None:
         """Takes, keeps or challenges the Lease. Raises ManagedElsewhere if another hub has it.
 
-        A challenge starts again after an outage, in which the holder could not have answered.
+        An outage restarts the challenge, because the holder could not have responded during it.
         """
         asked_at = time.monotonic()
         lease = _read(self.member, self.hub, cluster.spec.health.timeout_seconds)
@@ -140,16 +140,16 @@ class MemberClaim:
             try:
                 written = self._write(lease, seconds)
             except (Conflict, NotFound):
-                # Another process was first, of this hub or of another.
+                # Another process wrote the Lease first. It may belong to either hub.
                 check_holder(self.member, self.hub)
                 return
             if not written and lease and _holder(lease) not in ("", self.hub.cluster_id):
                 raise ManagedElsewhere(self.member.name, lease)
-        # The other half is left for a write that is under way.
+        # Trust the Lease for half its duration. The other half covers writes in flight.
         self._valid_until = asked_at + seconds / 2
 
     def _write(self, lease: Object | None, seconds: int) -> bool:
-        """Returns False if the credentials may not. The member is then used without a Lease."""
+        """Returns False if the write is refused. The member is then used without a Lease."""
         if time.monotonic() < self._refused_until:
             return False
         spec = {"holderIdentity": self.hub.cluster_id, "leaseDurationSeconds": seconds}
@@ -170,7 +170,7 @@ class MemberClaim:
 
 
 class MemberClaims:
-    """One process's claims, which last as long as each member's client does."""
+    """One process's MemberClaim for each member. A new client gets a new MemberClaim."""
 
     def __init__(self, hub_client: Client) -> None:
         self._hub_client = hub_client
@@ -208,5 +208,5 @@ def _duration(lease: Object) -> int:
 
 
 def _answer_seconds(cluster: Cluster) -> int:
-    """How long this hub may take to answer a challenge. It allows for one ping that fails."""
+    """Returns how long this hub has to clear a challenge. One failed ping is allowed for."""
     return 2 * (cluster.spec.health.interval_seconds or UNPINGED_SECONDS) + _HANDOVER_SECONDS

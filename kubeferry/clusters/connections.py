@@ -16,7 +16,7 @@ class ClusterIDChanged(KubeferryError):
 
 
 def check_id(cluster: Cluster, seen: str) -> None:
-    """Raises if the credentials lead to another cluster than the one that was registered."""
+    """Raises if the credentials reach a different cluster from the one that was registered."""
     if cluster.id and seen != cluster.id:
         raise ClusterIDChanged(
             f"the credentials of {cluster.name} now lead to cluster {seen}, not {cluster.id}; "

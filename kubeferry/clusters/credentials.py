@@ -18,8 +18,8 @@ from kubeferry.core.keys import Key, Object
 from kubeferry.kube.client import Client, unchanged
 from kubeferry.kube.kubeconfig import Kubeconfig
 
-#: Annotates a Secret that `join` made with the kubeconfig context that `join` used. kubeferry never
-#: changes or deletes a user's Secret, which lacks this annotation.
+#: The kubeconfig context that `join` used. A Secret without this annotation belongs to the user,
+#: and kubeferry never changes or deletes it.
 JOINED_FROM = f"{marks.DOMAIN}/joined-from"
 #: The kubeconfig file that contains that context, if it is not the hub's file.
 JOINED_WITH = f"{marks.DOMAIN}/joined-with-kubeconfig"
@@ -84,7 +84,7 @@ def _claims(kubeconfig: Kubeconfig) -> Object:
 
 
 def seconds_until_renewal(secret: Object) -> float:
-    """Infinite for a token that kubeferry does not renew. An unreadable time counts as due."""
+    """Returns infinity if kubeferry does not renew the token, and 0 if the time is invalid."""
     annotations = marks.annotations(secret)
     if not {JOINED_FROM, RENEW_AFTER} <= annotations.keys():
         return math.inf

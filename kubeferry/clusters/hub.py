@@ -29,7 +29,7 @@ from kubeferry.kube.kubeconfig import Kubeconfig
 from kubeferry.telemetry.redaction import mask
 
 HUB_CONFIG = Key(HUB, CONFIGMAPS, SYSTEM_NAMESPACE, "kubeferry-hub")
-#: Switches on other projects' kinds. Each entry maps a kind to the namespace to read it from.
+#: Enables other projects' kinds. Each entry maps a kind to the namespace to read it from.
 FOREIGN_KINDS = Key(HUB, CONFIGMAPS, SYSTEM_NAMESPACE, "kubeferry-kinds")
 
 _SERVED_SECONDS = 60
@@ -59,7 +59,7 @@ class Hub:
         return cls(config["data"]["id"], cluster_id(client), config["metadata"]["uid"].encode())
 
     def describe(self, client: Client) -> str:
-        """Names the hub for the people who run another one."""
+        """Describes this hub, for messages that another hub's operators read."""
         return f"hub {self.id} (cluster {self.cluster_id}, at {mask(client.kubeconfig.server)})"
 
 
@@ -89,7 +89,7 @@ def new_object(key: Key, kind: str, **content: object) -> Object:
 
 
 def manifests(kinds: Iterable[Kind], hub_id: str) -> list[Object]:
-    """Returns all that `install` applies. If `hub_id` is empty, the first worker makes an ID."""
+    """Returns all that `install` applies. If `hub_id` is empty, the first worker creates an ID."""
     namespace = new_object(Key(HUB, NAMESPACES, "", SYSTEM_NAMESPACE), "Namespace")
     return [namespace, *([_config(hub_id)] if hub_id else []), *map(crd, kinds)]
 
@@ -145,7 +145,7 @@ def is_served(client: Client, gvrs: Iterable[GVR]) -> bool:
 
 
 def read_hub(client: Client) -> Hub:
-    """Returns the hub's identity. Makes the ID if the manifests were applied without one."""
+    """Returns the hub's identity. Creates the ID if the manifests were applied without one."""
     try:
         return Hub.read(client)
     except NotInstalled:

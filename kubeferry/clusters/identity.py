@@ -1,4 +1,4 @@
-"""The ServiceAccount and role by which one hub acts in a member."""
+"""The ServiceAccount and ClusterRole that one hub uses in a member."""
 
 from kubeferry.clusters.hub import ensure_system_namespace, new_object
 from kubeferry.core.hashing import digest
@@ -7,8 +7,8 @@ from kubeferry.kube.client import Client
 
 RBAC = "rbac.authorization.k8s.io"
 
-# Any type may be placed, roles too, and RBAC lets nobody write a role without `escalate` or
-# `bind`. Impersonation, certificate approval and non-resource URLs are left out.
+# A policy may copy any type, and RBAC requires `escalate` and `bind` to write roles. Impersonation,
+# certificate approval and non-resource URLs are not granted.
 _VERBS = ["get", "list", "watch", "create", "update", "patch", "delete"]
 _RULES = [
     {"apiGroups": ["*"], "resources": ["*"], "verbs": _VERBS},
@@ -33,8 +33,9 @@ def ensure_identity(member: Client, hub_id: str) -> None:
 def remove_identity(member: Client, hub_id: str, as_itself: bool) -> None:
     """Deletes the role, its binding and the ServiceAccount.
 
-    `as_itself` means that `member` is logged in as that account, which loses its rights with the
-    role. Then only the role is deleted, and the garbage collector removes the other two.
+    `as_itself` means that `member` authenticates as that ServiceAccount, which loses its
+    permissions with the role. Then only the role is deleted, and the garbage collector removes the
+    rest.
     """
     keys = _keys(member.name, hub_id)
     for key in keys[:1] if as_itself else keys:

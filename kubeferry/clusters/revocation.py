@@ -1,8 +1,8 @@
-"""Revokes the tokens of a ServiceAccount, and watches that take effect.
+"""Revokes the tokens of a ServiceAccount, and waits until the API server refuses them.
 
-Kubernetes cannot revoke a single token. But each token names its account's UID, so deleting the
-account revokes them all. An API server still accepts a token for about 10 s after it last checked
-that token, because it caches the result.
+Kubernetes cannot revoke a single token. But each token names its ServiceAccount's UID, so deleting
+the ServiceAccount revokes them all. An API server still accepts a token for about 10 s after it
+last checked that token, because it caches the result.
 """
 
 import time
@@ -17,7 +17,7 @@ from kubeferry.kube.client import Client
 from kubeferry.kube.errors import Forbidden, Unauthorized
 
 _SHORTEST_TOKEN_SECONDS = 600
-# The server's 10 s, and one more for it to learn of the delete.
+# The server caches for 10 s, and needs up to 1 s to see the deletion.
 _CACHE_SECONDS = 11
 
 
@@ -25,19 +25,19 @@ class Account:
     """A ServiceAccount that `join` made."""
 
     def __init__(self, admin: Client, key: Key, ensure: Callable[[], None]) -> None:
-        """`admin` has the user's own credentials. `ensure` restores the account and its roles."""
+        """`admin` has the user's credentials. `ensure` restores the ServiceAccount and roles."""
         self.admin, self.key, self.ensure = admin, key, ensure
         self._earlier: list[Client] = []
         self._cached_until = 0.0
 
     def prepare(self, *earlier: Object) -> None:
-        """Proves that the account can be replaced. `earlier` are the users that must be refused."""
+        """Checks that rotation can work. `earlier` are the kubeconfig users to revoke."""
         if credentials.is_token_of(self.admin.kubeconfig, self.key):
             raise BadInput(
                 f"your context for {self.admin.name} has the very credentials that are to be "
                 "revoked; use one with your own"
             )
-        # A finalizer would keep the account, and its tokens, alive after the delete.
+        # A finalizer would keep the ServiceAccount, and its tokens, alive after the delete.
         if (live := self.admin.get(self.key)) and live["metadata"].get("finalizers"):
             self.admin.patch(self.key, {"metadata": {"finalizers": None}})
         self.ensure()
@@ -57,7 +57,7 @@ class Account:
 
     def still_accepts_earlier(self) -> str:
         """Says that an earlier token may still work, or returns "" once none does."""
-        # The tokens that we know are not enough: a thief's may have been cached later than those.
+        # Also wait out the cache: a stolen token may have been cached later than the known tokens.
         if time.monotonic() < self._cached_until or any(map(_is_accepted, self._earlier)):
             return f"{self.admin.name} still accepts an earlier token"
         return ""
@@ -71,7 +71,7 @@ class Account:
         return ""
 
     def _client(self, user: Object) -> Client:
-        """Returns a client at the admin's address, since a stored one may work only from a hub."""
+        """Uses the admin's address, because the stored address may be reachable only from a hub."""
         return Client(replace(self.admin.kubeconfig, user=user), self.admin.name)
 
 
@@ -81,6 +81,6 @@ def _is_accepted(client: Client) -> bool:
     except Unauthorized:
         return False
     except Forbidden:
-        # The server knows whose token it is, so the token is valid.
+        # A 403 means that the token was authenticated.
         return True
     return True

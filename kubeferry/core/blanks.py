@@ -1,4 +1,4 @@
-"""Blank values, which a chart's template leaves where it has nothing to say."""
+"""Blank values, which a chart renders for settings that are unset."""
 
 from typing import Any
 

@@ -9,11 +9,11 @@ MAX_OBJECTS = 10_000
 
 
 class OverBudget(BadInput):
-    """Its text names the limit. Whoever catches it adds where the limit was passed."""
+    """The message names the limit. The caller adds the file that exceeded it."""
 
 
 class Budget:
-    """What is left for one set of files. A YAML alias costs as much as what it stands for."""
+    """The remaining allowance for one set of files. A YAML alias counts at its expanded size."""
 
     def __init__(self) -> None:
         self.size = MAX_UNPACKED_BYTES

@@ -1,7 +1,7 @@
 """Evaluates users' CEL expressions at a bounded cost.
 
-The runtime limits iterations, but neither memory nor the time that one takes. So expressions run
-in a child process, which the system ends when it has used too much.
+The CEL runtime limits iterations, but not memory or CPU time. So expressions run in a child
+process, which the kernel kills when it exceeds either limit.
 """
 
 import re
@@ -45,7 +45,7 @@ def is_true(expression: str, variables: Mapping[str, object]) -> bool:
 
 
 def _ask(expression: str, variables: Mapping[str, object] | None) -> dict[str, Any]:
-    # The child's memory is not spent on fields that the expression cannot name.
+    # Send only the fields that the expression mentions, to save the child's memory.
     used = variables and {name: variables[name] for name in _names(expression) & variables.keys()}
     request = orjson.dumps([expression, used]) + b"\n"
     with _lock:
@@ -71,7 +71,7 @@ def _send(request: bytes) -> bytes:
 
 
 def _names(expression: str) -> set[str]:
-    """Any word may name a top-level field of the object."""
+    """Returns each identifier in the expression. Any of them may be a top-level field."""
     return set(re.findall(r"[A-Za-z_]\w*", expression)) - _BUILT_IN_NAMES
 
 
@@ -114,7 +114,7 @@ def _serve() -> None:
         try:
             reply = answer(*orjson.loads(line))
         except MemoryError:
-            # A new process takes over, because this one may have lost memory for good.
+            # Exit and let a new child take over, because this one may have leaked memory.
             return
         except Exception as error:
             first_line = str(error)[:_MAX_ERROR_LENGTH].partition("\n")[0]

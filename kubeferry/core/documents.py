@@ -130,7 +130,7 @@ def _json_number(text: str) -> object:
 
 
 def _sendable(document: object, where: str) -> object:
-    """Returns a copy in which no two places share a value, as aliases make them do."""
+    """Returns a deep copy, so that values are no longer shared through YAML aliases."""
     try:
         return orjson.loads(nesting.dumps(document))
     except nesting.TooDeep as error:

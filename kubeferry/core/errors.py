@@ -1,4 +1,4 @@
-"""The root of every error that is meant for a person to read."""
+"""The base class of all errors that are shown to users."""
 
 
 class KubeferryError(Exception):
@@ -7,9 +7,9 @@ class KubeferryError(Exception):
     reason = "Error"
     #: Whether trying again, with nothing changed on the hub, could succeed.
     retryable = True
-    #: The cluster that did not answer, if that is the cause.
+    #: The name of the unreachable cluster, if that is the cause.
     unreachable = ""
-    #: Seconds until work that is not retryable is looked at again. None: when something changes.
+    #: Seconds until a non-retryable error is checked again. None means at the next change.
     due_in: float | None = None
     #: What a command exits with.
     exit_code = 1

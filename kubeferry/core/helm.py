@@ -25,7 +25,7 @@ _PULL_MESSAGE = re.compile(
 
 
 def without_pull_messages(text: bytes) -> bytes:
-    """Leaves blank lines in their place, so that errors still have the right line number."""
+    """Replaces Helm's pull messages with blank lines, so that line numbers stay correct."""
     if b"Pulled: " not in text:
         return text
     return _PULL_MESSAGE.sub(lambda message: b"\n" * message[0].count(b"\n"), text)
@@ -38,7 +38,7 @@ def hook_events(obj: Object) -> set[str]:
 
 
 def is_placed(obj: Object) -> bool:
-    """Whether it is no hook, or one that runs at an install or an upgrade."""
+    """Whether the object is copied: an ordinary object, or an install or upgrade hook."""
     events = hook_events(obj)
     return not events or bool(events & _PLACED_HOOKS)
 
@@ -49,7 +49,7 @@ def is_test(obj: Object) -> bool:
 
 
 def install_order(obj: Object) -> tuple[int, int]:
-    """Sorts as Helm writes: pre hooks, ordinary objects, then post hooks, with hooks by weight."""
+    """A sort key in Helm's order: pre hooks, ordinary objects, post hooks. Hooks sort by weight."""
     if not (events := hook_events(obj)):
         return 0, 0
     weight = obj["metadata"]["annotations"].get(f"{HOOK}-weight", "")

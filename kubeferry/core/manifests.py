@@ -27,15 +27,15 @@ _NAMESPACE = re.compile(rf"(?=.{{1,63}}\Z){DNS_LABEL}")
 def read_stored(store: Object, origin: str) -> list[tuple[str, Object]]:
     """Returns the objects in a ConfigMap or Secret, by entry name and then as written.
 
-    `origin` names the store. Each object comes after its place, such as `entry app.yaml of Secret
-    shop/app, line 12`. An object that names no namespace has no `metadata.namespace`.
+    `origin` names the store. Each object is paired with its location, such as `entry app.yaml of
+    Secret shop/app, line 12`. An object that names no namespace has no `metadata.namespace`.
     """
     entries = sorted(_entries(store, origin).items())
     if not entries:
         raise BadInput(f"{origin} has no data")
     files = ((f"entry {name} of {origin}", content) for name, content in entries)
     found = read_objects(files, Budget())
-    # Placing a test or delete hook would run it, and a delete hook may remove the app's data.
+    # Copying a test or delete hook would run it, and a delete hook may remove the app's data.
     objects = [(where, obj) for where, obj in found if helm.is_placed(obj)]
     if not objects:
         names = ", ".join(name for name, _ in entries[:3]) + (", ..." if entries[3:] else "")
@@ -44,13 +44,13 @@ def read_stored(store: Object, origin: str) -> list[tuple[str, Object]]:
 
 
 def read_objects(files: Iterable[tuple[str, bytes]], budget: Budget) -> list[tuple[str, Object]]:
-    """Returns the objects in these named files, each after its place. Limits apply to the sum."""
+    """Returns each object in these named files with its location. Limits apply to the total."""
     objects: list[tuple[str, Object]] = []
     for origin, content in files:
         unpacked = _unpacked(content, origin, budget)
         documents = located_documents(unpacked, origin, budget, helm.without_pull_messages)
-        # An empty file is usually a step that failed, and accepting it would prune its objects.
-        # A file of comments is meant: Helm writes those for templates that are switched off.
+        # An empty file usually comes from a failed pipeline step, and accepting it would prune its
+        # objects. A file with only comments is valid: Helm writes those for disabled templates.
         if not documents and b"#" not in unpacked:
             raise BadInput(
                 f"{origin} is empty; if it should have no objects, remove it or put a comment in it"
@@ -114,7 +114,7 @@ def _objects(document: object, where: str) -> Iterator[tuple[str, Object]]:
 
 
 def _tidy(metadata: Object) -> None:
-    """Reads what a template left blank as Kubernetes does: as no field, or an empty string."""
+    """Normalizes blank metadata as Kubernetes does: to a missing field or an empty string."""
     if metadata.get("namespace") in (None, ""):
         metadata.pop("namespace", None)
     for field in ("labels", "annotations"):

@@ -2,11 +2,11 @@
 
 import gc
 
-# With the default of 700, a large fleet's snapshot and connections are walked again and again.
+# With the default of 700, a large fleet's snapshot and connections are scanned too often.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 
 
 def collect_less_often() -> None:
-    """Call once the modules are loaded. No collection looks at those again."""
+    """Call this after the imports. Objects that exist by then are never scanned again."""
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)

@@ -1,4 +1,4 @@
-"""Tells a large removal from an ordinary upgrade. `pack` and the hub use the same rule."""
+"""Detects a large removal in new manifests. `pack` and the hub use the same rule."""
 
 from collections.abc import Iterable, Mapping
 from enum import StrEnum

@@ -1,6 +1,6 @@
 """Builds values from libyaml's events, by kubectl's rules.
 
-PyYAML's loaders will not do. The one in Python is slow, and the one in C overflows the stack on
+PyYAML's loaders are unsuitable. The Python loader is slow, and the C loader overflows the stack on
 deep nesting. Neither limits what aliases expand to, and both merge keys differently from kubectl.
 """
 
@@ -34,7 +34,7 @@ class _Anchored:
 
 
 class YamlReader:
-    """Its errors never quote the text, which may be secret. `line` is where it has got to."""
+    """Errors never quote the text, which may be secret. `line` is the current line number."""
 
     def __init__(self, text: bytes, budget: Budget) -> None:
         self.line = 1
@@ -45,7 +45,7 @@ class YamlReader:
         self._size = 0
 
     def documents(self) -> Iterator[tuple[int, object]]:
-        """Yields each document after its first line. An alias shares its anchor's value."""
+        """Yields (line number, document) pairs. An alias shares its anchor's value."""
         try:
             self._parser = _Parser(self._text)
             while not isinstance(event := self._parser.get_event(), yaml.StreamEndEvent):
@@ -109,7 +109,7 @@ class YamlReader:
         return anchored.value
 
     def _mapping(self, depth: int) -> dict[str, Any]:
-        """The last of two equal keys wins, also if a merge brings it."""
+        """Reads a mapping. The last duplicate key wins, even if it comes from a `<<` merge."""
         mapping: dict[str, Any] = {}
         while not isinstance(event := self._next(), yaml.MappingEndEvent):
             key = self._node(event, depth)

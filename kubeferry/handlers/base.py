@@ -29,7 +29,7 @@ class Observation:
         return self.obj["metadata"]["resourceVersion"] if self.obj else ""
 
     def fingerprint_for(self, syncers: Iterable[FullSyncer]) -> str:
-        """The fingerprint, which also covers the status if one of these policies follows that."""
+        """Returns the fingerprint. It also covers the status if one of these policies uses it."""
         is_followed = any(self.key.gvr.type in syncer.declared.status_types for syncer in syncers)
         is_present = self.fingerprint != GONE
         return (
@@ -66,9 +66,9 @@ class EventHandler(ABC):
         return scope, version
 
     def list_after_gap(self, client: Client) -> tuple[Scope, str]:
-        """Like `list_all`, but takes every object as changed.
+        """Like `list_all`, but treats every object as changed.
 
-        While nothing watched it, the cluster may have been restored from a backup of etcd. Its
+        The cluster may have been restored from an etcd backup while it was not watched. Its
         generations and resourceVersions then repeat, with other content.
         """
         self.after_gap = True

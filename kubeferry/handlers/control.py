@@ -1,4 +1,4 @@
-"""Handles kubeferry's own objects. A change to one is logged for every process's snapshot."""
+"""Handles policies, RemoteClusters and credentials. Their changes update every snapshot."""
 
 from collections.abc import Iterable, Sequence
 
@@ -22,7 +22,8 @@ class KindHandler(_ControlHandler):
     def handle(self, observations: Sequence[Observation], lane: Lane) -> None:
         seen = [SeenSource(each.key, each.fingerprint) for each in observations]
         if self.after_gap and seen:
-            # A policy's revision goes by its generation, so its listing proves nothing either.
+            # A policy's revision depends on its generation, which repeats after an etcd restore. So
+            # its last listing cannot be trusted.
             self.services.changes.restart()
             self.services.statuses.drop_listings(*(each.key for each in seen))
         self.services.index.observe_sources(seen, Lane.LIVE, force=self.after_gap)

@@ -16,7 +16,7 @@ class CopyHandler(EventHandler):
     def __init__(
         self, services: Services, scope: Scope, targets: Sequence[Key] | None = None
     ) -> None:
-        """Pass `targets` if the scope selects only some copies: they are where those can be."""
+        """If the scope selects only some copies, pass their possible keys as `targets`."""
         super().__init__(services, scope)
         self._targets = targets
 
@@ -51,7 +51,7 @@ class CopyHandler(EventHandler):
         return UNKNOWN if self.after_gap and observation.obj else observation.fingerprint
 
     def _source(self, observation: Observation) -> Key | None:
-        """Returns the source in the copy's marks. kubeferry's own objects are never sources."""
+        """Returns the key in the copy's source annotation, unless that is a policy or cluster."""
         source = observation.obj and marks.source_key(observation.obj, observation.key.gvr.version)
         return source if source and not self.services.registry.kind_of(source) else None
 

@@ -1,7 +1,7 @@
 """Keeps a watch or worker process off a Redis database that another hub uses.
 
-The process starts its work only once its hub has the claim, and renews the claim while it runs.
-If it was away for so long that another hub took over, it stops.
+The process starts work only once its hub owns the database, and renews that ownership while it
+runs. It stops if another hub has taken over, as can happen after a long pause.
 """
 
 import logging
@@ -35,12 +35,12 @@ class DatabaseClaim:
             log.error("plug-in %s is not in use: %s", each.name, each.error)
         self._hub: Hub | None = None
         self._held: Owner | None = None
-        #: The other hub that this process last saw at work here.
+        #: The other hub that this process last saw using the database.
         self._other: Owner | None = None
         self._other_seen_at = 0.0
 
     def acquire(self, stopping: threading.Event) -> bool:
-        """Waits for the claim, and keeps it from then on. Returns False if `stopping` is set."""
+        """Waits to own the database, then keeps renewing. Returns False if `stopping` is set."""
         outage = Outage(log, "starting")
         while not stopping.is_set():
             watchdog.progress()
@@ -57,13 +57,13 @@ class DatabaseClaim:
         return False
 
     def renew(self) -> None:
-        """Takes or renews the claim, and raises DatabaseInUse if it is another hub's."""
+        """Takes or renews ownership. Raises DatabaseInUse if another hub owns the database."""
         if self._hub is None:
             # Ask Redis first, so that its outage is reported whatever state the hub is in.
             read_owner(self._store)
             self._hub = read_hub(self._snapshots.hub)
         hub, name = self._hub, self._hub.describe(self._snapshots.hub)
-        # A flush or an outage of Redis also ends the other hub's claim, so give it time to renew.
+        # A flush or a Redis outage also ends the other hub's ownership, so give it time to renew.
         waited = time.monotonic() - self._other_seen_at
         only_look = bool(self._other) and waited < self._store.lease_seconds / 2
         try:
@@ -92,12 +92,12 @@ class DatabaseClaim:
                         return
 
     def _keep_identifying(self, stopping: threading.Event) -> None:
-        """Has a thread of its own, so that a hub that hangs does not cost it the claim."""
+        """Runs in its own thread, so that a hanging hub does not delay the renewal."""
         while not stopping.wait(_IDENTIFY_SECONDS):
             self._notice_rebuilt_hub()
 
     def _notice_rebuilt_hub(self) -> bool:
-        """Returns whether the hub's address now leads to another cluster than the claim names."""
+        """Returns whether the hub's address now reaches a different cluster than before."""
         with suppress(KubeferryError):
             if self._held and cluster_id(self._snapshots.hub) != self._held.cluster:
                 self._hub = read_hub(self._snapshots.hub)

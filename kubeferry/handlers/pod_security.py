@@ -23,7 +23,7 @@ class PodSecurityHandler(EventHandler):
     def handle(self, observations: Sequence[Observation], lane: Lane) -> None:
         present = (each for each in observations if each.fingerprint != GONE)
         seen = {each.key: pod_security.labels(each.obj) for each in present}
-        # Sent before the labels are remembered, so that a failure to send is tried again.
+        # Send before recording the labels, so that a failed send is retried.
         if any(self._labels.get(key, labels) != labels for key, labels in seen.items()):
             self.services.store.send(RESYNC, {"gvr": str(NAMESPACES)})
         self._labels |= seen

@@ -30,7 +30,7 @@ class SecondaryHandler(EventHandler):
     def __init__(self, services: Services, scope: Scope) -> None:
         super().__init__(services, scope)
         self._last_seen: dict[Key, str] = {}
-        #: For policies' inputs: each object's fingerprint, which leaves out its status, and labels.
+        #: For objects that are policy inputs: the fingerprint without the status, and the labels.
         self._inputs: dict[Key, tuple[str, dict[str, str]]] = {}
 
     def list_all(self, client: Client) -> tuple[Scope, str]:

@@ -54,7 +54,7 @@ class SourceHandler(EventHandler):
     ) -> None:
         """With `force`, unchanged sources are enqueued too.
 
-        With `destination`, sources whose policies place nothing on that cluster are left out.
+        With `destination`, sources whose policies have no copies on that cluster are left out.
         """
         super().__init__(services, scope)
         self._force = force

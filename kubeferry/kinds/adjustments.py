@@ -25,7 +25,7 @@ def job(body: Object) -> None:
 
 
 def job_without_ttl(body: Object) -> None:
-    """With a time to live, the member would delete the finished copy and we would run it again."""
+    """Drops the TTL. Otherwise the member would delete the finished Job, and it would run again."""
     body["spec"].pop("ttlSecondsAfterFinished", None)
 
 
@@ -51,7 +51,7 @@ def pod(body: Object) -> None:
 
 
 def service_account(body: Object) -> None:
-    """Drops the references to the pull secret that OpenShift generates for each account."""
+    """Drops references to the pull secret that OpenShift generates for each ServiceAccount."""
     generated = f"{body['metadata']['name']}-dockercfg-?????"
     for field in ("imagePullSecrets", "secrets"):
         items = body.pop(field, ())

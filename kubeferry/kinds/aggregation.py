@@ -1,4 +1,4 @@
-"""Makes one status for a source out of those of its copies, in the form that tools wait on.
+"""Aggregates the statuses of a source's copies into one that kubectl, Helm and Flux can wait on.
 
 The result looks complete only if every copy is Healthy.
 """
@@ -22,7 +22,7 @@ class Member:
     cluster: str
     health: Health
     message: str
-    #: The copy has the source's present content, and its controller has observed that.
+    #: The copy has the source's current content, and its controller has observed that.
     is_current: bool
     #: The `fields` of its status, and its `spec.replicas` as `wanted`.
     status: Object
@@ -31,7 +31,7 @@ class Member:
 @dataclass(frozen=True)
 class Copies:
     members: Sequence[Member]
-    #: Each has a share of the source's replicas, and not all of them.
+    #: The source's replicas are divided among the copies.
     are_split: bool = False
 
     @property
@@ -63,7 +63,8 @@ class Aggregation:
 def generation(source: Object, copies: Copies, can_show_progress: bool = True) -> Object:
     """Returns `observedGeneration`, which advances once every copy has observed the content.
 
-    If the counters cannot show that a copy is still on its way, as with 0 replicas, it waits.
+    If the counters cannot show progress, as with 0 replicas, it also waits until the least healthy
+    copy is Healthy or Degraded.
     """
     is_due = can_show_progress or copies.worst.health in (Health.HEALTHY, Health.DEGRADED)
     if is_due and all(each.is_current for each in copies.members):
@@ -102,7 +103,7 @@ def _deployment(source: Object, copies: Copies) -> Object:
     healthy, message = copies.are_healthy, copies.message
     progress = {
         Health.HEALTHY: (True, "NewReplicaSetAvailable"),
-        # kubectl and Argo CD know a failure by this reason alone.
+        # kubectl and Argo CD detect a failure by this reason alone.
         Health.DEGRADED: (False, "ProgressDeadlineExceeded"),
     }.get(copies.worst.health, (True, "ReplicaSetUpdated"))
     availability = "MinimumReplicasAvailable" if healthy else "MinimumReplicasUnavailable"
@@ -131,7 +132,7 @@ def _daemonset(source: Object, copies: Copies) -> Object:
 
 
 def _job(source: Object, copies: Copies) -> Object:
-    """The API server lets a Job's counters only grow, and its end never change."""
+    """Aggregates Jobs. The API server forbids lowering a counter or changing a final condition."""
     before, worst = source.get("status") or {}, copies.worst
     if any(each["type"] in ("Complete", "Failed") for each in before.get("conditions", ())):
         return before
@@ -145,7 +146,7 @@ def _job(source: Object, copies: Copies) -> Object:
         ends, reason = ("SuccessCriteriaMet", "Complete"), "CompletionsReached"
         status["completionTime"] = max(each.status["completionTime"] for each in copies.members)
     else:
-        # There is no startTime yet, because Flux and Helm take a Job that has started as done.
+        # Leave out startTime, because Flux and Helm treat a started Job as done.
         return status | _without_zeros({"active": worst.status.get("active", 0)})
     started = min(each.status.get("startTime") or times.now() for each in copies.members)
     conditions = [condition(source, name, True, reason, copies.message) for name in ends]
@@ -153,7 +154,11 @@ def _job(source: Object, copies: Copies) -> Object:
 
 
 def _addresses(source: Object, copies: Copies) -> Object:
-    """The first addresses appear once all copies have one. One that fails later costs its own."""
+    """Aggregates load balancer addresses.
+
+    None is reported until every copy is healthy. After that, a copy that fails loses only its own
+    addresses.
+    """
     had_some = (source.get("status") or {}).get("loadBalancer", {}).get("ingress")
     found: list[Object] = []
     for member in copies.members if copies.are_healthy or had_some else ():

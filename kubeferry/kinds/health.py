@@ -1,4 +1,4 @@
-"""The built-in rules of health. Each takes a copy whose controller has observed its content."""
+"""The built-in health checks. Each takes a copy whose controller has observed its generation."""
 
 import orjson
 
@@ -26,7 +26,7 @@ def is_observed(obj: Object) -> bool:
 
 
 def by_convention(obj: Object, has_status: bool) -> CopyHealth:
-    """For a type without a rule of its own. `has_status`: it has the status subresource."""
+    """Checks the conventional conditions. `has_status` means the type has a status subresource."""
     if has_status and not _status(obj):
         return progressing("it has no status yet; if none will come, give it a health rule")
     if stalled := _condition(obj, "Stalled", "True"):
@@ -130,7 +130,7 @@ def hpa(obj: Object) -> CopyHealth:
     for each in conditions:
         is_blocking = each["type"] in ("AbleToScale", "ScalingActive") and each["status"] == "False"
         if is_blocking and each.get("reason") != "ScalingDisabled":
-            # A new autoscaler fails to get its target or its metrics for a while.
+            # A new HPA fails to get its target or its metrics for a while.
             may_pass = each.get("reason", "").startswith("FailedGet")
             return (progressing if may_pass else degraded)(_sentence(each))
     return HEALTHY if conditions else progressing("its controller has not reported yet")
@@ -156,7 +156,7 @@ def api_service(obj: Object) -> CopyHealth:
 
 
 def _once_observed(obj: Object) -> CopyHealth:
-    """For a kind whose controller always says which generation it has seen."""
+    """For kinds that always set observedGeneration: Healthy once that field is present."""
     has_reported = "observedGeneration" in _status(obj)
     return HEALTHY if has_reported else progressing("its controller has not reported yet")
 

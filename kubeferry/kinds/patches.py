@@ -142,7 +142,7 @@ def check_identity(before: Object, body: Object, except_for: Set[str] = frozense
 def fold_string_data(body: Object) -> None:
     """Moves a Secret's `stringData` into `data`.
 
-    The server never stores `stringData`, so a copy that had it would never look in step.
+    The server never stores `stringData`, so a copy that had it would never be in sync.
     """
     if not is_secret(body) or "stringData" not in body:
         return

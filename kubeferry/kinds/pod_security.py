@@ -19,7 +19,7 @@ def labels(namespace: Object | None) -> dict[str, str]:
 
 
 def without_members_own(wanted: Mapping[str, str], live: Object) -> dict[str, str]:
-    """Leaves out each label that someone else has set on the member. Its admin decides there."""
+    """Leaves out the labels that another manager set on the member. Its admin has priority."""
     others = [entry for entry in fieldsets.entries(live) if not fieldsets.is_ours(entry)]
     return {
         name: value

@@ -1,4 +1,4 @@
-"""Strips a source of what makes no sense on another cluster."""
+"""Strips a source of the fields that are specific to its own cluster."""
 
 import copy
 from collections.abc import Iterator
@@ -14,8 +14,8 @@ from kubeferry.kinds.rules import rules_for
 Path = tuple[str, ...]
 
 
-# Labels and annotations that are never copied. With them, a tool on the member would take the copy
-# for its own and prune it.
+# Labels and annotations that are never copied. With them, a tool on the member would treat the copy
+# as its own and prune it.
 _TRACKING_METADATA = (
     *marks.ALL,
     "kubectl.kubernetes.io/last-applied-configuration",
@@ -51,7 +51,7 @@ def portable(key: Key, source: Object) -> Object:
 
 
 def as_written(key: Key, manifest: Object) -> Object:
-    """Returns a manifest with all that its author chose, such as a PVC's volume."""
+    """Returns a manifest with all fields that its author set, such as a PVC's volumeName."""
     stripped = portable(key, manifest)
     # Only an object that was exported from a cluster has a UID. It has that cluster's fields too.
     if manifest["metadata"].get("uid"):
@@ -59,7 +59,7 @@ def as_written(key: Key, manifest: Object) -> Object:
     body = _content(key, manifest)
     if finalizers := manifest["metadata"].get("finalizers"):
         body["metadata"]["finalizers"] = finalizers
-    # A blank such as `clusterIP: ""` chooses nothing, and must not make a new revision.
+    # A blank such as `clusterIP: ""` is not a choice, and must not create a new revision.
     is_same = body == stripped or without_blanks(body) == without_blanks(stripped)
     return stripped if is_same else body
 

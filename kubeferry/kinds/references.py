@@ -49,7 +49,7 @@ _BY_TYPE = {
     INGRESSES.type: {"spec.tls.*.secretName": SECRETS},
     SERVICE_ACCOUNTS.type: {"imagePullSecrets.*.name": SECRETS},
 }
-# Every namespace has its own.
+# Kubernetes creates these in every namespace.
 _ALWAYS_THERE = {(SERVICE_ACCOUNTS, "default"), (CONFIGMAPS, "kube-root-ca.crt")}
 
 

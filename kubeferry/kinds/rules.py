@@ -1,4 +1,4 @@
-"""The one table of what differs from kind to kind. It holds in every mode."""
+"""The table of per-kind rules. It applies in every mode."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -26,31 +26,32 @@ class Rules:
     drop_metadata: tuple[str, ...] = ()
     #: Makes, in place, any further change that depends on the object's content.
     adjust: Callable[[Object], None] = lambda _: None
-    #: Drops, in place, what no copy can keep, whoever wrote it.
+    #: Drops, in place, the fields that no copy may have, even if a manifest sets them.
     adjust_always: Callable[[Object], None] = lambda _: None
     #: JSON pointers to fields that are left to the member once the copy exists.
     retained_fields: tuple[str, ...] = ()
-    #: Those of them that tie the object to its data. A manifest that sets one is held to it.
+    #: The retained fields that bind the object to its data. If a manifest sets one, the copy must
+    #: match it.
     binding: tuple[str, ...] = ()
     #: Given a manifest, pointers to its immutable fields that the API server adds to at creation.
     completed_fields: Callable[[Object], tuple[str, ...]] = lambda _: ()
     #: Fields that each cluster's own controller may fill in. A member's value then stays.
     injected: tuple[str, ...] = ()
-    #: Fields and values that a chart ships for its own controller to replace, as it does a blank.
+    #: Placeholder values that a chart ships for its own controller to replace.
     placeholders: tuple[tuple[str, object], ...] = ()
     #: Fields in which a member's controller may replace any value, until the source's changes.
     starting_values: tuple[str, ...] = ()
-    #: An empty value says something, such as "deny all", so no controller may fill it in.
+    #: Empty values have a meaning, such as "deny all", so no controller may fill them in.
     blanks_are_meant: bool = False
     #: Whether an HPA can set its `spec.replicas`. For a custom type, the CRD says so.
     scales: bool = False
-    #: A top-level list of named items, to which a member's controller may add. Its items stay.
+    #: A top-level list of named items. Items that a member's controller adds to it are kept.
     shared_list: str = ""
     #: Which objects of this type belong to their cluster, and are never copied.
     cluster_local: Callable[[Key, Object], bool] = lambda *_: False
-    #: Whether a manifest of such an object only asks the member to make its own.
+    #: Whether a manifest only asks the member to generate the object, as for a token Secret.
     is_request: Callable[[Key, Object], bool] = lambda *_: False
-    #: Whether each cluster makes an object like this copy, so that the member's own will do.
+    #: Whether every cluster creates such an object itself, so an existing one is not a conflict.
     is_standard: Callable[[Object], bool] = lambda _: False
     #: The objects from which a controller may have made this one, without an owner reference.
     unlisted_parents: Callable[[Key], Iterable[Key]] = lambda _: ()
@@ -58,22 +59,22 @@ class Rules:
     pod_spec: str = ""
     #: Deleting such an object destroys data beyond the object itself.
     holds_data: bool = False
-    #: When the object is recreated, what it owns stays, for the new object to adopt.
+    #: When the object is recreated, its dependants are orphaned for the new object to adopt.
     keeps_dependants: bool = False
-    #: Whether a deleted object went because its time to live had passed. It gets only metadata.
+    #: Given a deleted object's metadata, whether it was deleted because its TTL expired.
     has_expired: Callable[[Object], bool] = lambda _: False
-    #: Whether the object has work under way that ends by itself.
+    #: Whether the object is running work that will finish, as a Job does.
     is_running: Callable[[Object], bool] = lambda _: False
-    #: Judges a copy whose controller has observed its content. Unset: Kubernetes' own kinds are
-    #: always Healthy, and other types go by their conditions.
+    #: The health check. If unset, built-in kinds are always Healthy, and custom kinds are checked
+    #: by their conditions.
     health: Callable[[Object], CopyHealth] | None = None
     #: How the copies' statuses combine. Unset: the least healthy copy's status is taken.
     aggregation: Aggregation | None = None
-    #: It steers requests for other objects, so it is created after them and deleted before them.
+    #: The object intercepts API requests, so it is created last and deleted first.
     comes_last: bool = False
     #: JSON pointers to fields that a rollback leaves as they are, because data depends on them.
     kept_on_rollback: tuple[str, ...] = ()
-    #: Given the copy that a Reflection would make, returns the one to make, or None for none.
+    #: Adjusts a Reflection's copy. Returns None to skip the object.
     reflect: Callable[[Object], Object | None] = lambda body: body
     #: A Reflection orphans an unwanted copy, instead of deleting it.
     orphan_reflected: bool = False
@@ -108,7 +109,7 @@ def _is_openshift_binding(body: Object) -> bool:
 
 
 def _statefulsets_of(pvc: Key) -> Iterator[Key]:
-    """A StatefulSet's pvc is named TEMPLATE-STATEFULSET-ORDINAL, and both may have dashes."""
+    """Yields possible owners of a PVC named TEMPLATE-STATEFULSET-ORDINAL. Both may have dashes."""
     *words, ordinal = pvc.name.split("-")
     for start in range(1, len(words)) if ordinal.isdigit() else ():
         yield replace(pvc, gvr=_STATEFULSETS, name="-".join(words[start:]))
@@ -288,7 +289,7 @@ RULES: dict[str, Rules] = {
     "clusterroles.rbac.authorization.k8s.io": Rules(adjust_always=adjustments.cluster_role),
     "customresourcedefinitions.apiextensions.k8s.io": Rules(
         injected=("spec.conversion.webhook.clientConfig.caBundle",),
-        # Helm does not template `crds/`, so operators put in their own Service at start-up.
+        # Helm does not template `crds/`, so operators set their own Service at start-up.
         starting_values=("spec.conversion",),
         holds_data=True,
         health=health.definition,

@@ -41,7 +41,7 @@ class AsyncClient:
     async def watch(
         self, scope: Scope, version: str, seconds: int
     ) -> AsyncIterator[AsyncIterator[list[Event]]]:
-        """Gives the events in batches, each of all that arrived while the last was handled."""
+        """Yields batches of events. A batch has all that arrived while the last one was handled."""
         request = watch_request(scope, version, seconds)
         with closing(await self._start(request, seconds + self._client.timeout)) as exchange:
             if (status := await exchange.status()) != 200:

@@ -1,4 +1,4 @@
-"""Who a request is from: a kubeconfig user's token, certificate and impersonation."""
+"""Authenticates requests with a kubeconfig user's token, certificate and impersonation."""
 
 import base64
 import time
@@ -24,7 +24,7 @@ _PROVIDERS = ("oidc", "gcp")
 
 
 class Authentication:
-    """Making one checks the fields, but reads no file and runs no plugin."""
+    """The constructor validates the fields, but reads no file and runs no plugin."""
 
     def __init__(self, kubeconfig: Kubeconfig, is_tls: bool) -> None:
         self.impersonation = tuple(_impersonation(kubeconfig.user))
@@ -59,7 +59,8 @@ class _TokenFile:
         self._last = fixed
 
     def __call__(self, _attended: bool) -> Credentials:
-        # A read that hangs fails every later request, and only a restart ends it.
+        # A hanging read would fail every later request, so let the liveness probe restart the
+        # process.
         watched = watchdog.expect_progress("reading tokenFile", is_local=True)
         # The last token is kept if the file is missing or empty, as it can be during a rotation.
         with watched, suppress(BadInput, UnicodeError):

@@ -127,7 +127,7 @@ class Client:
         return items, not reply["metadata"].get("continue")
 
     def search(self, scope: Scope, labels: str, as_table: bool) -> Iterator[Object]:
-        """Yields the server's pages as they are. `labels` is a selector as kubectl takes it."""
+        """Yields the server's pages unchanged. `labels` uses kubectl's selector syntax."""
         query = filters_of(scope) | {"labelSelector": labels, "limit": _LARGEST_PAGE}
         headers = {"Accept": _ACCEPT_TABLE} if as_table else {}
         about = Key(scope.cluster, scope.gvr, scope.namespace, "")
@@ -196,7 +196,7 @@ class Client:
         grace_seconds: int | None = None,
         propagation: str = "Background",
     ) -> None:
-        # Always named, because the default for some kinds, such as Jobs, is to orphan their Pods.
+        # Always set the policy, because some kinds, such as Jobs, orphan their Pods by default.
         options: Object = {"preconditions": precondition, "propagationPolicy": propagation}
         if grace_seconds is not None:
             options["gracePeriodSeconds"] = grace_seconds

@@ -1,4 +1,4 @@
-"""Credentials that expire, and their renewal by one thread for all that need them."""
+"""Caches credentials that expire. One thread renews them on behalf of all callers."""
 
 import math
 import re
@@ -15,7 +15,7 @@ _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 
 
 class CredentialsFailed(Exception):
-    """No credentials could be had this time. Its text names the plugin or provider."""
+    """Fetching credentials failed. The message names the plugin or provider."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,7 +36,7 @@ def header(name: str, value: object, origin: str) -> bytes:
 
 
 class Renewing:
-    """Keeps what `fetch` returns until it expires. A failure is not kept.
+    """Caches what `fetch` returns until it expires. Failures are not cached.
 
     `fetch` runs in a thread of its own, so each caller waits only until its own deadline, and a
     slow result still serves the next caller. The exception is a command at a terminal, where a

@@ -1,4 +1,4 @@
-"""How to reach one API server: its address, proxy and TLS as libcurl options, and what failed."""
+"""Turns one API server's address, proxy and TLS into libcurl options, and explains its errors."""
 
 import os
 import re
@@ -39,7 +39,7 @@ class Endpoint:
         self.proxy = proxy = choose_proxy(server, cluster.get("proxy-url") or "")
         #: What comes before a request's path.
         self.url = server.geturl().rstrip("/")
-        # Without "Expect:", libcurl waits for the server's consent before it sends a large body.
+        # Without "Expect:", libcurl waits for 100 Continue before it sends a large body.
         self.headers = [b"Expect:"]
         self._has_https_proxy = bool(proxy and proxy.url.startswith("https:"))
         self._options = _COMMON | tls.trust_options(cluster, self._has_https_proxy)
@@ -68,7 +68,7 @@ class Endpoint:
         return options
 
     def cause(self, curl: pycurl.Curl, code: int, detail: str) -> str:
-        """Describes a fault in words that do not vary between retries, so status is not rewritten.
+        """Describes an error in words that do not vary between retries, to avoid status writes.
 
         Raises BadField if the fault is in the kubeconfig.
         """
@@ -110,7 +110,8 @@ class Endpoint:
 
 def _parse_server(kubeconfig: Kubeconfig) -> SplitResult:
     text = kubeconfig.server
-    # kubectl takes a bare HOST:PORT for plain HTTP. Credentials are not sent there by a slip.
+    # kubectl treats a bare HOST:PORT as plain HTTP. Allow that only without credentials, in case
+    # the scheme was forgotten.
     if "://" not in text and not kubeconfig.user:
         text = f"http://{text}"
     with suppress(ValueError):

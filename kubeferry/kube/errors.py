@@ -13,7 +13,7 @@ class KubeError(KubeferryError):
 
 
 class Unreachable(KubeError):
-    """No answer came. A write may or may not have happened."""
+    """No response arrived. A write may or may not have been applied."""
 
     reason = "Unreachable"
 

@@ -25,7 +25,7 @@ from kubeferry.kube.errors import BadField
 from kubeferry.kube.kubeconfig import Kubeconfig
 from kubeferry.telemetry.redaction import mask
 
-#: A plugin that nobody attends is killed after this long.
+#: A plugin that runs without a terminal is killed after this long.
 _LONGEST_SECONDS = 60
 _EXPIRY = "expirationTimestamp"
 _EXTENSION = "client.authentication.k8s.io/exec"
@@ -39,7 +39,7 @@ _running: set[subprocess.Popen[bytes]] = set()
 
 
 def shared_plugin(kubeconfig: Kubeconfig) -> Renewing:
-    """Returns the plugin's credentials. Clients of one kubeconfig share them, and so one login."""
+    """Returns the plugin's credentials. Clients of one kubeconfig share them, to log in once."""
     plugin = _Plugin(kubeconfig.user["exec"], kubeconfig.cluster)
     key = repr((kubeconfig.user["exec"], kubeconfig.cluster, kubeconfig.is_stored))
     with _sharing:

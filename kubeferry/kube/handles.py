@@ -22,7 +22,7 @@ _FILES_FOR_EACH_IDLE = 8
 
 
 class Handle:
-    """Is loaded with a request, and then run: by `curl.perform()`, or on a multi handle."""
+    """A libcurl handle. Load a request, then run it with `curl.perform()` or on a multi handle."""
 
     def __init__(self, options: Options) -> None:
         self.curl = curl = pycurl.Curl()
@@ -72,7 +72,7 @@ class Handle:
         return data
 
     def response(self) -> HttpResponse:
-        """Returns the finished response, and lets go of both bodies."""
+        """Returns the finished response, and frees both bodies."""
         self.curl.setopt(pycurl.POSTFIELDS, b"")
         retry_after = self.curl.getinfo(pycurl.RETRY_AFTER)
         return HttpResponse(self.status, self.take(), retry_after, self.location)
@@ -82,7 +82,7 @@ class Handle:
 
 
 class _SendOnce:
-    """Is asked before each sending of a request, and refuses to repeat a write.
+    """A libcurl callback that runs before each send, and refuses to resend a write.
 
     If a reused connection closes without an answer, libcurl silently sends the request again. The
     server may have executed the first one.
@@ -107,7 +107,7 @@ class Pool:
         self._by_key: dict[Hashable, list[Handle]] = {}
 
     def take(self, key: Hashable) -> Handle | None:
-        """Returns the handle that was used last, so that those not needed grow old."""
+        """Returns the most recently used handle, so that surplus handles expire."""
         with self._lock:
             handles = self._by_key.get(key)
             if handles and time.monotonic() < self._idle[handles[-1]][1]:

@@ -29,7 +29,7 @@ class LogOptions:
 
 
 def read_lines(stream: Stream, options: LogOptions, timeout: float) -> Iterator[list[str]]:
-    """Yields the lines that arrived together. `timeout` limits each silence, unless following."""
+    """Yields batches of lines. `timeout` limits each wait for data, unless following."""
     rest, silence = b"", _SILENCE_SECONDS if options.follow else timeout
     stream.allow(silence)
     try:
@@ -42,7 +42,7 @@ def read_lines(stream: Stream, options: LogOptions, timeout: float) -> Iterator[
                 if lines:
                     yield list(map(_decoded, lines))
     except Exception:
-        # The last words before a break may be the ones that matter.
+        # Yield the unfinished line too, because it may explain the failure.
         yield from _unfinished(rest)
         raise
     yield from _unfinished(rest)

@@ -90,12 +90,12 @@ class Exchange:
         if not self._transfer.done():
             self._multi.remove_handle(self._handle.curl)
         elif not self._transfer.cancelled():
-            # Taking a fault that nobody has asked for keeps asyncio from logging it.
+            # Retrieve the exception, so that asyncio does not log it as unhandled.
             self._transfer.exception()
         self._handle.close()
 
     async def _wait(self, condition: Callable[[], bool]) -> None:
-        """Returns once the condition holds or the response is complete. Raises its fault."""
+        """Waits until the condition holds or the response is complete. Raises if it failed."""
         loop = asyncio.get_running_loop()
         while not condition():
             if self._transfer.done():

@@ -14,7 +14,7 @@ _MOST_IN_A_ROW = 10
 
 
 class NotFollowed(Exception):
-    """Its text says why. It quotes no path or query, which may hold a token."""
+    """The message gives the reason. It quotes no path or query, which may contain a token."""
 
     def __init__(self, status: int, why: str) -> None:
         super().__init__(why)
@@ -37,7 +37,7 @@ def follow(request: HttpRequest, status: int, location: str, home: Endpoint) -> 
         )
     if home.is_tls and url.scheme != "https":
         raise NotFollowed(status, f"a redirect to {address}, which has no TLS")
-    # The other statuses ask for a GET, and its success would be taken for the write's.
+    # The other statuses redirect to a GET, whose success would be mistaken for the write's.
     if request.method != "GET" and status not in _KEEP_THE_METHOD:
         raise NotFollowed(status, f"a redirect that cannot repeat a {request.method}")
     # Without its query, a dry run would be a real write.

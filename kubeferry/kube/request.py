@@ -1,4 +1,4 @@
-"""Requests and responses as values, apart from the cluster and from how they are sent."""
+"""HTTP requests and responses as plain values, independent of how they are sent."""
 
 import re
 from collections.abc import Mapping
@@ -65,7 +65,7 @@ def encode_as_yaml(body: object) -> bytes:
     data = nesting.dumps(body)
     if not data.isascii() or b"\x7f" in data:
         data = _SPECIAL_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", data.decode()).encode()
-    # Most bodies are cleared by this test, which is far cheaper than visiting each string.
+    # This cheap test rules out most bodies without visiting each string.
     if len(data) >= _LONG_KEY and max(map(len, _END_OF_KEY.split(data))) >= _LONG_KEY:
         data = _STRING.sub(_mark_if_long_key, data)
     return data

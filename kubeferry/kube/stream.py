@@ -79,7 +79,7 @@ class StreamHandle(Handle):
 
 
 class Stream:
-    """Making one sends the request, and waits for the status. Any status but 200 is read whole.
+    """The constructor sends the request and waits for the status. A non-200 body is read in full.
 
     `timeout` counts only the time spent waiting for the server, so a slow reader is not cut off.
     `release` gets the handle back after a complete response. `explain` describes a fault.
@@ -98,7 +98,7 @@ class Stream:
         self._explain = explain
         self._is_over = self._is_interrupted = False
         self._ending = threading.Lock()
-        #: Its data is the part of the body that `chunks` has yet to yield when the response ends.
+        #: Once the response ends, `response.data` is the part that `chunks` has not yielded yet.
         self.response = HttpResponse(200, b"")
         handle.multi.add_handle(handle.curl)
         while not self._is_over and handle.status != 200:
@@ -128,7 +128,7 @@ class Stream:
             self._abandon()
 
     def allow(self, seconds: float) -> None:
-        """Sets anew how long the server may still be waited for."""
+        """Resets the remaining timeout."""
         self._seconds_left = seconds
 
     def interrupt(self) -> None:

@@ -5,9 +5,9 @@ import time
 
 from kubeferry.telemetry import watchdog
 
-# One request may wait this many times its deadline, in all.
+# The total wait of one request, as a multiple of its timeout.
 _DEADLINES_TO_WAIT = 6
-# A server that keeps failing is not waited for as long as a busy one.
+# A 5xx is retried at most this often. A 429 is limited only by the total wait.
 _MOST_FAILURES = 10
 
 _waits = True

@@ -28,7 +28,7 @@ def trust_options(cluster: Object, has_https_proxy: bool) -> Options:
     system = ssl.get_default_verify_paths()
     options: Options
     if authority:
-        # The cluster's authority is trusted instead of the system's, not as well.
+        # Trust only the cluster's CA, and not the system's.
         options = {pycurl.CAINFO: None, pycurl.CAPATH: None, pycurl.CAINFO_BLOB: authority}
     elif system.cafile or system.capath:
         bundle = _bundle_if_needed(system.cafile, system.capath)
@@ -69,10 +69,10 @@ def pem(section: Object, name: str, label: bytes) -> bytes:
 
 @cache
 def _bundle_if_needed(bundle: str | None, folder: str | None) -> str | None:
-    """Returns the system's bundle of authorities, unless its folder has them all.
+    """Returns the system's CA bundle, or None if the CA directory has all of its certificates.
 
-    OpenSSL parses a whole bundle for each connection, and keeps it in memory. From a folder it
-    reads only the authority that it needs.
+    OpenSSL parses a whole bundle for each connection, and keeps it in memory. From a directory it
+    reads only the CA that it needs.
     """
     if bundle and folder:
         with suppress(OSError):

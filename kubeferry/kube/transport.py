@@ -30,7 +30,7 @@ _Attempt = Callable[[Endpoint, HttpRequest, Credentials, float], _Answer]
 
 
 class Transport:
-    """Making one opens nothing. It keeps at most `connections` idle, and any number in use."""
+    """Connects on first use. It keeps at most `connections` idle, and any number in use."""
 
     def __init__(self, kubeconfig: Kubeconfig, name: str, connections: int) -> None:
         self._kubeconfig = kubeconfig
@@ -164,7 +164,7 @@ class Transport:
         credentials: Credentials,
         timeout: float | None,
     ) -> None:
-        """Readies a handle to send the request. Sends nothing."""
+        """Loads the request into a handle, without sending it."""
         headers = [f"{name}: {value}".encode() for name, value in request.headers.items()]
         headers += (*endpoint.headers, *self._authentication.impersonation)
         if credentials.header:
@@ -207,7 +207,7 @@ class Transport:
     ) -> Exchange:
         handle, status = Handle(endpoint.options(credentials.certificate)), 0
         self._load(endpoint, handle, request, credentials, None)
-        # A multi handle's idle connections cannot be closed after a fault, so they are avoided.
+        # A multi handle's idle connections cannot be closed, so do not reuse them after an error.
         handle.curl.setopt(pycurl.FRESH_CONNECT, time.monotonic() < self._failed_at + IDLE_SECONDS)
         exchange = over.start(
             handle, timeout, partial(self._explain, endpoint, credentials, handle)
@@ -260,7 +260,7 @@ class Transport:
         return UnusableKubeconfig(f"the kubeconfig of {self._name} is unusable: {error}")
 
     def _count(self, request: HttpRequest, status: int) -> None:
-        """Reports one attempt to the metrics and the watchdog. A status of 0 means no answer."""
+        """Reports one attempt to the metrics and the watchdog. A status of 0 means no response."""
         metrics.API_REQUESTS.labels(self._cluster, request.method, status or "none").inc()
         watchdog.progress()
         if self._cluster == HUB and not status:

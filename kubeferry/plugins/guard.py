@@ -1,4 +1,4 @@
-"""Runs a plug-in's syncer so that its faults cost only its own policy, and delete nothing."""
+"""Wraps a plug-in's syncer, so that its errors affect only its own policy and delete nothing."""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
@@ -87,7 +87,7 @@ class GuardedSyncer(FullSyncer):
             return [PlanFailed(error.reason, str(error))]
 
     def targets(self, key: Key, cluster: str) -> Iterable[Key]:
-        # An object that is at no target is not taken for a copy, so it stays.
+        # Without targets, no object counts as a copy, so nothing is deleted.
         with suppress(KubeferryError), self._blaming("targets"):
             return (
                 [replace(each) for each in self._inner.targets(key, cluster)] if self._inner else ()

@@ -29,7 +29,7 @@ def load(built_in: Sequence[Mode]) -> tuple[list[Mode], list[Plugin]]:
 
 
 def _find(group: str) -> list[EntryPoint]:
-    """They are sorted, so that every process settles a clash in the same way."""
+    """Returns the entry points sorted, so that every process resolves conflicts in the same way."""
     return sorted(entry_points(group=group), key=lambda each: (each.name, each.value))
 
 

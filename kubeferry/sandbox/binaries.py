@@ -22,7 +22,7 @@ PACKAGES = (
 )
 #: Only the chart's tests run these, so they are fetched separately.
 CHART_PACKAGES = ("kubernetes-helm==4.2.0", "prometheus==2.34.0")
-#: Only the queue's tests run this. It cannot share a folder with redis-server.
+#: Only the queue's tests run this. It cannot share a directory with redis-server.
 VALKEY_PACKAGES = ("valkey-server==9.1.0",)
 #: Only the tests of a tenant's DNS run this.
 DNS_PACKAGES = ("coredns==1.8.4",)

@@ -24,7 +24,7 @@ def write_key(path: Path) -> ec.EllipticCurvePrivateKey:
 
 
 def write_certificate(path: Path, key: ec.EllipticCurvePrivateKey) -> None:
-    """A self-signed certificate for loopback. Clients trust it as its own authority."""
+    """Writes a self-signed certificate for loopback. Clients use it as the CA."""
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "kubeferry-sandbox")])
     addresses = [x509.IPAddress(ipaddress.ip_address(LOOPBACK)), x509.DNSName("localhost")]
     now = datetime.now(UTC)

@@ -1,4 +1,4 @@
-"""One etcd of a sandbox, with the steps by which an admin backs it up and restores it."""
+"""One etcd of a sandbox, with snapshot and restore."""
 
 import shutil
 import signal
@@ -34,7 +34,7 @@ class Etcd:
         self._control("snapshot", "save", f"{self._data}.snapshot")
 
     def restore(self) -> None:
-        """Goes back to the snapshot. The revision goes back too, so resource versions repeat."""
+        """Restores the snapshot. The etcd revision is restored too, so resourceVersions repeat."""
         self._processes.stop(self._name, how=signal.SIGKILL)
         shutil.rmtree(self._data)
         self._control("snapshot", "restore", f"{self._data}.snapshot", *self._member_flags())

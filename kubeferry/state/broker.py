@@ -27,7 +27,7 @@ class _Connection(Connection):
 
 
 class _App(Celery):  # type: ignore[misc]
-    """Connects to the configured broker, where Celery would prefer CELERY_BROKER_URL and its like.
+    """Connects to the configured broker, and ignores CELERY_BROKER_URL and similar variables.
 
     Those variables may be exported for another app, whose tasks a worker would take and discard.
     """
@@ -41,7 +41,7 @@ class _App(Celery):  # type: ignore[misc]
 
 
 def create_app(settings: Settings) -> Celery:
-    # Naming the loader and the configuration leaves neither to a CELERY_* variable.
+    # Set the loader and configuration explicitly, so that no CELERY_* variable overrides them.
     app = _App("kubeferry", loader="app", include=["workers.tasks"])
     app.own_broker_url = _url(settings)
     app.config_from_object(_configuration(settings))

@@ -17,7 +17,7 @@ from kubeferry.core.keys import Key, Object
 from kubeferry.state.broker import PREFIX
 from kubeferry.state.status.outcomes import decode_outcome
 
-#: Stands in place of a cluster's name for whatever concerns the key as a whole.
+#: Used instead of a cluster name for state that concerns the whole key.
 WHOLE_KEY = "*"
 
 
@@ -57,7 +57,7 @@ class KeyState:
 
     @property
     def clusters(self) -> set[str]:
-        """Every cluster of which something is remembered."""
+        """The clusters that have any state for this key."""
         return self._dests.keys() - {WHOLE_KEY}
 
     @cached_property
@@ -117,7 +117,7 @@ class KeyState:
         }
 
     def issue(self, dest: str) -> Outcome | None:
-        """The last outcome there, unless it was in step."""
+        """The last outcome there, unless it was in sync."""
         outcomes = self.outcomes(dest).values()
         return next((each for each in outcomes if each.state is not State.SYNCED), None)
 

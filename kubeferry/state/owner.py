@@ -34,7 +34,7 @@ class DatabaseInUse(KubeferryError):
 def claim(
     store: Store, cluster: str, name: str, held: Owner | None = None, only_look: bool = False
 ) -> Owner:
-    """Claims the database for the hub in `cluster` if it may, and returns whose it is then.
+    """Tries to claim the database for the hub in `cluster`, and returns the resulting owner.
 
     `held` is the claim that this process last had. With `only_look`, a free database stays free.
     """

@@ -12,7 +12,7 @@ _LIFETIME_SECONDS = 3
 
 
 def announce(store: Store, names: Sequence[str]) -> None:
-    """Each process calls this more often than an entry expires."""
+    """Records this process's plug-ins. Call it again before the entry expires."""
     with store.session() as redis:
         now = redis.time()[0]
         writing = redis.pipeline().zremrangebyscore(_NAME, 0, now)
@@ -20,6 +20,6 @@ def announce(store: Store, names: Sequence[str]) -> None:
 
 
 def running(store: Store) -> list[list[str]]:
-    """Returns each different set."""
+    """Returns the distinct lists of plug-ins that running processes have loaded."""
     with store.session() as redis:
         return list(map(orjson.loads, redis.zrangebyscore(_NAME, redis.time()[0], "+inf")))

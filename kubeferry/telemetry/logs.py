@@ -1,6 +1,6 @@
 """Logging for the long-running processes.
 
-They log one line for each change or failure, and nothing at rest. Credentials are masked.
+They log one line for each change or failure, and nothing while idle. Credentials are masked.
 """
 
 import json

@@ -18,7 +18,7 @@ class Watchdog:
     """Reports its owner as stuck unless `beat` is called regularly, until `end` is called.
 
     `pauses` is how many seconds the owner may normally be idle between beats. An owner that
-    `is_local` waits for no server, so an outage does not excuse it.
+    `is_local` waits for no server, so an outage does not reset its watchdog.
     """
 
     def __init__(self, name: str, pauses: float = 0, is_local: bool = False) -> None:
@@ -52,7 +52,7 @@ def progress() -> None:
 
 
 def reset_all() -> None:
-    """Resets every watchdog. Call this when the hub or Redis does not answer.
+    """Resets every watchdog. Call this when the hub or Redis is unreachable.
 
     Threads pile up waiting for those two, and restarting the process would not help.
     """

@@ -1,6 +1,6 @@
-"""Reports on every policy that Redis is evicting keys, and starts afresh once that has stopped.
+"""Reports on every policy that Redis is evicting keys, and rebuilds the state once it stops.
 
-It runs in a thread of each worker and not as a task, because the queue is among what is damaged.
+This runs in a thread of each worker, not as a task, because eviction damages the queue too.
 """
 
 import logging

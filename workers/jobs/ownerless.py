@@ -31,7 +31,7 @@ _MOST_POLICIES = 100
 
 
 def ensure_planned(services: Services, cluster: Cluster, was_ready: bool) -> None:
-    """Called for a cluster that answers. It also restores the plan after Redis has lost it."""
+    """Schedules searches of a reachable cluster. This also restores a schedule that Redis lost."""
     if not cluster.ownerless and not was_ready:
         services.searches.request([cluster.name], Types.ALL)
     after = random.uniform(*_PERIOD_SECONDS) if cluster.ownerless else 0

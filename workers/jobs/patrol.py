@@ -57,7 +57,7 @@ def _listing(ref: str, scope: Scope) -> Iterator[None]:
 
 def _handlers(services: Services, snapshot: Snapshot, syncer: FullSyncer) -> Iterator[EventHandler]:
     origin, labels = syncer.declared.patrol_cluster, syncer.declared.patrol_labels
-    # Sources are listed without selectors. What a listing leaves out would be taken as deleted.
+    # List sources without selectors, because a source that is not listed counts as deleted.
     sources = [
         replace(scope, selector=None, fields="")
         for scope in syncer.declared.sources

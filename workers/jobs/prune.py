@@ -16,7 +16,7 @@ _PRUNED_SECONDS = 2
 
 
 def run(services: Services, snapshot: Snapshot, asked: ResyncArguments) -> tuple[int, list[str]]:
-    """Returns how many copies are to go, and what could not be listed."""
+    """Returns how many copies will be pruned, and what could not be listed."""
 
     def is_asked(copy: FoundCopy) -> bool:
         ends = (copy.source, copy.target)

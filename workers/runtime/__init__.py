@@ -12,6 +12,6 @@ Flow control has two aims: a live edit overtakes bulk work, and a slow cluster d
 | Bulk keys in one worker           | `batching.py` | goes back to the front of its flow       |
 | Jobs for one cluster              | `pools.py`    | is deferred until other jobs there end   |
 | Threads that read one cluster     | `reads.py`    | is deferred in the same way              |
-| A cluster that has not answered   | `timeouts.py` | is parked until the cluster answers      |
+| An unreachable cluster            | `timeouts.py` | is parked until a ping succeeds          |
 | Time that a key waits for a write | `fanout.py`   | goes on under a lease for that cluster   |
 """

@@ -22,8 +22,8 @@ log = logging.getLogger(__name__)
 NO_CAPACITY = "queued behind other work for this cluster"
 _BUSY = "queued behind an earlier write of this object"
 
-# A key stays locked until its first cluster answers, and then as long again for the others, within
-# these bounds. Waiting saves a round trip to Redis for each cluster, but delays the next edit.
+# A key stays locked until its first cluster responds, and then for the same time again, within
+# these bounds. Waiting saves a Redis round trip for each cluster, but delays the next edit.
 _LEAST_WAIT_SECONDS, _MOST_WAIT_SECONDS = 0.01, 0.25
 # Each further job adds this much. Jobs share one core, so a large batch needs longer.
 _WAIT_SECONDS_PER_JOB = 0.025
@@ -31,13 +31,13 @@ _WAIT_SECONDS_PER_JOB = 0.025
 
 @dataclass
 class Reconcile:
-    """One key's work, while it is under way."""
+    """One key's work, while it is running."""
 
     request: Request
     reports: list[Report]
     #: The jobs that are still running, by cluster.
     unfinished: dict[str, Future[Report]] = field(default_factory=dict)
-    #: Of those clusters, the ones that are worth waiting for, as they have not stalled.
+    #: The clusters in `unfinished` that have not stalled, and so are worth waiting for.
     responsive: set[str] = field(default_factory=set)
 
 
@@ -79,7 +79,7 @@ class Fanout:
             elif not job.needs_requests:
                 reconcile.reports.append(_call(request, job.cluster, job.run))
             elif job.cluster in request.backing_off:
-                # The report is dropped, so that the last failure and its backoff stand.
+                # The report is dropped, so that the last failure and its backoff are kept.
                 _skip(request, job, request.state.issue(job.cluster) or NOT_RECORDED)
             else:
                 runnable.append(job)

@@ -38,7 +38,7 @@ class LeaseRenewer:
             time.sleep(self._interval)
             with self._lock:
                 leases = list(self._users)
-            # A lease that cannot be renewed runs out, and its holder stops before the next write.
+            # A lease that cannot be renewed expires, and its holder stops before the next write.
             with suppress(KubeferryError):
                 if leases:
                     self._queue.renew(leases)

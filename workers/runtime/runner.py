@@ -33,7 +33,7 @@ _MOST_FINISHED = 200
 
 
 class Controller(Protocol):
-    """Made anew for each batch. The keys of a batch are all of one type."""
+    """Created for each batch. The keys of a batch are all of one type."""
 
     @property
     def subject(self) -> str:
@@ -120,7 +120,7 @@ class Runner:
         self._finishing.submit(self._finish)
 
     def _finish(self) -> None:
-        """Stores together all the reports that came while the last ones were being stored."""
+        """Stores, in one batch, the reports that arrived during the previous store."""
         count = min(len(self._finished), _MOST_FINISHED)
         batch = [self._finished.popleft() for _ in range(count)]
         try:

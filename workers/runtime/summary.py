@@ -1,4 +1,4 @@
-"""Says in one line what became of a batch. It is the task's result, which Flower shows."""
+"""Summarizes a batch in one line. This is the task's result, which Flower shows."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Remembers when each cluster last failed to answer this worker.
+"""Remembers when this worker last found each cluster unreachable.
 
 The queue learns of a time-out only when its key is released. Until then, this keeps the reads and
 jobs that were waiting behind it from timing out one after another.
@@ -15,5 +15,5 @@ class Timeouts:
         self._last[cluster] = time.monotonic()
 
     def since(self, cluster: str, start: float) -> bool:
-        """Whether the cluster has failed to answer since `start`, by the monotonic clock."""
+        """Whether the cluster has been unreachable since `start`, by the monotonic clock."""
         return self._last.get(cluster, start) > start

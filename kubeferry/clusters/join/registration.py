@@ -56,7 +56,10 @@ class Registration:
 
     @cached_property
     def is_peer(self) -> bool:
-        """Whether the cluster is a peer. After an interrupted unjoin, only the Secret tells."""
+        """Whether the cluster is a peer.
+
+        After an interrupted unjoin, this is read from the Secret.
+        """
         if self.cluster or not self.secret_is_ours:
             return bool(self.cluster and self.cluster.is_peer)
         return is_peer_namespace(self.stored_kubeconfig().namespace)
@@ -110,7 +113,8 @@ class Registration:
         secret = new_object(self._own_secret, "Secret", data=data)
         secret["metadata"]["annotations"] = annotations
         stored = self.hub.apply(self._own_secret, secret)
-        # An apply leaves what a renewal has patched in. These credentials must not be renewed.
+        # An apply keeps the annotation that a renewal patched in. Remove it, because these
+        # credentials must not be renewed.
         if credentials.RENEW_AFTER in marks.annotations(stored).keys() - annotations.keys():
             no_renewal = {"annotations": {credentials.RENEW_AFTER: None}}
             self.hub.patch(self._own_secret, {"metadata": no_renewal})
@@ -127,7 +131,7 @@ class Registration:
             self.store(stored, {**annotations, **renewal})
 
     def replace_token(self, admin: Client, account: Key) -> Object:
-        """Stores a new token for `account` in place of the present one, and returns its user."""
+        """Replaces the stored token with a new one for `account`. Returns the kubeconfig user."""
         assert self.cluster
         user, renew_after = credentials.issue_token(admin, account, self._settings)
         kubeconfig = replace(self.stored_kubeconfig(), user=user)
@@ -155,7 +159,7 @@ class Registration:
     def deregister(self, withdraw: bool, revoke: Callable[[], None] = lambda: None) -> None:
         """Deletes the RemoteCluster, and then calls `revoke`.
 
-        With `withdraw`, the finalizer stays until a worker has withdrawn the copies. Otherwise the
+        With `withdraw`, the finalizer stays until a worker has pruned the copies. Otherwise the
         finalizer is removed here, and the copies stay.
         """
         change = {"spec": {"deletionPolicy": "Delete" if withdraw else "Orphan"}}
@@ -190,7 +194,8 @@ class Registration:
             return False
         with suppress(KubeferryError):
             stored = credentials.stored_kubeconfig(secret, "kubeconfig", self._settings)
-            # Compare UIDs, because a server accepts a deleted account's token for a few seconds.
+            # Compare UIDs, because a server accepts a deleted ServiceAccount's token for a few
+            # seconds.
             if credentials.account_uid(stored) != (admin.get(account) or {})["metadata"]["uid"]:
                 return False
             # Try the token at the admin's address: the stored address may work only from the hub.

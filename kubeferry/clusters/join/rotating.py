@@ -1,4 +1,4 @@
-"""Gives a member or a tenant a new token, and revokes all earlier ones. It can be repeated."""
+"""Gives a member or a tenant a new token, and revokes all earlier tokens. Safe to repeat."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,8 +30,8 @@ def rotate(registration: Registration, kubeconfig: Kubeconfig | None, wait: Wait
     account = Account(admin, key, partial(ensure_identity, admin, hub_id))
     account.prepare(earlier)
     with repeatable():
-        # Recreate the account at once, so that syncing does not pause. A gap would not stop a
-        # thief, whose token may create accounts too.
+        # Recreate the ServiceAccount at once, so that syncing does not pause. Waiting would not
+        # stop an attacker, because a stolen token can create ServiceAccounts too.
         account.delete()
         account.ensure()
         new = registration.replace_token(admin, key)

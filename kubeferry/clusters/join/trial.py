@@ -1,4 +1,4 @@
-"""Tries credentials before `join` stores them, so that a join that succeeds also works."""
+"""Tests credentials before `join` stores them, so that a successful join also works."""
 
 import time
 
@@ -10,15 +10,15 @@ from kubeferry.kube.kubeconfig import Kubeconfig
 from kubeferry.telemetry.redaction import mask
 
 _PROBE_SECONDS = 3
-# An API server takes a moment to learn of a new account and its roles.
+# An API server takes a moment to learn of a new ServiceAccount and its roles.
 _PAUSES = (0.1, 0.4, 1, 2)
 
 
 def try_credentials(admin: Client, kubeconfig: Kubeconfig, is_issued: bool) -> None:
     """Raises unless `kubeconfig` leads to the admin's cluster, and is accepted there.
 
-    An address other than the admin's may work only from the hub, so it need not answer here.
-    `is_issued` says that the user is a ServiceAccount's token from `join`.
+    An address other than the admin's may work only from the hub, so it may be unreachable from
+    here. `is_issued` says that the user is a ServiceAccount's token from `join`.
     """
     name, server = admin.name, mask(kubeconfig.server)
     is_elsewhere = kubeconfig.server != admin.kubeconfig.server

@@ -1,4 +1,4 @@
-"""Removes a member's registration and what `join` made for it. It can be repeated."""
+"""Removes a member's registration and the objects that `join` created. Safe to repeat."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -54,7 +54,7 @@ def unjoin(
         and credentials.RENEW_AFTER in marks.annotations(secret)
     )
     needed = has_identity or request.withdraw
-    # A Lease that is left behind only makes the next hub wait, so it is no reason to fail.
+    # A leftover Lease only delays the next hub, so failing to delete it is not an error.
     connection = reach(registration, request if needed else replace(request, force=True))
     if request.withdraw:
         wait(lambda: delete_dependants(registration.hub, name))

@@ -1,4 +1,4 @@
-"""A peer's namespace, identity and roles on this hub."""
+"""A peer's namespace, ServiceAccount and roles on this hub."""
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -28,13 +28,13 @@ from kubeferry.core.keys import (
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import NamespaceTerminating, NotServed
 
-#: How long rights last after their direction has ended, so that copies can be withdrawn. There is a
-#: limit because the withdrawal may never finish.
+#: How long permissions remain after a direction is disabled, so that copies can be pruned. The time
+#: is limited because pruning may never finish.
 WITHDRAWAL_GRACE = timedelta(seconds=60)
 
-#: Annotates a peer's namespace while its account must not exist, with when that began.
+#: On a peer's namespace: since when workers must not recreate its ServiceAccount.
 _LOCKED_SINCE = f"{marks.DOMAIN}/locked-since"
-#: A lock ends by itself, because the command that set it may have been cut short.
+#: A lock expires, because the command that set it may have been interrupted.
 _LOCK_SECONDS = 60
 
 _BASIC, _INCOMING, _OUTGOING = "kubeferry-basic", "kubeferry-incoming", "kubeferry-outgoing"
@@ -43,7 +43,7 @@ _BASIC, _INCOMING, _OUTGOING = "kubeferry-basic", "kubeferry-incoming", "kubefer
 def exchanged_types(
     hub: Client, policies: Iterable[Policy], name: str, labels: dict[str, str]
 ) -> set[GVR]:
-    """Returns the types of the Replications that select this peer, less those barred to peers."""
+    """Returns the types that Replications may exchange with this peer."""
     types: set[GVR] = set()
     for policy in policies:
         if policy.kind.peer_types and not policy.terminating:
@@ -74,11 +74,11 @@ class PeerAccess:
         self._grant(self._role(_BASIC), levels.renewing())
 
     def lock(self) -> None:
-        """Keeps the workers from creating the account again for a while, once it is deleted."""
+        """Temporarily stops workers from recreating the ServiceAccount."""
         self._hub.patch(self.namespace, {"metadata": {"annotations": {_LOCKED_SINCE: _now()}}})
 
     def unlock(self) -> None:
-        """Ends any lock, and ensures the identity."""
+        """Removes the lock, and restores the ServiceAccount and its basic roles."""
         namespace = self._hub.get(self.namespace)
         if namespace and _LOCKED_SINCE in marks.annotations(namespace):
             self._hub.patch(self.namespace, {"metadata": {"annotations": {_LOCKED_SINCE: None}}})
@@ -87,7 +87,7 @@ class PeerAccess:
     def set_outgoing(self, types: Collection[GVR], widen: bool = True) -> None:
         """Lets the peer read these types and write their status.
 
-        With `widen` false, rights may be taken away but none are added.
+        With `widen` false, permissions can only be removed.
         """
         key = self._role(_OUTGOING)
         role = None if widen else self._hub.get(key)
@@ -113,8 +113,8 @@ class PeerAccess:
     def set_incoming(self, types: Collection[GVR] | None, widen: bool = True) -> bool:
         """Lets the peer write these types, or ends the incoming direction if `types` is None.
 
-        With `widen` false, rights may be taken away but none are added. Returns whether the peer is
-        still given time to withdraw its copies of types that it may no longer write.
+        With `widen` false, permissions can only be removed. Returns whether the peer is still in
+        its grace period for pruning its copies of types that it may no longer write.
         """
         key = self._role(_INCOMING)
         role = self._hub.get(key) or {"metadata": {}}
@@ -131,7 +131,7 @@ class PeerAccess:
         return bool(in_grace)
 
     def revoke(self) -> None:
-        """Deletes the peer's roles and account. The namespace stays, with any users' objects."""
+        """Deletes the peer's roles and ServiceAccount. The namespace and its objects are kept."""
         for role in (*map(self._role, (_INCOMING, _OUTGOING, _BASIC)), self._cluster_role):
             self._grant(role, [])
         self._hub.delete_if_present(self.account)
@@ -167,7 +167,7 @@ def _among(types: Iterable[GVR], role: Object, verb: str) -> list[GVR]:
 
 def _is_locked(namespace: Object) -> bool:
     seconds = times.seconds_since(marks.annotations(namespace).get(_LOCKED_SINCE, ""))
-    # The time may lie ahead, since it comes from the clock of the user's machine.
+    # The time may be in the future, because it comes from the clock of the user's machine.
     return seconds is not None and abs(seconds) < _LOCK_SECONDS
 
 

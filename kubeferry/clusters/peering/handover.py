@@ -1,7 +1,8 @@
 """Gives a peer a new token after its ServiceAccount on this hub has been recreated.
 
-Recreating the account invalidates the peer's token, so the peer cannot ask for a new one. This hub
-therefore leaves one in a ConfigMap on the peer, encrypted with a key that `join` gave to both.
+Recreating the ServiceAccount invalidates the peer's token, so the peer cannot ask for a new one.
+This hub therefore leaves one in a ConfigMap on the peer, encrypted with a key that `join` gave to
+both.
 """
 
 import base64
@@ -24,13 +25,13 @@ from kubeferry.kube.client import Client
 from kubeferry.kube.errors import Unauthorized
 
 _KEY = "handover-key"
-#: On this hub's Secret for the peer: the UID of the account that the peer has a token for.
+#: On this hub's Secret for the peer: the UID of the ServiceAccount that the peer has a token for.
 _PEER_ACCOUNT = f"{marks.DOMAIN}/peer-account"
 _DUE_AT_ONCE = "1970-01-01T00:00:00+00:00"
 
 
 def prepare(*sides: tuple[Client, str]) -> None:
-    """Gives both hubs the same encryption key, and records which accounts their tokens are for.
+    """Gives both hubs the same encryption key, and records their ServiceAccounts' UIDs.
 
     Each side is a hub and its name for the other hub. Both must have valid tokens already.
     """
@@ -55,7 +56,7 @@ def has_key(secret: Object) -> bool:
 
 
 def send(hub: Client, peer: Client, cluster: Cluster, secret: Object, settings: Settings) -> bool:
-    """Sends the peer a new token if its account has changed. Returns whether one was sent."""
+    """Sends the peer a new token if its ServiceAccount was recreated. Returns True if sent."""
     cipher, account = _cipher(secret), _account_uid(hub, cluster.name)
     if not (cipher and account) or marks.annotations(secret).get(_PEER_ACCOUNT) == account:
         return False

@@ -94,7 +94,7 @@ def _admit(host: _Side, guest: _Side, kinds: Collection[Kind]) -> None:
     )
     types = exchanged_types(client, policies, host.registration.name, labels)
     if not cluster or cluster.id != guest.hub.cluster_id:
-        # Whoever had this name before may still have a token.
+        # An earlier peer of this name may still have a token.
         access.revoke()
     access.unlock()
     access.set_incoming(types)

@@ -1,8 +1,8 @@
 """The RBAC rules for each level of a peer's access, and how the peer finds out which it has.
 
-Each level also grants `get` on a ServiceAccount name that does not exist, called its sign. The peer
-reads that name: 404 means that it has the level, and 403 that it does not. This takes one plain
-read, and works even for a level that covers no type yet.
+Each level also grants `get` on a ServiceAccount name that does not exist, the level's `sign`. The
+peer reads that name: 404 means that it has the level, and 403 that it does not. This needs one GET,
+and works even for a level that covers no type yet.
 """
 
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Writes a peer's namespace, account and roles on this hub, but only where they differ."""
+"""Creates or updates a peer's namespace, ServiceAccount and roles on this hub."""
 
 from contextlib import suppress
 
@@ -9,7 +9,7 @@ from kubeferry.core.keys import GVR, Key, Object
 from kubeferry.kube.client import Client, unchanged
 from kubeferry.kube.errors import Conflict
 
-#: Annotates a role that remains only so that copies can be withdrawn, with when that began.
+#: On a role that is kept only so that copies can be pruned: when its grace period began.
 ENDING_SINCE = f"{marks.DOMAIN}/ending-since"
 
 

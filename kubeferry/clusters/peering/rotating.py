@@ -1,7 +1,7 @@
-"""Gives two peers new tokens for each other, and revokes all earlier ones. It can be repeated.
+"""Gives two peers new tokens for each other, and revokes all earlier tokens. Safe to repeat.
 
-A peer's token may ask for new tokens. So its account is created again only after the server has
-stopped accepting the earlier tokens, or a thief could trade one of those for a new one.
+A peer's token can request new tokens. So its ServiceAccount is recreated only after the server
+refuses the earlier tokens. Otherwise a stolen token could be exchanged for a new one.
 """
 
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ from kubeferry.kube.kubeconfig import Kubeconfig
 
 @dataclass(frozen=True)
 class _Hub:
-    """One hub, with its registration of the other and the account that the other has there."""
+    """One hub, with its registration of the other hub and that hub's ServiceAccount."""
 
     registration: Registration
 
@@ -75,7 +75,7 @@ def rotate_peer(
 
 
 def rotate_on_this_hub(registration: Registration, settings: Settings, wait: Wait) -> None:
-    """Replaces the peer's token for this hub, and hands the new one over with the present key."""
+    """Replaces the peer's token for this hub, and sends it encrypted with the existing key."""
     name, cluster, secret = registration.name, registration.cluster, registration.secret
     stored = registration.stored_kubeconfig()
     issued_token(registration, Key(name, SERVICE_ACCOUNTS, stored.namespace, levels.ACCOUNT))
@@ -93,10 +93,10 @@ def rotate_on_this_hub(registration: Registration, settings: Settings, wait: Wai
 
 
 def _revoke(sides: Sequence[_Hub], wait: Wait) -> None:
-    """Deletes the accounts, and creates them again once the earlier tokens are refused."""
+    """Deletes the ServiceAccounts, and recreates them once the earlier tokens are refused."""
 
     def awaited() -> str:
-        # Delete each time: a worker that had not yet seen the lock may have restored an account.
+        # Delete on every poll, because a worker that missed the lock may have recreated one.
         for side in sides:
             side.account.delete()
         return next(filter(None, (side.account.still_accepts_earlier() for side in sides)), "")

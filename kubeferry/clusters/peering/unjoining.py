@@ -48,7 +48,7 @@ def unjoin_peer(
         # Revoke again, in case a worker was restoring the roles at the same moment.
         access.revoke()
         side.delete_secret()
-    # A worker may make a copy again until its namespace is terminating, so the copies go last.
+    # A worker may recreate a copy until its namespace is terminating, so delete copies last.
     for side in sides:
         _delete_copies(side.hub, peer_namespace(side.name), _is_from_peer)
     if connection is None:

@@ -1,4 +1,4 @@
-"""Tells a repair of drift from the arrival of an edit, and names who caused the drift."""
+"""Distinguishes a drift repair from an ordinary update, and names who caused the drift."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _MAX_FIELDS = 20
 class Repair:
     #: JSON pointers. An empty one stands for a copy that was deleted.
     fields: tuple[str, ...]
-    #: Empty if nobody is on record. Removing a field leaves no trace in managedFields.
+    #: Empty if no manager is recorded. Removing a field leaves no trace in managedFields.
     managers: tuple[str, ...] = ()
 
     @property
@@ -65,7 +65,7 @@ def _differences(before: object, after: object, path: tuple[str, ...]) -> Iterat
 
 
 def _lost_fields(before: Object, after: Object) -> tuple[str, ...]:
-    """The managers from whom the write took fields."""
+    """Returns the managers that lost fields to this write."""
     kept = fieldsets.entries(after)
     return _others([entry for entry in fieldsets.entries(before) if entry not in kept])
 

@@ -40,7 +40,7 @@ class Writer:
 
     def write(self, live: Object, body: Object, dry_run: bool) -> Object:
         """Applies `body`, and falls back to an update if the apply is refused as invalid."""
-        # The server forgets what we wrote in a version that it no longer serves.
+        # The API server drops our managedFields entry for a version that it no longer serves.
         versions = rewrite.other_versions(live, fieldsets.is_ours)
         if not all(self._member.discovery.by_kind(each, live["kind"]) for each in versions):
             return self._change_version(live, body, dry_run)

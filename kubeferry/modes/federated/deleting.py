@@ -13,7 +13,7 @@ from kubeferry.modes.federated.types import DELETE_OPTION
 from kubeferry.sdk.desired import DeleteCopy, Skip
 
 _POLICIES = ("Background", "Foreground", "Orphan")
-# The annotation may have been meant to keep a copy's dependants, so nothing is deleted without it.
+# An invalid annotation blocks deletion, because it may have been meant to orphan dependants.
 _INVALID = Skip(
     "InvalidDeleteOption",
     f'the annotation {DELETE_OPTION} must be JSON such as {{"propagationPolicy": "Orphan"}}, '
@@ -24,7 +24,7 @@ _INVALID = Skip(
 
 
 def deletion(source: Object) -> Callable[[Key], DeleteCopy] | Skip:
-    """Returns what makes the deletion of each copy, or a skip if the annotation is invalid."""
+    """Returns a function that builds each DeleteCopy, or a Skip if the annotation is invalid."""
     text = marks.annotations(source).get(DELETE_OPTION)
     if text is None or is_orphaning(source):
         return DeleteCopy

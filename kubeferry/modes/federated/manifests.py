@@ -41,7 +41,7 @@ _PROPAGATION = '.status.conditions[?(@.type=="Propagation")]'
 
 def federated_type(target: ResourceType, group: str = TYPES_GROUP) -> ResourceType:
     gvr = GVR(group, VERSION, f"federated{target.gvr.resource}")
-    # A FederatedNamespace is in the namespace that it is about.
+    # A FederatedNamespace lives in the namespace that it federates.
     return ResourceType(
         gvr, f"Federated{target.kind}", target.namespaced or target.gvr == NAMESPACES
     )

@@ -13,7 +13,7 @@ from kubeferry.sdk.context import Read
 
 @dataclass(frozen=True)
 class Unplaceable:
-    """Why a placement cannot be worked out. The copies stay as they are until that is fixed."""
+    """Why a placement cannot be computed. Existing copies are kept until it is fixed."""
 
     reason: str
     message: str

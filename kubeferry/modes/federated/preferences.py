@@ -21,7 +21,7 @@ PREFERENCES = ResourceType(
     aliases=("rsp",),
 )
 DEFINITION = Key(HUB, CRDS, "", PREFERENCES.gvr.type)
-#: A label on that CRD. Without it preferences have no effect, so a migration moves no replica.
+#: A label on that CRD. Preferences are ignored without it, so that migrating moves no replicas.
 ENABLED = f"{marks.DOMAIN}/enabled"
 KINDS = ("FederatedDeployment", "FederatedReplicaSet")
 
@@ -55,7 +55,7 @@ class Preference:
     spec: PreferenceSpec
 
     def clusters(self, source: Object, members: Mapping[str, Cluster]) -> set[str] | Unplaceable:
-        """Takes the place of the source's own placement, as under KubeFed."""
+        """Returns the clusters to use. As in KubeFed, this overrides the source's own placement."""
         own = placed(source, members) if self.spec.intersect_with_cluster_selector else set(members)
         return own if isinstance(own, Unplaceable) else {name for name in own if self._entry(name)}
 

@@ -13,7 +13,7 @@ _PORT_IDENTITY = ("name", "protocol", "port")
 
 
 def pointers(target: Key, body: Object, retain_replicas: bool) -> tuple[str, ...]:
-    """Allocated node ports are not listed: a server keeps them when an update omits them."""
+    """Returns the retained fields. Node ports need no entry, because the API server keeps them."""
     found = rules_for(target).retained_fields + (("/spec/replicas",) if retain_replicas else ())
     if target.gvr.type == SERVICES.type:
         return (*found, "/spec/clusterIP", "/spec/clusterIPs")
@@ -56,7 +56,7 @@ def _is_same_port(port: object, theirs: Object) -> bool:
 
 
 def _our_annotations(live: Object) -> dict[str, str]:
-    """Returns those that KubeFed or kubeferry wrote. The others stay without being applied."""
+    """Returns the annotations that KubeFed or kubeferry wrote. An apply keeps the others."""
     written = fieldsets.written_by(
         live, lambda entry: fieldsets.is_ours(entry) or fieldsets.has_label(entry, MANAGED)
     )

@@ -25,7 +25,7 @@ _TIMED_OUT = {
 
 
 def listed(source: Object) -> dict[str, Object]:
-    """Returns the cluster entries in the source's present status, by cluster name."""
+    """Returns the cluster entries in the source's current status, by cluster name."""
     return {each["name"]: each for each in (source.get("status") or {}).get("clusters") or ()}
 
 
@@ -55,7 +55,7 @@ def entries(
 
 
 def _code(observed: CopyObservation, is_placed: bool, earlier: Object) -> str:
-    """Returns KubeFed's status code for a copy, or "" if the copy is in step."""
+    """Returns KubeFed's status code for a copy, or "" if the copy is in sync."""
     outcome = observed.outcome
     if outcome and outcome.reason in (NOT_READY, "ClusterSuspended"):
         return NOT_READY

@@ -145,7 +145,7 @@ class FederatedSyncer(FullSyncer):
         if is_partial and (
             marks.is_terminating(source) or reported != source["metadata"]["generation"]
         ):
-            # The status cannot be amended for a few clusters, so all of them are examined.
+            # This status cannot be updated for only some clusters, so reconcile all of them.
             yield Enqueue(key)
             return
         is_deleting = marks.is_terminating(source) and not isinstance(deletion(source), Skip)
@@ -278,7 +278,7 @@ class FederatedSyncer(FullSyncer):
             return own
         is_going = namespace and marks.is_terminating(namespace) and not is_orphaning(namespace)
         if is_going and not self._is_crd_going(self._namespaces, read):
-            # The namespace's copies are deleted only after those in them have been withdrawn.
+            # Prune these copies first. The namespace's own copies are deleted after them.
             return set()
         allowed = allowed_by(namespace, key.namespace, members)
         return allowed if isinstance(allowed, Unplaceable) else own & allowed
@@ -290,7 +290,8 @@ class FederatedSyncer(FullSyncer):
     def _may_have_copies(self, key: Key, source: Object, read: Read) -> set[str]:
         """Returns the members that the source's deletion has to wait for.
 
-        These are all that are ready and not suspended, and any other in its status or placement.
+        These are the members that are Ready and not suspended, plus those in its status or
+        placement.
         """
         members = self._members.items()
         answering = {name for name, each in members if each.is_ready and not each.spec.suspend}

@@ -19,7 +19,7 @@ def left_out(key: Key, source: Object, list_kinds: Mapping[str, str], read: Read
     """
     annotations, list_kind = marks.annotations(source), list_kinds.get(key.gvr.type)
     name = key.gvr.type == ENDPOINT_SLICES.type and marks.labels(source).get(SERVICE_NAME)
-    # Nobody can annotate the slices that a controller makes, so they follow their Service.
+    # Users cannot annotate generated EndpointSlices, so a slice uses its Service's annotations.
     if name and (service := read(Key(HUB, SERVICES, key.namespace, name))):
         annotations = marks.annotations(service) | annotations
         list_kind = list_kinds.get(SERVICES.type, list_kind)

@@ -15,7 +15,7 @@ from kubeferry.sdk.full_syncer import FullSyncer
 _VARIABLE = "${namespace}"
 _LONGEST = 63
 
-# What a cluster puts into every namespace, or keeps there about other objects.
+# Objects that do not count as content: those that every namespace has, and Events.
 _STANDARD = {("serviceaccounts", "default"), ("configmaps", "kube-root-ca.crt")}
 _EVENT_TYPES = ("events", "events.events.k8s.io")
 
@@ -65,7 +65,7 @@ class Namespaces:
 
 
 def namespace_copy(target: Key, source: Object) -> FullCopy:
-    """Only the Pod Security labels are copied. Other labels set policy that is the member's own."""
+    """Copies only the Pod Security labels. Other labels could change the member's own policies."""
     body = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": target.name}}
     return FullCopy(target, body, optional=True, shared=True).with_pod_security_of(source)
 

@@ -1,4 +1,4 @@
-"""The Node that stands for the member on the hub."""
+"""The virtual Node that represents the member on the hub."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -65,7 +65,7 @@ def node_copy(cluster: Cluster, read: Read) -> FullCopy:
 def _platform(nodes: Sequence[Object], live: Object) -> dict[str, str]:
     """Returns the operating system and architecture that most of the member's nodes have.
 
-    The virtual Node keeps its present ones while any node has them, or no node is known.
+    The virtual Node keeps its current values while any node has them, or if no node is known.
     """
     present = _platform_of(live)
     real = (node for node in nodes if marks.VIRTUAL_NODE not in marks.labels(node))

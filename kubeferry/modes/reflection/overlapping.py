@@ -1,4 +1,4 @@
-"""Settles conflicts between Reflections into the same member. The older one always wins."""
+"""Resolves conflicts between Reflections to the same member. The older Reflection wins."""
 
 from collections.abc import Iterator
 from contextlib import suppress

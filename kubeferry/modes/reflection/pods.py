@@ -63,9 +63,9 @@ def _tolerations(spec: Object) -> list[Object]:
 
 
 def _select_only_platform(spec: Object) -> None:
-    """Drops what chose the virtual Node, except the operating system and architecture.
+    """Drops the node selector and node affinity, except for the OS and architecture.
 
-    Those mean the same on the member, whose nodes may be of several kinds.
+    These two labels mean the same on the member, which may have nodes of several platforms.
     """
     selector = spec.pop("nodeSelector", {})
     if kept := {name: selector[name] for name in PLATFORM_LABELS if name in selector}:

@@ -188,13 +188,13 @@ class ReflectionSyncer(FullSyncer):
         return rules.orphan_reflected or keeps_data
 
     def follows_deletion(self, key: Key, target: Key, read: Read) -> bool:
-        # A Pod must not run on where the hub no longer sees it.
+        # A Pod must not keep running once the hub no longer shows it.
         if target.gvr.type == PODS.type:
             return True
         gvr = self._types.get(key.gvr.type)
         if gvr is None or not self._runs(key.namespace, read):
             return False
-        # Deleting a namespace deletes its PVCs, though nobody has asked for any one of them.
+        # Deleting a namespace also deletes its PVCs. That is not a request to delete their data.
         namespace = read(Key(HUB, NAMESPACES, "", key.namespace))
         is_namespace_going = namespace is None or marks.is_terminating(namespace)
         return not is_namespace_going and read(key.served_as(gvr)) is None

@@ -1,4 +1,4 @@
-"""What each kind loses or gains on its way to the member, beyond the rules for any copy."""
+"""Per-kind changes to a reflected copy, in addition to the rules for all copies."""
 
 from collections.abc import Callable, Mapping
 

@@ -75,7 +75,8 @@ class ReflectionSpec(PrunedSpec):
         fields.Boolean(), "Adds Node kubeferry-CLUSTER, whose Pods run on the member.", False
     )
 
-    # With another cluster or name, the marks on existing copies could no longer be checked.
+    # With another cluster or name, the ownership annotations on existing copies could no longer be
+    # checked.
     rules = (
         Either("namespaces", "namespaceSelector", required=True),
         Fixed("cluster"),

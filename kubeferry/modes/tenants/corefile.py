@@ -1,7 +1,7 @@
 """The configuration of a tenant's CoreDNS.
 
-It reads no API server. It turns the tenant's names into the host's, asks the host's DNS, and turns
-the answers back. So each answer is an address on the host, and no credentials are needed.
+CoreDNS reads no API server. It rewrites the tenant's names to the host's, queries the host's DNS,
+and rewrites the answers back. So each answer is a host address, and no credentials are needed.
 """
 
 import re
@@ -95,5 +95,5 @@ def _block(head: str, *lines: str) -> list[str]:
 
 
 def _literal(name: str) -> str:
-    """A dot is the only character of a DNS name that means something in a pattern."""
+    """Escapes a DNS name for a regular expression. Only dots need escaping."""
     return name.replace(".", r"\.")

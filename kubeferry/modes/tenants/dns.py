@@ -1,8 +1,8 @@
 """Runs a CoreDNS for a tenant on the host, and points the tenant's Pods at it.
 
-Its objects are copies of the tenant's Service `default/kubernetes`, which always exists. That
-source is not read for them, so nothing that the tenant writes on it matters. They are in the host
-namespace for `kubeferry-system`, into which nothing of the tenant's is copied.
+The CoreDNS objects are copies of the tenant's Service `default/kubernetes`, which always exists.
+That Service is never read, so the tenant cannot influence them. They live in the host namespace for
+`kubeferry-system`, where no tenant object is copied.
 """
 
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ from kubeferry.sdk.desired import Desired, FullCopy, RenderError
 
 _NAME = "dns"
 _PORT = 5353
-# Not the tenant's labels, which would make these count as the tenant's own Pods.
+# These Pods do not get the tenant's labels, or they would count as the tenant's own Pods.
 _POD_LABELS = {"app.kubernetes.io/name": "kubeferry-tenant-dns"}
 _MOST_NAMESERVERS, _MOST_SEARCHES = 3, 32
 
@@ -116,7 +116,10 @@ def find_warnings(tenancy: Tenancy, read: Read) -> Iterator[str]:
 
 
 def _namespaces(tenancy: Tenancy, read: Read) -> Iterator[str]:
-    """Yields the tenant's namespaces. Only the host is read, as the tenant may not answer."""
+    """Yields the tenant's namespaces.
+
+    Reads only the host, because the tenant may be unreachable.
+    """
     own = LabelSelector(match_labels=dict(tenancy.labels))
     for copy in read.list(Scope(tenancy.spec.host, NAMESPACES, selector=own)):
         key = marks.source_key(copy, "v1")
@@ -139,7 +142,7 @@ def _pod_spec(tenancy: Tenancy) -> Object:
         "securityContext": {
             "allowPrivilegeEscalation": False,
             "readOnlyRootFilesystem": True,
-            # The image's program carries this capability, and does not start without it.
+            # The CoreDNS binary has this file capability, and does not start without it.
             "capabilities": {"drop": ["ALL"], "add": ["NET_BIND_SERVICE"]},
         },
     }

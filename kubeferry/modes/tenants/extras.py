@@ -1,4 +1,4 @@
-"""The further types in `spec.extraResources`: which are allowed, and their status."""
+"""The types in `spec.extraResources`: which are allowed, and how their status is copied back."""
 
 from kubeferry.apis import fieldsets, marks
 from kubeferry.core.keys import INGRESSES, Object, ResourceType
@@ -7,7 +7,7 @@ _MAKES_PODS = "would run Pods on the host that pass none of the checks"
 _GRANTS = "would let the tenant give itself rights on the host"
 _NETWORK = "would let the tenant change the host's network rules"
 _OWN = "is read by kubeferry itself"
-#: By API group, with its subgroups: why its types are never copied.
+#: Why a type is never copied, by API group. An entry also covers its subgroups.
 _REFUSED_GROUPS = {
     "apps": _MAKES_PODS,
     "batch": _MAKES_PODS,
@@ -49,7 +49,7 @@ def reported_status(source: Object, copy: Object) -> Object:
     The two generations differ once edits have reached the copy together, or it has been repaired.
     """
     status = copy.get("status") or {}
-    # Without a status subresource, writing the status raises the generation, which we would chase.
+    # Without a status subresource, each status write raises the generation, which would loop.
     if not isinstance(status, dict) or any(map(fieldsets.is_ours, fieldsets.entries(source))):
         return status
 

@@ -1,7 +1,7 @@
 """The NetworkPolicy and ResourceQuota of a host namespace, as copies of the tenant's Namespace.
 
-A tenant decides when its Namespace comes and goes. So that it gains nothing by that, workloads are
-created only after these guards, and the guards are deleted only after the Pods.
+A tenant can create and delete its Namespace at will. To keep it from escaping these guards that
+way, workloads are created only after the guards, and the guards are deleted only after the Pods.
 """
 
 from collections.abc import Iterable, Iterator
@@ -34,8 +34,8 @@ def targets(namespace: Key) -> list[Key]:
 def read_namespace(tenancy: Tenancy, key: Key, read: Read) -> Object | None:
     """Returns a tenant's Namespace, or only its metadata if it has this hub's label.
 
-    The engine wants no copies of a source that it has read with that label. Setting the label would
-    then free the namespace of its guards, so such a Namespace is taken from a list.
+    The engine prunes the copies of a source that it reads with that label. A tenant could set the
+    label to remove its guards, so such a Namespace is read from a list instead.
     """
     marked = LabelSelector(match_labels={marks.HUB_LABEL: tenancy.hub_id})
     scope = Scope(key.cluster, NAMESPACES, name=key.name, selector=marked)
@@ -57,7 +57,7 @@ def desired(tenancy: Tenancy, namespace: Key, read: Read) -> Iterator[FullCopy]:
 def only_once_guarded(
     tenancy: Tenancy, target: Key, desires: Iterable[Desired], read: Read
 ) -> Iterator[Desired]:
-    """Passes the desires on, but puts off creating `target` until its guards are in force."""
+    """Passes `desires` through, but delays creating `target` until its guards are enforced."""
     for each in desires:
         copy = each if isinstance(each, FullCopy) and each.target == target else None
         if copy and copy.create and (gvr := _lacking(tenancy, copy, read)):
@@ -76,7 +76,7 @@ def wait_for_pods(tenancy: Tenancy, target: Key, read: Read) -> None:
 
 
 def _lacking(tenancy: Tenancy, copy: FullCopy, read: Read) -> GVR | None:
-    """Returns the type of a guard that the copy has to wait for. One that exists waits for none."""
+    """Returns the type of a guard that is not enforced yet. An existing copy never waits."""
     live = read(copy.target) if types(tenancy) else None
     if live and marks.source_uid(live) == marks.source_uid(copy.body):
         return None
@@ -84,7 +84,7 @@ def _lacking(tenancy: Tenancy, copy: FullCopy, read: Read) -> GVR | None:
         guard = read(Key(copy.target.cluster, gvr, copy.target.namespace, NAME))
         if not guard or not tenancy.owns(guard):
             return gvr
-        # Admission goes by a quota's status, which the host's controller fills in.
+        # Admission uses a quota's status, which the host's controller fills in.
         if gvr == QUOTAS and guard.get("status", {}).get("hard") != guard["spec"].get("hard"):
             return gvr
     return None

@@ -49,7 +49,7 @@ def point_at_tenant(body: Object, key: Key, target: Key, server: str) -> None:
 def tokens(tenancy: Tenancy, key: Key, pod: Object, read: Read) -> Iterator[Desired]:
     """Yields the Secret with the tenant's tokens for a Pod, and when to renew them.
 
-    Tokens are reused for half their lifetime, so a Pod at rest costs no write in between.
+    Tokens are reused for half their lifetime, so an unchanged Pod causes no writes in between.
     """
     asked = _token_projections(pod["spec"])
     if not asked:

@@ -1,6 +1,6 @@
 """The NetworkPolicy of a tenant's host namespaces.
 
-It goes only by the Tenant and by the labels of host namespaces. A tenant can write neither.
+The policy depends only on the Tenant and on host namespace labels. A tenant can write neither.
 """
 
 from collections.abc import Iterator

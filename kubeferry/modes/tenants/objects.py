@@ -1,4 +1,4 @@
-"""Builds the host's copies of a tenant's objects. Pods and claims have their own modules."""
+"""Builds the host's copies of a tenant's objects. Pods and PVCs have their own modules."""
 
 from collections.abc import Callable, Iterator
 
@@ -38,7 +38,7 @@ def desired(tenancy: Tenancy, key: Key, source: Object, read: Read) -> Iterator[
         yield _endpoints(key, target, body, read)
     else:
         if key.gvr == SERVICES and (name := body["spec"].get("externalName")):
-            # The host's DNS follows this name, and would take it for one of the host's own.
+            # The host's DNS resolves this name, so translate it to the host's namespace.
             body["spec"]["externalName"] = dns.on_host(tenancy, name)
         yield from _TRANSLATORS.get(key.gvr.type, _plain)(target, body)
 

@@ -13,7 +13,7 @@ _USUAL_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable
 
 
 def confine(tenancy: Tenancy, spec: Object, read: Read) -> Iterator[Warn]:
-    """Removes from `spec` what the tenant may not ask for, and yields a warning for each loss."""
+    """Removes disallowed scheduling fields from `spec`, and yields a warning for each."""
     for term in pods.affinity_terms(spec):
         _confine_term(tenancy, term)
     tolerations = spec.get("tolerations", [])

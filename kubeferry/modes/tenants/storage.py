@@ -1,4 +1,4 @@
-"""Copies a tenant's claims to the host, and their volumes and classes back to the tenant."""
+"""Copies a tenant's PVCs to the host, and their PVs and StorageClasses back to the tenant."""
 
 from collections.abc import Iterator
 
@@ -19,15 +19,15 @@ _VOLUME_SECONDS = 1
 
 
 def pvc_copy(tenancy: Tenancy, key: Key, source: Object, read: Read) -> Iterator[Desired]:
-    """Yields the host's copy of a tenant's pvc."""
+    """Yields the host's copy of a tenant's PVC."""
     target = tenancy.target(key)
     if source["spec"].get("volumeName"):
-        # A bound pvc must already have its copy. A new copy would get an empty volume, which must
+        # A bound PVC must already have its copy. A new copy would get an empty volume, which must
         # not stand in for lost data.
         live = read(target)
         if not live or marks.source_uid(live) != source["metadata"]["uid"]:
             message = "it names a volume that the host has not given it; make a claim that does not"
-            # Not proof for deletion: a restore gives claims new UIDs, and their data must stay.
+            # Do not prune the copy: a restore gives PVCs new UIDs, and their data must be kept.
             yield Skip("VolumeNotAllowed", message, announce=True, allows_deletion=False)
             return
     body = tenancy.with_tenant_marks(portable(target, source), source)
@@ -49,7 +49,7 @@ def pvc_copy(tenancy: Tenancy, key: Key, source: Object, read: Read) -> Iterator
 def pvc_write_back(
     key: Key, source: Object | None, observed: CopyObservation, read: Read
 ) -> Iterator[SourceAction]:
-    """Updates the tenant's pvc, and enqueues its class when the pvc arrives or leaves."""
+    """Updates the tenant's PVC, and enqueues its class when the PVC arrives or leaves."""
     name = (observed.copy or observed.earlier or {}).get("spec", {}).get("storageClassName")
     if name and not (source and source["spec"].get("volumeName")):
         yield Enqueue(Key(observed.target.cluster, STORAGE_CLASSES, "", name))
@@ -58,7 +58,7 @@ def pvc_write_back(
 
 
 def _follow(key: Key, source: Object, copy: Object, read: Read) -> Iterator[SourceAction]:
-    """Gives the tenant's pvc the volume and class that the host chose, and the status."""
+    """Gives the tenant's PVC the volume and class that the host chose, and the status."""
     own, theirs = source["spec"], copy["spec"]
     if own.get("storageClassName") not in (None, theirs.get("storageClassName", "")):
         in_use = theirs.get("storageClassName") or "no class"
@@ -68,7 +68,7 @@ def _follow(key: Key, source: Object, copy: Object, read: Read) -> Iterator[Sour
     volume = theirs.get("volumeName")
     if not volume or own.get("volumeName") not in (None, "", volume):
         return
-    # Wait for the volume's copy, or the tenant's controller would report the pvc as Lost.
+    # Wait for the volume's copy, or the tenant's controller would report the PVC as Lost.
     if not own.get("volumeName") and read(Key(key.cluster, VOLUMES, "", volume)) is None:
         yield RequeueAfter(_VOLUME_SECONDS)
         return
@@ -82,9 +82,9 @@ def _follow(key: Key, source: Object, copy: Object, read: Read) -> Iterator[Sour
 
 
 def class_copy(tenancy: Tenancy, key: Key, storage_class: Object, read: Read) -> Desired:
-    """Returns the tenant's copy of a class that is not public. It says only that volumes can grow.
+    """Returns a stub of a non-public StorageClass, which only sets allowVolumeExpansion.
 
-    The tenant's API server lets a pvc grow only if it has the pvc's class, saying so.
+    The tenant's API server allows expanding a PVC only if its StorageClass has that field.
     """
     if not storage_class.get("allowVolumeExpansion"):
         return Skip("NotSelected", "it is not public, and its volumes cannot grow")

@@ -58,7 +58,7 @@ class TenantSyncer(FullSyncer):
         self._to_host = dict(_TO_HOST)
         self._is_sound = not self.checks.problems
         if self._is_sound:
-            # A mistake in one of these does not stop the tenant's other types.
+            # An invalid entry does not stop the tenant's other types.
             self._select_extras()
 
     def declare(self) -> FullDeclaration:
@@ -155,7 +155,7 @@ class TenantSyncer(FullSyncer):
             # A tenant can define an extra type as it likes, even without a namespace.
             if not key.namespace and key.gvr.type != keys.NAMESPACES.type:
                 return False
-            # Skip the tenant's system namespace, where `join` keeps kubeferry's own account.
+            # Skip the tenant's system namespace, which contains kubeferry's own ServiceAccount.
             return (key.namespace or key.name) != SYSTEM_NAMESPACE
         return not key.namespace or self._tenancy.has_namespace(key.namespace)
 
@@ -165,9 +165,9 @@ class TenantSyncer(FullSyncer):
         yield Scope(changed.cluster, keys.ENDPOINT_SLICES, changed.namespace, selector=slices)
 
     def orphans(self, key: Key, target: Key, read: Read) -> bool:
-        """Orphans a PVC that the tenant has not deleted, and a CRD, whose objects would go too.
+        """Orphans CRDs, and PVCs that the tenant has not deleted.
 
-        This is asked just before each deletion, so it is also where a guard waits for its Pods.
+        The engine calls this just before each deletion, so a guard also waits for its Pods here.
         """
         if self._is_active:
             guards.wait_for_pods(self._tenancy, target, read)

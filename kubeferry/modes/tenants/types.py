@@ -72,7 +72,8 @@ class TenantSpec(Spec):
         (),
     )
 
-    # With another cluster or host, the marks on existing copies could no longer be checked.
+    # With another cluster or host, the ownership annotations on existing copies could no longer be
+    # checked.
     rules = (Fixed("cluster"), Fixed("host"))
 
 

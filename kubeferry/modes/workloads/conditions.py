@@ -16,7 +16,7 @@ def reported(source: Object, remote: Object) -> dict[str, Object]:
     """Returns the source's conditions, updated from its copy's.
 
     The copy has none of the source's readiness gates, because their controllers run in the source's
-    cluster. So they are judged here.
+    cluster. So the gates are evaluated here.
     """
     own, theirs = by_type(source), by_type(remote)
     gates = [each["conditionType"] for each in source["spec"].get("readinessGates", ())]

@@ -31,7 +31,7 @@ def warnings(source: Object, copy: Object, tolerations: Iterable[Object]) -> Ite
 
 
 def _only(value: Any, fields: FieldSet) -> Any:
-    """Returns what `fields` names of `value`. A container keeps its name."""
+    """Returns the parts of `value` that are in `fields`. A container also keeps its name."""
     if not fieldsets.children(fields):
         return value
     if isinstance(value, list):

@@ -38,7 +38,7 @@ def pod_body(target: Key, source: Object) -> Object:
     spec = {name: value for name, value in source["spec"].items() if name not in _LOCAL}
     spec = copy.deepcopy(spec) | {"automountServiceAccountToken": False}
     for volume in spec.get("volumes", ()):
-        # The source's cluster has already made the claim, which is copied like any other.
+        # The source's cluster has already created the PVC, which is copied like any other.
         if volume.pop("ephemeral", None):
             volume["persistentVolumeClaim"] = {"claimName": f"{target.name}-{volume['name']}"}
     for term in (*affinity_terms(spec), *spec.get("topologySpreadConstraints", ())):
@@ -47,7 +47,7 @@ def pod_body(target: Key, source: Object) -> Object:
 
 
 def pod_copy(target: Key, body: Object, source: Object) -> FullCopy:
-    """Returns a copy that is created only once. Later, it is only resized, or gets these fields."""
+    """Returns a copy that is created once. Later only its images, deadline and size can change."""
     mutable = {
         "containers": "/spec/containers/*/image",
         "initContainers": "/spec/initContainers/*/image",

@@ -59,7 +59,7 @@ class Index:
 
         With `pending`, their policies are not Ready until they are reconciled. `new` says that
         those policies have never had copies. If `snapshot_version` is out of date, this stops and
-        returns the present version.
+        returns the current version.
         """
         entries = (
             {
@@ -103,7 +103,7 @@ class Index:
     def are_examined(self, copies: Iterable[tuple[Key, Key]]) -> bool:
         """Whether a worker has read each of these copies, given as a source and a target.
 
-        After a flush, the counts of a policy's status are complete only once this is so.
+        After a flush, a policy's status counts are incomplete until this is true.
         """
         pairs = list(copies)
         with self._store.session() as redis:

@@ -27,7 +27,7 @@ class DeletionPermits:
             self._store.run("grant_permits", copies=chunk, field=kind)
 
     def are_granted(self, copies: Sequence[Pair]) -> list[bool]:
-        """Whether each copy may go although its source is missing."""
+        """Whether each copy may be deleted although its source is missing."""
         with self._store.session() as redis:
             states = read_copies(redis, copies)
         return [

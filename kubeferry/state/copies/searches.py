@@ -33,17 +33,17 @@ class Searches:
         self._store = store
 
     def request(self, clusters: Iterable[str], types: Types, after: float = 0) -> None:
-        """Has the clusters searched after this many seconds, or sooner if that is planned."""
+        """Schedules a search of these clusters in `after` seconds, unless one is due sooner."""
         if delays := dict.fromkeys(clusters, round(after * 1000)):
             self._store.run("searches", kind=types, schedule=delays, mode="LT")
 
     def ensure(self, cluster: str, after: float) -> None:
-        """Plans a search of all types, unless one is planned."""
+        """Schedules a search of all types, unless one is already scheduled."""
         delays = {cluster: round(after * 1000)}
         self._store.run("searches", kind=Types.ALL, schedule=delays, mode="NX")
 
     def recheck(self, after: float = 0) -> None:
-        """Brings forward the next look at every cluster that has ownerless copies."""
+        """Schedules an earlier search of every cluster that has ownerless copies."""
         with self._store.session() as redis:
             clusters = redis.zrange(f"{PREFIX}searches:{Types.KNOWN}", 0, -1)
         self.request(clusters, Types.KNOWN, after)
@@ -56,7 +56,7 @@ class Searches:
         return None
 
     def finish(self, search: Search, after: float | None) -> None:
-        """Plans the next search of the same kind. None plans no other."""
+        """Ends a search, and schedules the next of the same kind unless `after` is None."""
         delay = None if after is None else round(after * 1000)
         self._store.run(
             "searches", kind=search.types, finish=search.cluster, claim=search.claim, after=delay

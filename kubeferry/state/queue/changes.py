@@ -17,7 +17,7 @@ class ChangeLog:
         return f"{log} {number or 0}" if log else str(self._store.run("log_changes", ids=[]))
 
     def since(self, version: str) -> tuple[str, list[str] | None]:
-        """Returns the present version, and the IDs that have changed. None: anything may have."""
+        """Returns the current version and the changed IDs. None means that anything may differ."""
         known_log, _, known_number = version.partition(" ")
         with self._store.session() as redis:
             reading = redis.pipeline().hmget(f"{PREFIX}snapshot", "log", "number")
@@ -34,7 +34,7 @@ class ChangeLog:
             self._store.run("log_changes", ids=chunk)
 
     def restart(self) -> None:
-        """Has every process load its whole snapshot again."""
+        """Makes every process reload its whole snapshot."""
         with self._store.session() as redis:
             redis.delete(f"{PREFIX}snapshot")
 

@@ -30,7 +30,7 @@ class Evicted(KubeferryError):
 
 @dataclass(frozen=True)
 class Evictions:
-    """The signs of eviction. They change for as long as it goes on."""
+    """Evidence of eviction. The values keep changing while Redis is evicting."""
 
     #: INFO's evicted_keys. 0 if that is unknown, or if only keys that expire are evicted.
     count: int
@@ -65,5 +65,5 @@ def check_intact(store: Store) -> None:
 
 
 def rebuild(store: Store, seen: Evictions) -> None:
-    """Drops all that is known. As after a flush, the watches then list everything again."""
+    """Deletes all cached state. As after a flush, the watches then list everything again."""
     store.run("rebuild", evictions=seen.count, canaries=CANARIES)

@@ -21,7 +21,7 @@ class Retry:
     failures: int
     #: Seconds until the retry. 0: it is due, and waits for a worker.
     due_in: float
-    #: Many copies fail there for one cause. This one is retried sooner if another of them succeeds.
+    #: Many copies fail there for the same cause. If one succeeds, this one is retried early.
     awaits_probe: bool
 
 
@@ -54,7 +54,7 @@ def server_facts(store: Store) -> dict[str, object]:
 
 
 def try_a_script(store: Store) -> None:
-    """Raises if a Redis that answers would refuse the queue's scripts."""
+    """Raises if Redis is reachable but refuses the queue's scripts."""
     try:
         store.run("trial")
     except QueueUnavailable as error:

@@ -1,4 +1,4 @@
-"""The lock on a key. It runs out unless it is renewed, so that a dead worker's keys come free."""
+"""The lock on a key. It expires unless renewed, so that a dead worker's keys are released."""
 
 import time
 from dataclasses import dataclass
@@ -19,6 +19,6 @@ class Lease:
     valid_until: float
 
     def check(self) -> None:
-        """Raises if the lease has run out. Call it before each write."""
+        """Raises if the lease has expired. Call it before each write."""
         if time.monotonic() > self.valid_until:
             raise LeaseLost(f"the lease on {self.key} ran out")

@@ -14,7 +14,7 @@ from kubeferry.state.store import Store
 
 @dataclass(frozen=True)
 class Shard:
-    """The watches that fall to this process."""
+    """The watches and pings that are assigned to this process."""
 
     me: str
     everyone: frozenset[str]

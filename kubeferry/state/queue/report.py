@@ -16,13 +16,14 @@ class Step(StrEnum):
     """What the queue does next with a key's work for one cluster. The runtime sets this."""
 
     DONE = "done"
-    #: The job was not run, as an earlier write there goes on or has timed out. The key runs again.
+    #: The job was skipped, because an earlier write there is still running or has timed out. The
+    #: key runs again.
     RERUN = "rerun"
     #: The cluster is unreachable or blocked. The key runs again when it is available.
     PARK = "parked"
     #: The worker has no capacity for the cluster. The key runs again soon, and stays pending.
     DEFER = "deferred"
-    #: The cluster did not answer. It gets no more work until it answers a ping.
+    #: The cluster is unreachable. It gets no more work until a ping succeeds.
     UNREACHABLE = "unreachable"
 
 
@@ -43,15 +44,15 @@ class Report:
     cause: str = ""
     #: A few words for Flower and the log.
     summary: str = ""
-    #: Withdrawals and repairs, each after the ID of its policy.
+    #: Prunes and repairs, each paired with its policy's ID.
     changes: Sequence[tuple[str, CopyChange]] = ()
     errors: Sequence[KubeferryError] = ()
-    #: With this report the reconcile has got through, so the next may cover only dirty clusters.
+    #: This report completes the reconcile, so the next one may cover only dirty clusters.
     completes: bool = False
 
     @property
     def is_failure(self) -> bool:
-        """Whether to show this as a failure. Work that only waits is retried, but is not one."""
+        """Whether to show this as a failure. Pending work is retried, but is not a failure."""
         states = {outcome.state for outcome in (self.outcomes or {}).values()}
         return State.FAILED in states or (self.failed and State.PENDING not in states)
 

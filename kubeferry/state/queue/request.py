@@ -29,11 +29,11 @@ class Request:
     started_at: float
     #: The key must be planned from a snapshot that is at least this new.
     snapshot_version: str
-    #: The clusters that get no work until they answer a ping.
+    #: The clusters that get no work until a ping succeeds.
     unreachable: frozenset[str]
     #: The clusters on which this key has failed, and whose retry is not due yet.
     backing_off: frozenset[str]
-    #: The policy whose patrol found this key out of step, if one did.
+    #: The policy whose patrol found this key out of sync, if one did.
     patrol: str
 
     @property

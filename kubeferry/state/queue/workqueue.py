@@ -154,7 +154,8 @@ def _as_dict(flat: Iterable[str]) -> dict[str, str]:
 def _encode(
     request: Request, dest: str, reports: Sequence[Report], unfinished: Collection[str]
 ) -> dict[str, object]:
-    # What was read at the start stands for the stored state only while the key is locked.
+    # Skip unchanged reports only while the key is locked. After that, the state that was read at
+    # the start may be stale.
     news = [each for each in reports if dest != WHOLE_KEY or each.is_news(request.state)]
     return {
         "id": request.key.id,

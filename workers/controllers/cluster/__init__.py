@@ -1,1 +1,1 @@
-"""Looks after one RemoteCluster: its finalizer, its health and token, and a peer's rights."""
+"""Reconciles one RemoteCluster: its finalizer, its health and token, and a peer's rights."""

@@ -48,11 +48,11 @@ def publish(services: Services, key: Key, cluster: Cluster | None) -> None:
     state = cluster.digest if cluster else None
     if services.changes.is_published(key, state):
         return
-    # Logged first, so that a policy that appears meanwhile is planned with this change.
+    # Log the change first, so that a policy that is created meanwhile sees it.
     services.changes.add([key])
     snapshot = services.snapshot()
     refs = {*dependants_of(snapshot, key.name, cluster), *snapshot.index.with_problems}
-    # A warning may have been about this cluster, as it was before.
+    # Policies with warnings are enqueued too, because a warning may be about this cluster.
     refs.update(ref for ref, each in snapshot.policies.items() if each.status.get("warnings"))
     services.changes.publish(key, state, (snapshot.policies[ref].key for ref in refs))
 
@@ -82,7 +82,7 @@ class HealthCheck:
             return retry_after_conflict(name)
         if written.is_ready and not failed:
             ownerless.ensure_planned(self.services, written, was_ready=self.cluster.is_ready)
-        # The next ping comes soon while anything waits for it.
+        # Ping again soon if any work is waiting for the result.
         backlog = not (failed or self.cluster.spec.suspend) and self.services.queue.recover(name)
         suspected = failed and ready.ready and name in self.request.unreachable
         changing = self.granted and (self.granted.ending or written.id != self.cluster.id)
@@ -90,7 +90,7 @@ class HealthCheck:
         usual = UNPINGED_SECONDS if ready.ready and not self.granted else _PROBE_SECONDS
         after: float = SOON if hurry else self.cluster.spec.health.interval_seconds or usual
         if written.is_pinged_by_watch and not (hurry or failed):
-            # The `watch` process enqueues the cluster as soon as its answer changes.
+            # The `watch` process enqueues the cluster as soon as its ping result changes.
             renewal = credentials.seconds_until_renewal(secret)
             after = max(after, min(renewal, _UNCHANGED_SECONDS))
         summary = "no answer" if failed and ready.ready else ready.message
@@ -103,7 +103,7 @@ class HealthCheck:
         in_doubt = not ready.ready or cluster.name in self.request.unreachable
         # A peer is pinged even with pings off, because nothing else tells what it allows.
         if not (cluster.spec.health.interval_seconds or in_doubt or due or self.granted):
-            # With pings off, a member that fails to answer stays Ready.
+            # With pings off, an unreachable member stays Ready.
             with suppress(KubeError):
                 version = secret["metadata"]["resourceVersion"]
                 member = self.snapshot.connectors.members.verified(cluster, version)
@@ -144,7 +144,7 @@ class HealthCheck:
             raise DuplicateCluster("this cluster is the hub itself, which cannot be its own peer")
         peering = self.granted and peering_status(cluster, self.granted, member)
         fields = {"clusterID": seen, "version": member.version(timeout), "peering": peering}
-        # What was found under an earlier ID was on another cluster.
+        # The ID changed, so the ownerless copies on record were found on a different cluster.
         return fields if seen == cluster.id else fields | {"ownerless": None}
 
     def _attend_to_lease(self, member: Client) -> ReadyCondition | None:

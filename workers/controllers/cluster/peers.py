@@ -19,7 +19,7 @@ class Granted:
 
     outgoing: bool = False
     incoming: bool = False
-    #: A direction or a type is ending, and waits for copies to be withdrawn.
+    #: A direction or a type is ending, and waits for copies to be pruned.
     ending: bool = False
     fault: KubeferryError | None = None
 
@@ -48,7 +48,7 @@ def grant(snapshot: Snapshot, cluster: Cluster) -> Granted:
 
 
 def peering_status(cluster: Cluster, granted: Granted, peer: Client) -> Object:
-    """Asks the peer what it allows in turn."""
+    """Returns the peering status, after asking the peer what it allows this hub."""
     remote, timeout = peer.kubeconfig.namespace, cluster.spec.health.timeout_seconds
     admission = Admission.OPEN
     if not sees(peer, remote, Level.INCOMING, timeout):
@@ -67,6 +67,6 @@ def peering_status(cluster: Cluster, granted: Granted, peer: Client) -> Object:
 
 
 def unreached_status(cluster: Cluster) -> Object:
-    """Keeps what the peer last allowed, so that no copy is deleted for lack of an answer."""
+    """Keeps the peer's last known permissions, so that an unreachable peer loses no copies."""
     earlier = cluster.obj.get("status", {}).get("peering", {})
     return {**earlier, "phase": NO_PHASE, "namespace": peer_namespace(cluster.name)}

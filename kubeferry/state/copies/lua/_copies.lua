@@ -4,7 +4,7 @@ state:ID, for each cluster
   copies           by COPY:
     record         what a worker knows of the copy
     echo           the fingerprint of what we wrote, until a different one is seen
-    observed       if its status is followed: the resourceVersion that a worker last read, until a
+    observed       if its status is watched: the resourceVersion that a worker last read, until a
                    later one is seen
     seen           the last event during a write, to be compared once the write ends
   permit           the copies there may be deleted although the source is missing
@@ -12,7 +12,7 @@ state:ID, for each cluster
   pruned           a user has run `resync --prune` for the copies there
 
 key:ID
-  permit           a watch saw the source go. It says whether it was `deleted` or `expired`
+  permit           a watch saw the source deleted. It says whether it was `deleted` or `expired`
   deleted UID      a watch saw the source of this UID being deleted
   granted          some cluster has a permit
 
@@ -57,8 +57,8 @@ local function is_superseded(event, known, lane)
   return seen and written and seen < written
 end
 
--- Enqueues the source if its copy is not as we left it, or has a new status that is followed.
--- An empty fingerprint means that the copy is gone, and 'unknown' matches no echo.
+-- Enqueues the source if its copy has drifted, or if its watched status has changed. An empty
+-- fingerprint means that the copy is gone, and 'unknown' matches no echo.
 local function observe_copy(id, copy, event, lane)
   local cluster = cluster_of(copy)
   local state = state_of(id, cluster)

@@ -1,5 +1,5 @@
--- Enqueues the sources of copies that are not as we left them. The index finds the source even if
--- the copy has lost its marks.
+-- Enqueues the sources of copies that have drifted. The index finds the source even if the copy has
+-- lost its ownership annotations.
 saving_once(function()
   for _, copy in ipairs(args.copies) do
     local kind, name = split(copy.id)

@@ -1,5 +1,6 @@
 -- Enqueues the sources that have changed since they were last seen. The caller used a snapshot to
--- find each source's policies. If that snapshot is out of date, this only returns the present version.
+-- find each source's policies. If that snapshot is out of date, this only returns the current
+-- version.
 if args.snapshot and args.snapshot ~= snapshot_version() then return reply(snapshot_version()) end
 
 for _, source in ipairs(args.sources) do

@@ -10,7 +10,7 @@ for cluster, delay in pairs(args.schedule or {}) do
   call('ZADD', schedule_name, args.mode, now + delay, cluster)
 end
 
--- Ends a search. A due time that has changed since `claim` is a newer request, and stands.
+-- Ends a search. If the due time has changed since `claim`, it is a newer request and is kept.
 if args.finish and tonumber(call('ZSCORE', schedule_name, args.finish)) == args.claim then
   call('ZREM', schedule_name, args.finish)
   if args.after then call('ZADD', schedule_name, now + args.after, args.finish) end

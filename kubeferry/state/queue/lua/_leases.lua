@@ -1,4 +1,4 @@
---[[ The lock on a key. It is a lease, so that a dead worker's keys come free.
+--[[ The lock on a key. It is a lease, so that a dead worker's keys are released.
 
 key:ID
   lease    the token of the worker that is reconciling the key
@@ -33,7 +33,7 @@ local function end_lease(id, dest)
   observe_seen(id, dest)
 end
 
--- Nobody knows what was written under a lost lease, so the copies that it covered are read again.
+-- Writes under a lost lease are unknown, so the copies that it covered are read again.
 local function recover_lost_lease(id, dest)
   for _, cluster in ipairs(dest == '*' and call('HKEYS', 'state:' .. id) or {dest}) do
     for copy in pairs(state_of(id, cluster).copies or {}) do

@@ -10,7 +10,7 @@ key:ID
   urgent           it was enqueued as live when its bulk task was in Celery already
   patrol           the policy whose patrol enqueued it
   new              its source, or its policy, is new, so it can have no copies yet
-  incomplete       the token of a reconcile that has not got through. The next covers all clusters
+  incomplete       the token of a reconcile that has not completed. The next covers all clusters
 
 state:ID, for each DEST
   failures         how many attempts in a row have failed
@@ -41,7 +41,7 @@ receipt:TASK       string how an admin task ended; it expires
 ]]
 local LANES = {'live', 'bulk'}
 
--- Lost canaries are replaced only if all are gone with the epoch, which is what a flush leaves.
+-- Recreates the canaries only if all of them and the epoch are missing, as after a flush.
 local function begin_epoch()
   if not call('SET', 'epoch', args.nonce, 'NX') then return end
   for number = 1, args.canaries do

@@ -50,7 +50,7 @@ local function take(id, token)
   local backing_off = {}
   for at = 1, #dests, 2 do
     local dest = dests[at]
-    -- Searching the text spares decoding the state of every cluster that is in step.
+    -- A text search avoids decoding the state of every cluster that is in sync.
     if dests[at + 1]:find('"failures"', 1, true) and state_of(id, dest).failures then
       if has_changed['*'] or has_changed[dest] then
         call('ZREM', 'timers', dest .. ' ' .. id)

@@ -1,8 +1,8 @@
---[[ Claims the database for one hub, or renews the claim. Returns the claim as it then stands.
+--[[ Claims the database for one hub, or renews the claim. Returns the claim that results.
 
 owner  hash   the hub whose queue this is. It outlasts its processes, so that the next hub can tell
   cluster     the ID of the hub's cluster
-  name        the hub, in words
+  name        a description of the hub
   since       when the database was first claimed. The next owner inherits it
   expires     when the claim ends, unless one of the hub's processes renews it
 

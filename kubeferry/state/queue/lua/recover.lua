@@ -1,5 +1,5 @@
--- A cluster has answered a ping. Enqueues some of the keys that waited for it, and returns whether
--- any are left.
+-- A ping of the cluster has succeeded. Enqueues some of the keys that waited for it, and returns
+-- whether any are left.
 call('SREM', 'unreachable', args.cluster)
 local left = 0
 for _, which in ipairs({'parked', 'deferred'}) do
