@@ -30,7 +30,7 @@ from workers.runtime.reads import ReadLimiter, read_slots
 from workers.runtime.timeouts import Timeouts
 
 MEMBERS = ("eu", "us", "ap")
-_WITH_STATUS = ("Deployment", "Propagation", "ClusterPropagation", "RemoteCluster")
+_WITHOUT_STATUS = ("ConfigMap", "Event", "Lease", "Secret")
 _MOST_ROUNDS = 200
 
 
@@ -66,7 +66,7 @@ class Cluster(FakeCluster):
 
     def _resources(self, api_version):
         served = super()._resources(api_version)
-        with_status = [each for each in served if each["kind"] in _WITH_STATUS]
+        with_status = [each for each in served if each["kind"] not in _WITHOUT_STATUS]
         return served + [each | {"name": f"{each['name']}/status"} for each in with_status]
 
     def _answer(self, method, path, query, headers, body):
@@ -119,6 +119,30 @@ class Controllers:
             self._services.queue.tick()
             self._settle()
 
+    def apply(self, *manifests):
+        """Creates these on the hub, and runs."""
+        for each in manifests:
+            self.hub.add(each)
+        self.run()
+
+    def edit(self, obj, patch):
+        """Edits an object on the hub, and runs."""
+        self.hub.edit(obj, patch)
+        self.run()
+
+    def holders(self, obj):
+        return [name for name in MEMBERS if self.clusters[name].get(obj)]
+
+    def reason(self, policy):
+        conditions = self.hub.get(policy)["status"]["conditions"]
+        return next(each["reason"] for each in conditions if each["type"] == "Ready")
+
+    def events(self, obj):
+        """The reasons of the hub's Events about an object."""
+        uid = self.hub.get(obj)["metadata"]["uid"]
+        found = self.hub.all("Event")
+        return [each["reason"] for each in found if each["involvedObject"].get("uid") == uid]
+
     def forget_requests(self):
         for cluster in self.clusters.values():
             cluster.requests.clear()
@@ -141,8 +165,9 @@ class Controllers:
     def _install(self):
         self.hub.add(objects.namespace(SYSTEM_NAMESPACE))
         self.hub.add(objects.configmap(SYSTEM_NAMESPACE, "kubeferry-hub", {"id": "this-hub"}))
-        for kind in ("Propagation", "ClusterPropagation", "RemoteCluster"):
-            self.hub.add(objects.crd("kubeferry.dev", kind))
+        for kind, (api_version, _) in self.hub.kinds.items():
+            if api_version == objects.API:
+                self.hub.add(objects.crd("kubeferry.dev", kind))
         for name in MEMBERS:
             ready = {"type": "Ready", "status": "True"}
             status = {"clusterID": self.clusters[name].id, "conditions": [ready]}

@@ -11,31 +11,16 @@ POLICY = objects.propagation("shop", objects.CONFIGMAPS)
 
 @pytest.fixture
 def placed(controllers):
-    controllers.hub.add(SOURCE)
-    controllers.hub.add(POLICY)
-    controllers.run()
+    controllers.apply(SOURCE, POLICY)
     return controllers
-
-
-def holders(controllers, source=SOURCE):
-    return [name for name in ("eu", "us", "ap") if controllers.clusters[name].get(source)]
 
 
 def status(controllers):
     return controllers.hub.get(POLICY)["status"]
 
 
-def reason(controllers):
-    conditions = status(controllers)["conditions"]
-    return next(each["reason"] for each in conditions if each["type"] == "Ready")
-
-
-def events(controllers):
-    return [each["reason"] for each in controllers.hub.all("Event")]
-
-
 def test_a_source_is_copied_to_the_placed_clusters_and_counted(placed):
-    assert (holders(placed), reason(placed)) == (["eu", "us"], "Synced")
+    assert (placed.holders(SOURCE), placed.reason(POLICY)) == (["eu", "us"], "Synced")
     assert placed.eu.get(SOURCE)["data"] == SOURCE["data"]
     assert status(placed)["clusters"] == [
         objects.counts(name, synced=1, healthy=1) for name in ("eu", "us")
@@ -46,16 +31,13 @@ def test_the_finalizer_and_footprint_are_stored_before_the_first_copy(controller
     seen = []
     for verb in ("create", "apply"):
         controllers.eu.before(verb, lambda: seen.append(controllers.hub.get(POLICY)), "configmaps")
-    controllers.hub.add(SOURCE)
-    controllers.hub.add(POLICY)
-    controllers.run()
+    controllers.apply(SOURCE, POLICY)
     assert seen[0]["metadata"]["finalizers"] == ["kubeferry.dev/withdraw-copies"]
     assert seen[0]["status"]["footprint"]["clusters"] == ["eu", "us"]
 
 
 def test_an_edit_reaches_every_copy(placed):
-    placed.hub.edit(SOURCE, {"data": {"k": "new"}})
-    placed.run()
+    placed.edit(SOURCE, {"data": {"k": "new"}})
     assert [each.get(SOURCE)["data"] for each in (placed.eu, placed.us)] == [{"k": "new"}] * 2
 
 
@@ -65,7 +47,7 @@ def test_drift_is_repaired_on_that_cluster_only(placed):
     placed.run()
     assert placed.eu.get(SOURCE)["data"] == SOURCE["data"]
     assert not placed.us.writes
-    assert "DriftRepaired" in events(placed)
+    assert "DriftRepaired" in placed.events(POLICY)
 
 
 def test_a_refused_copy_is_reported_and_retried_and_delays_no_other(placed):
@@ -76,37 +58,37 @@ def test_a_refused_copy_is_reported_and_retried_and_delays_no_other(placed):
     extra = placed.hub.add(objects.configmap("shop", "extra"))
     placed.run()
     (failure,) = status(placed)["failures"]
-    assert (failure["cluster"], failure["name"], reason(placed)) == ("eu", "extra", "Forbidden")
-    assert holders(placed, extra) == ["us"]
+    assert (failure["cluster"], failure["name"], placed.reason(POLICY)) == (
+        "eu",
+        "extra",
+        "Forbidden",
+    )
+    assert placed.holders(extra) == ["us"]
 
     placed.eu.admit = accept
     placed.run(60)
-    assert (holders(placed, extra), reason(placed)) == (["eu", "us"], "Synced")
+    assert (placed.holders(extra), placed.reason(POLICY)) == (["eu", "us"], "Synced")
     assert "failures" not in status(placed)
 
 
 def test_a_deleted_source_is_pruned(placed):
     placed.hub.remove(SOURCE)
     placed.run()
-    assert (holders(placed), reason(placed)) == ([], "NothingSelected")
+    assert (placed.holders(SOURCE), placed.reason(POLICY)) == ([], "NothingSelected")
 
 
 def test_a_new_placement_moves_the_copies_and_the_footprint(placed):
-    placed.hub.edit(POLICY, {"spec": {"placement": {"clusters": ["us", "ap"]}}})
-    placed.run()
-    assert (holders(placed), reason(placed)) == (["us", "ap"], "Synced")
+    placed.edit(POLICY, {"spec": {"placement": {"clusters": ["us", "ap"]}}})
+    assert (placed.holders(SOURCE), placed.reason(POLICY)) == (["us", "ap"], "Synced")
     assert status(placed)["footprint"]["clusters"] == ["ap", "us"]
 
 
 def test_a_suspended_policy_writes_nothing_until_it_is_resumed(placed):
-    placed.hub.edit(POLICY, {"spec": {"suspend": True}})
-    placed.run()
-    placed.hub.edit(SOURCE, {"data": {"k": "new"}})
-    placed.run()
-    assert (placed.eu.get(SOURCE)["data"], reason(placed)) == (SOURCE["data"], "Suspended")
+    placed.edit(POLICY, {"spec": {"suspend": True}})
+    placed.edit(SOURCE, {"data": {"k": "new"}})
+    assert (placed.eu.get(SOURCE)["data"], placed.reason(POLICY)) == (SOURCE["data"], "Suspended")
 
-    placed.hub.edit(POLICY, {"spec": {"suspend": False}})
-    placed.run()
+    placed.edit(POLICY, {"spec": {"suspend": False}})
     assert placed.eu.get(SOURCE)["data"] == {"k": "new"}
 
 
@@ -114,10 +96,10 @@ def test_a_deleted_policy_stays_until_its_copies_are_gone(placed):
     placed.eu.fail("delete", StatusError(403), "configmaps", times=4)
     placed.hub.start_deleting(POLICY)
     placed.run(0.5)
-    assert (holders(placed), reason(placed)) == (["eu"], "Withdrawing")
+    assert (placed.holders(SOURCE), placed.reason(POLICY)) == (["eu"], "Withdrawing")
 
     placed.run(60)
-    assert (holders(placed), placed.hub.get(POLICY)) == ([], None)
+    assert (placed.holders(SOURCE), placed.hub.get(POLICY)) == ([], None)
     assert placed.hub.get(SOURCE)
 
 

@@ -22,19 +22,15 @@ class App:
         self._members = [controllers.clusters[name] for name in MEMBERS]
 
     def place(self, **spec):
-        self._hub.add(WEB)
-        self._hub.add(POLICY | {"spec": POLICY["spec"] | spec})
-        self._controllers.run()
-
-    def edit(self, obj, patch):
-        self._hub.edit(obj, patch)
-        self._controllers.run()
+        self._controllers.apply(WEB, POLICY | {"spec": POLICY["spec"] | spec})
 
     def release(self, tag):
-        self.edit(WEB, objects.with_image(tag))
+        self._controllers.edit(WEB, objects.with_image(tag))
 
     def annotate(self, name, value):
-        self.edit(POLICY, {"metadata": {"annotations": {f"kubeferry.dev/{name}": value}}})
+        self._controllers.edit(
+            POLICY, {"metadata": {"annotations": {f"kubeferry.dev/{name}": value}}}
+        )
 
     @property
     def status(self):
@@ -53,7 +49,7 @@ class App:
 
     @property
     def reason(self):
-        return next(each["reason"] for each in self.status["conditions"] if each["type"] == "Ready")
+        return self._controllers.reason(POLICY)
 
     @property
     def tags(self):
@@ -83,7 +79,7 @@ class App:
 
     @property
     def events(self):
-        return [each["reason"] for each in self._hub.all("Event")]
+        return self._controllers.events(POLICY)
 
 
 @pytest.fixture
@@ -217,9 +213,9 @@ def test_a_lost_revision_changes_no_copy(app, controllers):
 def test_turning_rollout_on_or_off_rewrites_no_copy_and_off_deletes_the_revisions(app, controllers):
     app.place()
     controllers.forget_requests()
-    app.edit(POLICY, {"spec": {"rollout": APPROVED_SECOND}})
+    controllers.edit(POLICY, {"spec": {"rollout": APPROVED_SECOND}})
     assert (app.state, sorted(app.secrets)) == (("Complete", [1, 1, 1]), [1])
-    app.edit(POLICY, {"spec": {"rollout": None}})
+    controllers.edit(POLICY, {"spec": {"rollout": None}})
     assert ("rollout" in app.status, app.secrets, app.reason) == (False, {}, "Synced")
     assert not any(controllers.clusters[name].writes for name in MEMBERS)
 
@@ -231,10 +227,10 @@ def test_a_deleted_policy_takes_its_copies_and_revisions_along(app, controllers)
     assert (controllers.hub.get(POLICY), app.tags, app.secrets) == (None, [None] * 3, {})
 
 
-def test_shares_are_recorded_and_follow_the_total_without_a_new_revision(app):
+def test_shares_are_recorded_and_follow_the_total_without_a_new_revision(app, controllers):
     app.place(split=SPLIT, rollout={"stages": [CANARY]})
     assert app.shares == app.replicas == [4, 2, 0]
-    app.edit(WEB, {"spec": {"replicas": 9}})
+    controllers.edit(WEB, {"spec": {"replicas": 9}})
     assert app.shares == app.replicas == [6, 3, 0]
     assert (app.history, app.reason) == ({1: "Complete"}, "Synced")
 
@@ -242,16 +238,16 @@ def test_shares_are_recorded_and_follow_the_total_without_a_new_revision(app):
 def test_a_share_shrinks_only_once_the_growing_one_is_healthy(app, controllers):
     app.place(split=SPLIT)
     controllers.stalled = {"us"}
-    app.edit(POLICY, {"spec": {"split": [{"weights": [{"clusters": ["us"]}]}]}})
+    controllers.edit(POLICY, {"spec": {"split": [{"weights": [{"clusters": ["us"]}]}]}})
     assert (app.replicas, app.reason) == ([4, 6, 0], "Rebalancing")
     controllers.stalled.clear()
     controllers.run()
     assert (app.shares, app.replicas, app.reason) == ([0, 6, 0], [0, 6, 0], "Synced")
 
 
-def test_turning_split_off_drops_the_shares(app):
+def test_turning_split_off_drops_the_shares(app, controllers):
     app.place(split=SPLIT)
-    app.edit(POLICY, {"spec": {"split": None}})
+    controllers.edit(POLICY, {"spec": {"split": None}})
     assert (app.replicas, "shares" in app.status) == ([6, 6, 6], False)
 
 
