@@ -1,10 +1,18 @@
+import re
 import time
 
 PATIENCE = 45
+# Other TypeErrors, as from `None["spec"]`, usually mean that an object is not there yet.
+_WRONG_CALL = re.compile(
+    r"(positional|keyword|keyword-only) argument|multiple values for|takes no arg|not callable"
+)
 
 
 def eventually(condition, seconds=PATIENCE):
-    """Poll until `condition` is truthy, and return its value."""
+    """Polls until `condition` is truthy, and returns its value.
+
+    A failed assertion or a missing field means "not yet". Any other error is raised at once.
+    """
     deadline = time.monotonic() + seconds
     while True:
         try:
@@ -12,6 +20,8 @@ def eventually(condition, seconds=PATIENCE):
                 return value
             failure = AssertionError(f"still {value!r} after {seconds} s")
         except (AssertionError, LookupError, TypeError) as error:
+            if isinstance(error, TypeError) and _WRONG_CALL.search(str(error)):
+                raise
             failure = error
         if time.monotonic() > deadline:
             raise failure
