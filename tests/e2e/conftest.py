@@ -76,9 +76,10 @@ def installation(sandbox, hub, proxy):
 
 @pytest.fixture
 def ferry(installation):
-    """The installation. Each test ends by deleting its policies, which must go through."""
+    """The installation. After the test, edits to members are undone and policies are deleted."""
     logged = {name: len(installation.logs(name)) for name in ("watch", "worker")}
-    yield installation
+    with installation.restoring(*map(objects.remote_cluster, ("eu", "us"))):
+        yield installation
     news = "".join(installation.logs(name)[start:] for name, start in logged.items())
     print(news)
     installation.remove_policies(POLICY_KINDS)
@@ -117,7 +118,7 @@ def third(ferry, spare):
 def quiet(ferry, hub, eu, us):
     """Asserts that kubeferry writes nothing to these clusters, even in a full resync.
 
-    With `about`, only paths that contain it count, as other tests' virtual Nodes go late.
+    With `about`, only paths that contain it count. Use it where a policy outlives the test.
     """
 
     @contextmanager

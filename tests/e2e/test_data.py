@@ -46,7 +46,7 @@ def test_recreating_a_statefulset_keeps_its_claims_and_pods(ferry, hub, eu, ns):
     assert [uid(eu.get(each)) for each in kept] == before
 
 
-def test_deleting_a_policy_orphans_a_volume_and_its_claim(ferry, hub, eu, ns):
+def test_deleting_a_policy_orphans_a_volume_and_its_pvc(ferry, hub, eu, ns):
     spec = {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"]}
     volume = manifest("v1", "PersistentVolume", "", ns, spec=spec | {"hostPath": {"path": "/d"}})
     volume["spec"]["storageClassName"] = ns
@@ -97,4 +97,7 @@ def test_the_claims_of_a_tenant_that_is_rebuilt_empty_are_held(ferry, sandbox, h
         assert uid(hub.get(copy)) == uid(copy)
         ferry.cli("unjoin", "rebuilt", "--withdraw")
         assert uid(hub.get(copy)) == uid(copy)
-        assert uid(hub.get(objects.namespace(copy["metadata"]["namespace"])))
+        home = objects.namespace(copy["metadata"]["namespace"])
+        assert uid(hub.get(home))
+    hub.delete(home)
+    hub.loses(copy)

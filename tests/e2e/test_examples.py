@@ -8,7 +8,9 @@ from tests.support.waiting import eventually
 
 
 def test_every_example_has_a_test():
-    tests = "".join(path.read_text() for path in Path(__file__).parents[1].rglob("test_*.py"))
+    root = Path(__file__).parents[1]
+    files = (*root.rglob("test_*.py"), *root.rglob("conftest.py"))
+    tests = "".join(path.read_text() for path in files)
     names = [path.name for path in EXAMPLES.glob("*.yaml")]
     # The name has to start there: one may be the end of another.
     assert [name for name in names if not re.search(rf"[\"'/]{re.escape(name)}", tests)] == []

@@ -88,6 +88,7 @@ def test_placement_and_overrides_follow_a_clusters_labels(ferry, hub, us, ns):
         us.awaits(source, lambda copy, zone=zone: copy["data"] == {"k": zone})
     hub.label(cluster, fleet=None)
     us.loses(source)
+    hub.annotate(cluster, {"example.com/zone": None})
 
 
 def test_a_broken_aggregated_api_delays_no_other_type(ferry, hub, eu, ns, group):

@@ -144,6 +144,17 @@ class Installation:
     def edit(self, policy, **spec):
         self.hub.patch(policy, {"spec": spec})
 
+    @contextmanager
+    def restoring(self, *shared):
+        """Undoes the block's edits to the specs of these objects on the hub."""
+        before = [self.hub.get(each) for each in shared]
+        try:
+            yield
+        finally:
+            for each in before:
+                if self.hub.get(each)["spec"] != each["spec"]:
+                    self.hub.patch(each, [objects.replace_op("/spec", each["spec"])])
+
     def stored(self, name):
         """The kubeconfig that this hub holds for a cluster."""
         secret = self.hub.get(objects.secret("kubeferry-system", name))

@@ -62,3 +62,7 @@ def uninstall(ferry):
         for crd in going:
             ferry.hub.loses(crd)
     ferry.hub.delete(objects.configmap("kubeferry-system", "kubeferry-kinds"))
+
+
+def place(hub, obj, reason=None, **codes):
+    return propagates(hub, hub.create(obj), reason, **codes)

@@ -7,6 +7,8 @@ from tests.support.waiting import eventually
 TAINT = {"key": "tenants", "effect": "NoSchedule"}
 TOLERATION = {"key": "tenants", "operator": "Exists"}
 PUBLIC = {"kubeferry.dev/public": "true"}
+ENFORCE = "pod-security.kubernetes.io/enforce"
+NO_NODE = {"nodeSelector": {"no": "such"}}
 
 
 def policy(name):
@@ -14,7 +16,7 @@ def policy(name):
 
 
 def pod(namespace, name="web", **more):
-    """One that may run on the nodes that are kept for tenants."""
+    """A Pod that may run on the nodes that are kept for tenants."""
     return objects.pod(namespace, name, **{"tolerations": [TOLERATION], **more})
 
 
@@ -41,6 +43,19 @@ class Tenant(Kube):
     def copy_of(self, obj, test=lambda _: True):
         return self.host.awaits(self.on_host(obj), test)
 
+    def delete_pods(self, namespace):
+        """Deletes them on both sides without a grace period, which no kubelet would end."""
+
+        def are_gone():
+            home = self.host_namespaces().get(namespace)
+            left = [(self, each) for each in self.list(pod(namespace))]
+            left += [(self.host, each) for each in (self.host.list(pod(home)) if home else ())]
+            for cluster, each in left:
+                cluster.delete(each, grace=0)
+            return not left
+
+        eventually(are_gone)
+
     def events(self, obj):
         namespace, uid = obj["metadata"].get("namespace", "default"), obj["metadata"]["uid"]
         found = self.list(objects.manifest("v1", "Event", namespace, ""))
@@ -49,3 +64,24 @@ class Tenant(Kube):
     def told(self, obj, reason):
         found = eventually(lambda: [each for each in self.events(obj) if each["reason"] == reason])
         return found[0]["message"]
+
+
+def on(node):
+    return {"nodeSelector": node["metadata"]["labels"]}
+
+
+def guards(home):
+    isolation = objects.manifest("networking.k8s.io/v1", "NetworkPolicy", home, "kubeferry-tenant")
+    return isolation, objects.manifest("v1", "ResourceQuota", home, "kubeferry-tenant")
+
+
+def is_bound(live):
+    return "nodeName" in live["spec"]
+
+
+def unjoin(ferry, name):
+    """Also deletes the hub's namespaces that kubeferry keeps for the tenant's PVCs."""
+    ferry.cli("unjoin", name, "--withdraw")
+    for each in ferry.hub.list(objects.namespace("")):
+        if each["metadata"]["name"].startswith(f"{name}-") and each["status"]["phase"] == "Active":
+            ferry.hub.delete(each)
