@@ -77,8 +77,9 @@ def load(read: HubRead, policy: str, ids: Collection[str]) -> dict[str, Revision
     listed, found = read.list(scope_of(policy)) if ids else (), {}
     for wanted in ids:
         parts = {key_of(each): each for each in listed if marks.labels(each).get(_ID) == wanted}
+        # A Secret that `diff -f` assumes to exist has no version.
         stamp = digest(
-            [[key.name, each["metadata"]["resourceVersion"]] for key, each in parts.items()]
+            {key.name: it["metadata"].get("resourceVersion") for key, it in parts.items()}
         )
         if revision := _loaded.get(stamp) or _read(read, sorted(parts), [policy, wanted]):
             found[wanted] = _loaded[stamp] = revision

@@ -49,13 +49,13 @@ def decision(rollout: Rollout, state: RolloutStatus) -> Decision:
     return Decision(
         {ROLLOUT: state.dump()},
         _obstacle(rollout, state),
-        changes_copies=_what_clusters_get(state) != _what_clusters_get(before),
+        changes_copies=_plan_inputs(rollout, state) != _plan_inputs(rollout, before),
         notices=[notice] if has_new_phase and state.revision == before.revision else [],
     )
 
 
 def _obstacle(rollout: Rollout, state: RolloutStatus) -> ReadyCondition | None:
-    lost = sorted(revisions_in_use(state).intersection(rollout.lost))
+    lost = _lost_in_use(rollout, state)
     if lost and state.phase not in ACTIVE_PHASES:
         message = (
             f"revision {some(map(str, lost))} is lost or damaged, so its clusters stay "
@@ -66,5 +66,10 @@ def _obstacle(rollout: Rollout, state: RolloutStatus) -> ReadyCondition | None:
     return None if is_complete else ReadyCondition(False, state.phase, state.message)
 
 
-def _what_clusters_get(state: RolloutStatus) -> object:
-    return state.revision, state.handled_request, [(pin.name, pin.revision) for pin in state.pins]
+def _lost_in_use(rollout: Rollout, state: RolloutStatus) -> list[int]:
+    return sorted(revisions_in_use(state).intersection(rollout.lost))
+
+
+def _plan_inputs(rollout: Rollout, state: RolloutStatus) -> object:
+    pins = [(pin.name, pin.revision, pin.rolled_back) for pin in state.pins]
+    return state.revision, state.handled_request, pins, _lost_in_use(rollout, state)
