@@ -1,4 +1,4 @@
-"""Judges a copy's health. Only a copy that is in step can be Healthy."""
+"""Assesses a copy's health. Only a copy that is in sync can be Healthy."""
 
 from dataclasses import replace
 
@@ -19,11 +19,11 @@ from kubeferry.telemetry.redaction import mask, secret_values
 
 _MAX_MESSAGE_LENGTH = 300
 _NOT_READ = CopyHealth(Health.UNKNOWN, "its status has not been read since it changed")
-_NO_ANSWER = ("ClusterNotReady", "ClusterSuspended", "ManagedByAnotherHub", "Unreachable")
+_UNAVAILABLE_REASONS = ("ClusterNotReady", "ClusterSuspended", "ManagedByAnotherHub", "Unreachable")
 
 
 def rule_to_follow(planned: PlannedCopy) -> HealthRule | None:
-    """Returns the copy's rule, unless it has none or is Healthy whatever its status."""
+    """Returns the copy's health rule, or None if its status does not affect its health."""
     rule = planned.desired.health
     return rule if rule and (rule.assess or reports_health(planned.desired.target)) else None
 
@@ -40,7 +40,7 @@ def assess(planned: PlannedCopy, obj: Object, served: ResourceType) -> Assessmen
     target, fields = planned.desired.target, {}
     try:
         is_current = health.is_observed(obj)
-        found = _judge(rule, target, obj, served) if is_current else None
+        found = _apply_rule(rule, target, obj, served) if is_current else None
         found = found or health.progressing("its controller has not observed the last change")
     except KubeferryError as error:
         is_current, found = True, CopyHealth(Health.UNKNOWN, str(error))
@@ -53,7 +53,8 @@ def assess(planned: PlannedCopy, obj: Object, served: ResourceType) -> Assessmen
         fields = {name: status[name] for name in aggregation.fields if name in status}
         fields["wanted"] = obj["spec"].get("replicas")
         is_current &= "observedGeneration" in status or "replicas" not in obj["spec"]
-    # A user's rule gets no secret value. Masking its text would only confirm the user's guesses.
+    # A user's rule cannot read secret values. Masking its message would let the user confirm a
+    # guess at one.
     secrets = () if rule.assess else secret_values(obj)
     message = found.message and " ".join(mask(found.message, secrets).split())
     found = replace(found, message=message[:_MAX_MESSAGE_LENGTH])
@@ -64,22 +65,23 @@ def health_of(planned: PlannedCopy, result: Result) -> CopyHealth | None:
     if planned.desired.health is None:
         return None
     outcome, record, error = result.outcomes[result.policy], result.record, result.error
-    is_behind = result.change.action is not Action.NONE
+    needs_write = result.change.action is not Action.NONE
     if outcome.state is State.SYNCED and record is None:
-        # Either a dry run has found that the copy is to be written, or the member's own will do.
-        return health.progressing("it lacks the present content") if is_behind else HEALTHY
+        # Either a dry run found that the copy needs a write, or the member already has an object
+        # that serves instead.
+        return health.progressing("it lacks the present content") if needs_write else HEALTHY
     if outcome.state is State.SYNCED:
         if not rule_to_follow(planned):
             return HEALTHY
         return found.health if (found := current(planned, record)) else _NOT_READ
-    if outcome.reason in _NO_ANSWER:
+    if outcome.reason in _UNAVAILABLE_REASONS:
         return CopyHealth(Health.UNKNOWN, outcome.message)
     if outcome.state is State.FAILED and (error is None or _is_refusal(error)):
         return health.degraded(outcome.message)
     return health.progressing(outcome.message)
 
 
-def _judge(rule: HealthRule, target: Key, obj: Object, served: ResourceType) -> CopyHealth:
+def _apply_rule(rule: HealthRule, target: Key, obj: Object, served: ResourceType) -> CopyHealth:
     if marks.is_terminating(obj):
         return health.progressing("it is being deleted")
     judge = rule.assess or rules_for(target).health
@@ -87,5 +89,5 @@ def _judge(rule: HealthRule, target: Key, obj: Object, served: ResourceType) -> 
 
 
 def _is_refusal(error: KubeferryError) -> bool:
-    """Some refusals are retried, but only to notice when someone has removed their cause."""
+    """Whether the error needs a user to fix it, even if the write is retried meanwhile."""
     return not error.retryable or type(error) in (AlreadyExists, Forbidden)

@@ -28,7 +28,7 @@ class Change:
     after: Object | None = field(default=None, repr=False)
     #: Seconds until the copy must be reconciled again, such as when its prune delay ends.
     due_in: float | None = None
-    #: Why the copy was withdrawn, or whose drift was repaired. It goes into an Event on the policy.
+    #: Why the copy was pruned, or whose drift was repaired. It goes into an Event on the policy.
     cause: str = ""
 
 
@@ -40,9 +40,9 @@ class WriteOptions:
     repeats: RepeatLimiter = field(default_factory=RepeatLimiter)
     permits: Permits = field(default_factory=Permits)
     ahead: ReadAhead = field(default_factory=ReadAhead)
-    #: When the key was enqueued, by the monotonic clock. A deletion check uses no older listing.
+    #: When the key was enqueued, by the monotonic clock. A deletion check ignores older lists.
     enqueued_at: float = math.inf
-    #: The source or its policy is new, so a copy is created without looking for one first.
+    #: The source or its policy is new, so a copy is created without a GET first.
     is_new: bool = False
 
 

@@ -1,4 +1,4 @@
-"""Carries out one key's plan on one cluster: writes wanted copies and withdraws the others."""
+"""Carries out one key's plan on one cluster: writes the wanted copies and prunes the others."""
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -24,13 +24,13 @@ from kubeferry.engine.plan.plan import Plan, PlannedCopy
 from kubeferry.engine.plan.sharing import shared_outcome
 from kubeferry.engine.plan.waiting import UntouchedCopy
 from kubeferry.engine.prune.errors import Abandoned, Held, Kept
-from kubeferry.engine.prune.withdraw import find_copy, hand_over, withdraw
+from kubeferry.engine.prune.unwanted import find_copy, hand_over, prune
 from kubeferry.engine.results import Result, outcome_of
 from kubeferry.kinds.patches import merge_patch
 from kubeferry.kube.errors import Forbidden, Invalid, NotServed
 from kubeferry.sdk.desired import FullCopy, Meanwhile, RenderError
 
-# A key with more copies than this on one cluster has them written side by side.
+# If a key has more copies than this on one cluster, they are written in parallel.
 _FEW_COPIES = 16
 
 
@@ -53,16 +53,13 @@ class Destination:
 
     @property
     def needs_requests(self) -> bool:
-        """Whether `run` has anything to ask of the cluster."""
+        """Whether `run` would send any request to the cluster."""
         return bool(self._unwanted) or any(map(self._needs_requests, self._planned))
 
     def run(self, options: WriteOptions) -> list[Result]:
         steps = [
             *(partial(self._place, each, options) for each in self._planned),
-            *(
-                partial(self._withdraw, target, record, options)
-                for target, record in self._unwanted
-            ),
+            *(partial(self._prune, target, record, options) for target, record in self._unwanted),
         ]
         if len(steps) <= _FEW_COPIES:
             return [step() for step in steps]
@@ -70,7 +67,7 @@ class Destination:
             return list(pool.map(lambda step: step(), steps))
 
     def skip(self, why: Outcome) -> list[Result]:
-        """Returns results without contacting the cluster. Copies with work left report `why`."""
+        """Returns results without contacting the cluster. Out-of-sync copies report `why`."""
         results = [
             Result(target, record.policy, self._records.get(target.id), {record.policy: why})
             for target, record in self._unwanted
@@ -134,7 +131,8 @@ class Destination:
         result = self._sync(planned, options)
         copy = planned.desired
         if options.dry_run and isinstance(result.error, NeedsMore) and isinstance(copy, FullCopy):
-            # A dry run makes nothing that the copy waits for, so report what would follow.
+            # A dry run does not create what the copy waits for, so report the write that would come
+            # after the wait.
             action = Action.UPDATE if result.copy else Action.CREATE
             after = merge_patch(result.copy, copy.body) if result.copy else copy.body
             result = replace(result, change=Change(action, result.copy, after))
@@ -164,13 +162,13 @@ class Destination:
     def _write(
         self, planned: PlannedCopy, copy: FullCopy, applier: Applier, options: WriteOptions
     ) -> tuple[Change, Record | None]:
-        """Brings the copy in step, unless that would be another round of a fight."""
+        """Syncs the copy, unless its repairs are paused because a controller reverts them."""
         member = self._plan.snapshot.clients.of(self._cluster)
         before = self._record(planned) or Record()
         is_same_content, repairs = before.digest == planned.digest, before.repairs
         dry_run = replace(options, dry_run=True)
         if copy.wait and copy.waits(Meanwhile.COMPARE):
-            # A refusal shows only that the copy differs. It counts once the copy's turn has come.
+            # While the copy waits, a refusal means only that it differs. It is not a failure.
             with suppress(AlreadyExists, Forbidden, Invalid, NotServed, NotReadyYet):
                 comparer = Applier(self._plan, planned, copy, before, dry_run)
                 trial = comparer.run()
@@ -207,7 +205,7 @@ class Destination:
     def _hand_over_after_failure(
         self, planned: PlannedCopy, record: Record | None, options: WriteOptions
     ) -> Record | None:
-        """Hands over a copy whose write failed, because its marks may name an earlier policy."""
+        """Hands over a copy whose write failed, as it may still name an earlier policy."""
         if record and record.policy == planned.policy.ref:
             return record
         try:
@@ -215,7 +213,7 @@ class Destination:
         except KubeferryError:
             return record
 
-    def _withdraw(self, target: Key, record: Record, options: WriteOptions) -> Result:
+    def _prune(self, target: Key, record: Record, options: WriteOptions) -> Result:
         result, live = Result(target, record.policy, record), None
         gone = replace(result, record=None, seen=True)
         try:
@@ -225,7 +223,7 @@ class Destination:
             target, live = found
             record = _unverified_record(live)
             result = Result(target, record.policy, record, seen=True, copy=live, occupied=True)
-            change = withdraw(self._plan, target, live, options)
+            change = prune(self._plan, target, live, options)
             if change.action is Action.NONE:
                 return replace(result, change=change)
             # A finalizer or grace period can keep the copy alive, and the source waits for it.

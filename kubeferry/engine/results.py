@@ -1,4 +1,4 @@
-"""What came of a plan at each target, and how that counts for each policy."""
+"""The result of a plan at each target, and its outcome for each policy."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -20,7 +20,7 @@ class Result:
     """What happened at one target."""
 
     target: Key
-    #: The policy that wants the copy or, if none does, the policy that withdraws it.
+    #: The policy that wants the copy or, if none does, the policy that prunes it.
     policy: str
     #: The record to store for the copy. None if there is no copy.
     record: Record | None
@@ -37,8 +37,8 @@ class Result:
     def observed(self) -> CopyObservation:
         outcome = self.outcomes.get(self.policy)
         earlier = self.change.before if self.change.action is Action.DELETE else None
-        is_in_step = outcome and outcome.state is State.SYNCED
-        assessment = self.record.assessment if is_in_step and self.record else None
+        is_in_sync = outcome and outcome.state is State.SYNCED
+        assessment = self.record.assessment if is_in_sync and self.record else None
         found = self.seen, self.copy, self.occupied, earlier, assessment
         return CopyObservation(self.target, outcome, *found)
 

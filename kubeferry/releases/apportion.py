@@ -1,8 +1,8 @@
 """Divides replicas among clusters by Webster's method.
 
-Each replica goes to the cluster with the highest weight / (2 * replicas + 1). A cluster's claim to
-its next replica depends on no other cluster. So a higher total lowers no share, and neither does
-the loss of another cluster.
+Each replica goes to the cluster with the highest priority: weight / (2 * replicas + 1). A cluster's
+priority does not depend on other clusters. So no share shrinks when the total grows or another
+cluster is removed.
 """
 
 import heapq
@@ -16,7 +16,7 @@ MAX_REPLICAS = 100_000
 
 
 class Tier(IntEnum):
-    """A tier gets replicas beyond its minimums only when those before it can take no more."""
+    """A tier gets more than its minimums only when the earlier tiers are full."""
 
     WEIGHTED = 1
     STANDBY = 2
@@ -47,22 +47,22 @@ def apportion(total: int, candidates: tuple[Candidate, ...], workload: str) -> d
     """
     shares = {each.name: 0 for each in candidates}
     ties = [digest([workload, each.name]) for each in candidates]
-    claims: list[tuple[int, float, str, int]] = []
+    queue: list[tuple[int, float, str, int]] = []
 
-    def add_claim(number: int) -> None:
+    def enqueue(number: int) -> None:
         each = candidates[number]
         share = shares[each.name]
         if each.most is None or share < each.most:
             tier = 0 if share < each.least and not each.is_last_resort else each.tier
             heapq.heappush(
-                claims, (tier, -(each.weight or 1) / (2 * share + 1), ties[number], number)
+                queue, (tier, -(each.weight or 1) / (2 * share + 1), ties[number], number)
             )
 
     for number in range(len(candidates)):
-        add_claim(number)
+        enqueue(number)
     for _ in range(total):
-        if claims:
-            number = heapq.heappop(claims)[-1]
+        if queue:
+            number = heapq.heappop(queue)[-1]
             shares[candidates[number].name] += 1
-            add_claim(number)
+            enqueue(number)
     return shares

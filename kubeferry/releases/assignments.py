@@ -28,7 +28,7 @@ class Assignment:
 
 @dataclass(frozen=True)
 class Rollout:
-    """A policy's rollout, as its spec and its status have it."""
+    """A policy's rollout: its spec, and the state in its status."""
 
     spec: RolloutSpec
     state: RolloutStatus
@@ -39,7 +39,7 @@ class Rollout:
 
     @cached_property
     def assignments(self) -> Mapping[str, Assignment]:
-        """By cluster: each placed one, and each that has left the placement but has copies."""
+        """By cluster: the placed clusters, and those that have left but still have copies."""
         pins = {pin.name: pin for pin in self.state.pins}
         stage_of = {name: it.name for it, names in self.spec.members(self.labels) for name in names}
         return {

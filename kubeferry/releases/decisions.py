@@ -21,7 +21,7 @@ class ClusterState:
     is_healthy: bool = True
     #: Names a copy that is Degraded or was refused.
     failure: str = ""
-    #: The prune guard holds a copy, and waits for a user.
+    #: The prune guard holds a copy until a user confirms its deletion.
     is_held: bool = False
     #: A copy was not Healthy at some time since the last decision.
     has_lapsed: bool = False
@@ -46,7 +46,7 @@ class Decision:
     status: Object = field(default_factory=dict)
     #: Why the policy is not Ready, even if every copy matches its cluster's assignment.
     obstacle: ReadyCondition | None = None
-    #: Some cluster's copies have to change because of this decision.
+    #: The decision changes the inputs of some plans, so the policy must be reconciled again.
     changes_copies: bool = False
     #: The sources have changed, and no revision has been created for that yet.
     awaits_revision: bool = False

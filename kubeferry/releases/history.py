@@ -7,7 +7,7 @@ from kubeferry.releases.assignments import revisions_in_use
 
 
 def with_outcome(state: RolloutStatus, outcome: str) -> RolloutStatus:
-    """Records how the latest revision ended. One that has passed every stage stays Complete."""
+    """Records how the latest revision ended. The outcome Complete is never overwritten."""
     history = tuple(
         replace(each, outcome=outcome)
         if each.revision == state.revision and each.outcome != Phase.COMPLETE

@@ -17,7 +17,7 @@ class SplitSource:
     name: str
     division: shares.Division
     failover: Failover | None
-    #: The shares in the policy's status, and those that follow from them for the current total.
+    #: The shares in the policy's status, and the same shares adjusted to the current total.
     recorded: Shares | None
     current: Shares
 
@@ -28,7 +28,7 @@ def step(
     healthy_on: Callable[[], Collection[str]] | None,
     now: float,
 ) -> tuple[Shares, Decision]:
-    """`healthy_on` is None while the copies' health may still be that of earlier shares."""
+    """Returns the next shares. `healthy_on` is None while the reported health may be stale."""
     name, division, total = source.name, source.division, source.current.total
     judged, due_in = failover.judge(source.current, source.failover, placed, now)
     after = shares.divide(division, total, placed, judged)

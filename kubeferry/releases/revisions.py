@@ -29,7 +29,7 @@ _PART_BYTES = 900_000
 
 @dataclass(eq=False)
 class Revision:
-    """The content of a stored revision. A process keeps one of each, for as long as it is used."""
+    """The content of a stored revision. A process caches it for as long as a syncer uses it."""
 
     content: Mapping[str, list[Object]] = field(repr=False)
 

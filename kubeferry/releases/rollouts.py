@@ -1,4 +1,4 @@
-"""The parts of a rollout's decision around the stage machine: users' requests, and the result."""
+"""Handles `retry` and `undo` requests, and turns a rollout's next state into a decision."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -36,7 +36,7 @@ def after_request(
 
 
 def with_timers_stopped(state: RolloutStatus) -> RolloutStatus:
-    """Stops the deadlines and the soak, for a policy that writes nothing at present."""
+    """Stops the deadline and soak timers, for a policy that cannot write at the moment."""
     pins = tuple(replace(pin, since="") for pin in state.pins)
     return replace(state, pins=pins, healthy_since="")
 

@@ -1,7 +1,7 @@
-"""Works out each cluster's share of a source's replicas.
+"""Computes each cluster's share of a source's replicas.
 
-While replicas move, a cluster has the larger of its old and its new share. It shrinks only once
-those that grow are healthy.
+While replicas move, a cluster has the larger of its old and its new share. No share shrinks until
+the clusters whose shares grow are healthy.
 """
 
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ class Division(Protocol):
 def divide(split: Division, total: int, clusters: Mapping[str, Cluster], before: Shares) -> Shares:
     """Returns the shares that follow from `before` if no copy's health has changed."""
     if not clusters:
-        # That may be a typo in the placement, so the recorded shares are kept.
+        # An empty placement may be a typo, so the recorded shares are kept.
         return before
     known = before.by_cluster
     options = [
@@ -95,7 +95,7 @@ def _candidate(
 
 
 def _within(total: int, serving: dict[str, int], targets: Mapping[str, int]) -> dict[str, int]:
-    """A lower total takes effect at once, on the clusters that are to shrink."""
+    """Cuts the serving replicas to `total` at once, on the clusters that are to shrink."""
     surplus = {name: count - targets.get(name, 0) for name, count in serving.items()}
     givers = tuple(
         Candidate(name, count, most=count) for name, count in surplus.items() if count > 0

@@ -30,7 +30,7 @@ class Situation:
     #: The labels of each placed cluster, by its name.
     labels: dict[str, dict[str, str]]
     clusters: Mapping[str, ClusterState]
-    #: `clusters` was observed after the current pins took effect. No cluster moves until it is.
+    #: Whether `clusters` was observed after the current pins took effect. If not, nothing moves.
     is_settled: bool = True
     #: The policy's annotation: `STAGE@REVISION`.
     approval: str = ""
@@ -41,7 +41,7 @@ class Situation:
 
 
 def start(state: RolloutStatus, entry: HistoryEntry) -> RolloutStatus:
-    """A new revision replaces whatever is under way."""
+    """Starts rolling out a new revision. It replaces any rollout in progress."""
     state = with_outcome(state, "Replaced") if state.phase in ACTIVE_PHASES else state
     return _restarted(
         replace(state, revision=entry.revision, history=(*state.history, entry), approved=())
@@ -98,7 +98,7 @@ def _restarted(state: RolloutStatus) -> RolloutStatus:
 
 
 def _current_pins(state: RolloutStatus, seen: Situation) -> tuple[Pin, ...]:
-    """A cluster that joins gets the stable revision first."""
+    """Drops the pins of clusters that have left, and pins new ones to the stable revision."""
     pins = {
         pin.name: pin for pin in state.pins if pin.name in seen.labels or pin.name in seen.departing
     }
@@ -124,11 +124,8 @@ def _advance(state: RolloutStatus, seen: Situation) -> RolloutStatus:
     state = replace(state, pins=tuple(_timed(pin, state.revision, seen) for pin in state.pins))
     if failure := _failure(state, seen):
         can_go_back = state.stable_revision and state.stable_revision not in seen.lost
-        if (
-            seen.spec.on_failure == "Rollback"
-            and can_go_back
-            and state.stable_revision != state.revision
-        ):
+        is_stable = state.stable_revision == state.revision
+        if seen.spec.on_failure == "Rollback" and can_go_back and not is_stable:
             return _roll_back(state, failure)
         return _pause(state, failure)
     while True:
@@ -187,17 +184,17 @@ def _run_stage(
         return replace(state, phase=Phase.AWAITING_APPROVAL, message=message)
     pins = {pin.name: pin for pin in state.pins}
     moved = {name for name in names if name in pins and pins[name].revision == state.revision}
-    undone = [name for name in names if name not in moved or not seen.clusters[name].is_done]
-    if undone:
-        slots = max(0, _slots(stage, seen) - len(moved.intersection(undone)))
+    unfinished = [name for name in names if name not in moved or not seen.clusters[name].is_done]
+    if unfinished:
+        slots = max(0, _slots(stage, seen) - len(moved.intersection(unfinished)))
         movable = [
             name
-            for name in undone
+            for name in unfinished
             if name not in moved and not seen.clusters[name].unavailable_reason
         ]
         for name in movable[:slots]:
             pins[name] = Pin(name=name, revision=state.revision, since=times.at(seen.now))
-        reasons = {name: seen.clusters[name].unavailable_reason for name in undone}
+        reasons = {name: seen.clusters[name].unavailable_reason for name in unfinished}
         whom = some(f"{name} ({why})" if why else name for name, why in reasons.items())
         state = replace(state, pins=tuple(pins[name] for name in sorted(pins)), healthy_since="")
         return replace(

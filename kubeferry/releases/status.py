@@ -1,4 +1,4 @@
-"""Reads a policy's rollout. No other module knows where a policy keeps it."""
+"""Reads the rollout from a policy's spec and status."""
 
 from kubeferry.apis.policy import Policy, parse_spec
 from kubeferry.apis.rollout import RolloutSpec, RolloutStatus

@@ -1,4 +1,4 @@
-"""What a sync mode is written against. docs/reference/sdk.md describes it.
+"""The API for writing a sync mode. docs/reference/sdk.md describes it.
 
 A mode supplies a `Syncer`, which reads a source and returns the copies that should exist. The
 engine does all the writing. So every mode gets the same safety checks, and can be tested without a

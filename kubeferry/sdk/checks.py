@@ -16,7 +16,7 @@ from kubeferry.sdk.desired import Skip
 
 @dataclass(frozen=True)
 class Problem:
-    """A fault in the policy itself. A policy with a problem does not prune its copies."""
+    """A reason why the policy is invalid. An invalid policy does not prune its copies."""
 
     reason: str
     message: str
@@ -28,7 +28,7 @@ class Problem:
 class Selector:
     """A part of a policy's spec that should match something.
 
-    If an edit brings one that matches nothing, that is taken for a slip, and no copy is withdrawn.
+    If an edit adds a selector that matches nothing, that is treated as a typo: no copy is pruned.
     """
 
     #: A digest of the selector. It does not depend on the selector's place in the spec.
@@ -122,7 +122,7 @@ class Checks:
         )
 
     def add_cluster_selector(self, field: str, placement: Placement, chosen: Sized) -> None:
-        """Declares the placement's clusterSelector, if it has one. It chose these clusters."""
+        """Declares the placement's clusterSelector, if any. `chosen` is what it matched."""
         if selector := placement.cluster_selector:
             message = f"{field}.clusterSelector ({selector}) matches no cluster"
             self.add_selector(["clusters", selector], message, lambda _: len(chosen) > 0)

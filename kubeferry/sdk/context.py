@@ -1,4 +1,4 @@
-"""What a syncer is given: the hub's clusters when it is made, and reads when it plans."""
+"""What a syncer is given: a context when it is created, and a reader when it plans."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Protocol
@@ -32,13 +32,13 @@ class Read(HubRead, Protocol):
     within: str
 
     def among(self, clusters: Collection[str]) -> Sequence[str]:
-        """Returns those of the clusters that this plan is for, which may be only a few."""
+        """Filters the clusters down to those that this plan is for."""
 
     def is_selected(self, key: Key, obj: Object) -> bool:
         """Whether any policy selects this object."""
 
     def is_derived(self, key: Key, obj: Object) -> bool:
-        """Whether a controller made this object from one that a policy selects."""
+        """Whether this object has an ancestor, such as an owner, that a policy selects."""
 
     def find(self, scope: Scope) -> Iterator[Object]:
         """Like `list`, but reads only as far as the caller does, and caches nothing."""
@@ -76,7 +76,7 @@ class SyncerContext(Protocol):
         """Returns a reader of the hub. Name what it reads in the syncer's `inputs`."""
 
     def keyed_digest(self, value: object) -> str:
-        """Returns a hash that may be shown although the value is secret."""
+        """Returns a keyed hash, which is safe to show even if the value is secret."""
 
     def member_type(self, cluster: Cluster, api_version: str, kind: str) -> ResourceType | None: ...
 

@@ -13,11 +13,11 @@ from kubeferry.kinds import pod_security
 
 @dataclass(frozen=True)
 class HealthRule:
-    """How a copy's health is judged."""
+    """How a copy's health is assessed."""
 
-    #: Changes when the rule does, so that earlier judgements are dropped.
+    #: Changes when the rule does, so that earlier assessments are dropped.
     id: str = ""
-    #: Takes the place of the kind's own rule.
+    #: Replaces the kind's built-in rule.
     assess: Callable[[Object], CopyHealth] | None = field(default=None, compare=False)
     #: Remember the status fields that the kind's aggregation needs.
     is_aggregated: bool = False
@@ -29,7 +29,7 @@ class Meanwhile(Enum):
     NOTHING = auto()
     #: The copy is read, and counts as in sync if it matches already.
     COMPARE = auto()
-    #: The same, and a missing copy is created.
+    #: Like COMPARE, but a missing copy is also created.
     CREATE = auto()
 
 
@@ -63,7 +63,7 @@ class FullCopy(DesiredCopy):
 
     #: Pointers to fields within `ignored` that keep following the source.
     mutable: tuple[str, ...] = ()
-    #: Returns the body for a copy that exists already, given that copy. None: `body` serves.
+    #: Given the existing copy, returns the body to write. If None, `body` is written.
     body_for: Callable[[Object], Object] | None = field(default=None, repr=False, compare=False)
     #: For a Pod: the part of its spec that is written through the `resize` subresource.
     resize: Object | None = None
@@ -79,7 +79,7 @@ class FullCopy(DesiredCopy):
     successor_to: str = ""
     #: If someone else's object is at the target, leave it alone and report no conflict.
     optional: bool = False
-    #: Want no copy where the object that a controller made the source from is copied.
+    #: Skip clusters that also get this object's owner.
     unless_derived: bool = False
     #: All policies that want this target want the same content, so none reports a conflict.
     shared: bool = False

@@ -1,6 +1,6 @@
-"""A syncer as the engine sees it: the public interface, and the parts that are not yet promised.
+"""A syncer as the engine sees it: the public interface, plus a private extension.
 
-Only the built-in modes use those parts. `guard.py` gives a plug-in's syncer this shape.
+Only the built-in modes use the extension. `plugins/guard.py` adapts a plug-in's syncer to it.
 """
 
 from abc import abstractmethod
@@ -21,7 +21,7 @@ from kubeferry.sdk.write_back import CopyObservation, SourceAction
 
 
 class DataPolicy(Enum):
-    """What becomes of an unwanted copy whose deletion would take a PVC or a volume with it."""
+    """What happens to an unwanted copy whose deletion would also delete a PVC or a volume."""
 
     #: It stays until a user confirms the deletion.
     HOLD = auto()
@@ -41,21 +41,21 @@ class FullDeclaration(Declaration):
     copy_namespace: str = ""
     #: Ends the error message when someone else's object is at a copy's target.
     conflict_advice: str = "remove it"
-    #: Labels to remove, along with the marks, when a copy is orphaned.
+    #: Labels to remove, along with the ownership labels, when a copy is orphaned.
     own_labels: tuple[str, ...] = ()
     #: The cluster whose sources a patrol lists, and labels that only their copies have.
     patrol_cluster: str = HUB
     patrol_labels: Mapping[str, str] = field(default_factory=dict)
     #: By ID: sources that come from stored content, and so are neither listed nor watched.
     stored: Mapping[str, Key] = field(default_factory=dict)
-    #: The IDs of those that are never an object on a cluster. None: the policy stores no sources.
+    #: The IDs of the stored sources that come from manifests. None if the policy stores no sources.
     only_stored: Collection[str] | None = None
-    #: The types of the sources, for those that the hub does not serve.
+    #: The types of the sources, including those that the hub does not serve.
     types: Collection[ResourceType] = ()
-    #: The hub's objects that the syncer was made from. It is made anew when one changes. Their
-    #: types must be in `secondary_watches`.
+    #: The hub objects that the syncer was built from. It is rebuilt when one changes. Their types
+    #: must be in `secondary_watches`.
     inputs: Sequence[Scope] = ()
-    #: By cluster: why no copy may be withdrawn from it now.
+    #: By cluster: why no copy may be pruned from it now.
     frozen: Mapping[str, str] = field(default_factory=dict)
     #: The objects in the policy's manifests, and those whose removal a user has to confirm.
     manifests: ManifestRecord = field(default_factory=ManifestRecord)
@@ -64,7 +64,7 @@ class FullDeclaration(Declaration):
     keeps_data_on: Collection[str] = ()
     #: An unwanted copy stays while another copy, or a Pod, refers to it.
     keeps_referenced: bool = False
-    #: `desired` reads the clusters that get the copies, so each is planned by itself.
+    #: `desired` reads the clusters that get the copies, so each cluster is planned separately.
     reads_destinations: bool = False
 
     def has_source_object(self, key: Key) -> bool:
@@ -75,7 +75,7 @@ class FullDeclaration(Declaration):
 
 
 class FullSyncer(Syncer, WritesBack, MapsChanges, Orphans):
-    #: Whether the syncer uses `context.policies`. It is then made anew when one of those changes.
+    #: Whether the syncer uses `context.policies`. If so, it is rebuilt when one of them changes.
     sees_other_policies = False
 
     @abstractmethod
@@ -104,7 +104,7 @@ class FullSyncer(Syncer, WritesBack, MapsChanges, Orphans):
     def may_be_copy(self, key: Key, target: Key) -> bool:
         """Whether this policy could have copied `key` to `target`.
 
-        If not, marks that say so were forged, or were passed on by a controller.
+        If not, the target's ownership annotations were forged, or inherited through a controller.
         """
         return any(each.id == target.id for each in self.targets(key, target.cluster))
 
@@ -120,14 +120,14 @@ class FullSyncer(Syncer, WritesBack, MapsChanges, Orphans):
         return False
 
     def follows_deletion(self, key: Key, target: Key, read: Read) -> bool:
-        """Whether the copy stands in for an object that its user has deleted.
+        """Whether the copy represents an object that its user has deleted.
 
-        Such a copy goes too, even if it is a PVC or has an annotation that says to keep it.
+        Such a copy is deleted too, even if it is a PVC or has a keep annotation.
         """
         return False
 
     def prune_delay(self, target: Key) -> float:
-        """Returns how many seconds an unwanted copy stays before it is withdrawn."""
+        """Returns how many seconds an unwanted copy stays before it is pruned."""
         return 0
 
     def abandons_type(self, gvr: GVR) -> bool:
@@ -135,7 +135,7 @@ class FullSyncer(Syncer, WritesBack, MapsChanges, Orphans):
         return False
 
     def find_warnings(self, read: Read) -> Iterable[str]:
-        """Returns warnings that take a read to find. They are shown along with `warnings`."""
+        """Returns the warnings that need a read. They are shown with `checks.warnings`."""
         return ()
 
     def describe(self, read: Read) -> Object:
@@ -144,7 +144,7 @@ class FullSyncer(Syncer, WritesBack, MapsChanges, Orphans):
 
     @cached_property
     def new_selectors(self) -> list[Selector]:
-        """The selectors that an edit has brought, and that are not yet known to match anything."""
+        """The selectors that an edit has added, and that are not yet known to match anything."""
         return [each for each in self.checks.selectors if not self.policy.has_accepted(each.id)]
 
     @property
@@ -157,7 +157,7 @@ class FullSyncer(Syncer, WritesBack, MapsChanges, Orphans):
         return type(self).write_back is not FullSyncer.write_back
 
     def source_of(self, target: Key, live: Object) -> Key | None:
-        """Returns the source in an object's marks, if this policy could have made that copy."""
+        """Returns the source in the object's annotations, if this policy could have copied it."""
         source = marks.source_key(live, target.gvr.version)
         is_labelled = marks.is_copy(live, self.context.hub_id)
         return source if source and is_labelled and self.may_be_copy(source, target) else None

@@ -36,7 +36,7 @@ def policy_kind(
 
 @dataclass(frozen=True, kw_only=True)
 class KindRules:
-    """Rules for one type, which hold in every mode. The entry point's name says which type."""
+    """Rules for one type, which apply in every mode. The entry point's name is the type."""
 
     #: Dotted paths to fields that belong to their cluster, and are never copied.
     local_fields: tuple[str, ...] = ()
@@ -46,7 +46,7 @@ class KindRules:
     holds_data: bool = False
     #: The dotted path to its Pod spec, for `images`, `env` and dependencies.
     pod_spec: str = ""
-    #: Judges a copy whose `status.observedGeneration`, if it has one, is not behind.
+    #: Assesses a copy. It is not called while `status.observedGeneration` is out of date.
     health: Callable[[Object], CopyHealth] | None = None
     #: Given the copy that a Reflection would make, returns the one to make, or None for none.
     reflect: Callable[[Object], Object | None] | None = None

@@ -1,7 +1,7 @@
 """The public interface between the engine and a sync mode.
 
 A syncer never writes. It reads through the `Read` that it is given, and returns what should exist.
-Every mode implements `Syncer`. The three classes after it are for the few that need more.
+Every mode implements `Syncer`. `WritesBack`, `MapsChanges` and `Orphans` are optional mix-ins.
 """
 
 from abc import ABC, abstractmethod
@@ -14,9 +14,7 @@ from kubeferry.apis.selectors import Scope
 from kubeferry.core.keys import Key
 from kubeferry.sdk.checks import Checks
 from kubeferry.sdk.context import Read, SyncerContext
-from kubeferry.sdk.desired import (
-    Desired,
-)
+from kubeferry.sdk.desired import Desired
 from kubeferry.sdk.write_back import CopyObservation, SourceAction
 
 
@@ -32,14 +30,14 @@ class Declaration:
     secondary_watches: Sequence[Scope] = ()
     #: The types whose changes of status matter, on this policy's sources and copies.
     status_types: Collection[str] = ()
-    #: Whether the copies' health is judged, so that the policy has a Healthy condition.
+    #: Whether the copies' health is assessed, so that the policy has a Healthy condition.
     assesses_health: bool = False
     #: Seconds between listings of both sides, which find what the watches missed. None: never.
     patrol_seconds: float | None = None
 
 
 class Syncer(ABC):
-    """Interprets one policy. It is made anew when the policy or a cluster changes.
+    """Interprets one policy. It is rebuilt when the policy or a cluster changes.
 
     Several threads call it at once, so its methods must not change it.
     """
@@ -47,7 +45,7 @@ class Syncer(ABC):
     def __init__(self, policy: Policy, context: SyncerContext) -> None:
         self.policy = policy
         self.context = context
-        #: Collects the policy's mistakes, until `declare` returns.
+        #: Collects the policy's problems and warnings, until `declare` returns.
         self.checks = Checks(policy, context)
 
     @abstractmethod
@@ -58,14 +56,14 @@ class Syncer(ABC):
     def desired(self, key: Key, read: Read) -> Iterable[Desired]:
         """Returns what should exist for a key that one of the sources' scopes covers.
 
-        A copy that is not returned is withdrawn. Raise if that cannot be known now.
+        A copy that is not returned is pruned. Raise an error if the result cannot be known now.
         """
 
     @abstractmethod
     def targets(self, key: Key, cluster: str) -> Iterable[Key]:
         """Returns where this key's copies would be on a cluster, whether wanted or not.
 
-        An object is deleted only if it is at a target of the source that its marks name.
+        An object is deleted only if it is at a target of the source in its ownership annotation.
         """
 
 
@@ -86,4 +84,4 @@ class MapsChanges(ABC):
 class Orphans(ABC):
     @abstractmethod
     def orphans(self, key: Key, target: Key, read: Read) -> bool:
-        """Whether an unwanted copy is orphaned (kept, without its marks) instead of deleted."""
+        """Whether to orphan an unwanted copy: keep it, and remove its ownership labels."""

@@ -12,7 +12,7 @@ class CopyObservation:
     """What one reconcile saw of one copy."""
 
     target: Key
-    #: How the copy fared. None if no copy is wanted and there is nothing to report.
+    #: The copy's outcome. None if no copy is wanted and there is nothing to report.
     outcome: Outcome | None
     #: Whether this reconcile read the target. If not, a `copy` of None proves nothing.
     seen: bool = False
@@ -22,7 +22,7 @@ class CopyObservation:
     occupied: bool = False
     #: The copy as it was before this reconcile deleted it. None if it was not deleted.
     earlier: Object | None = field(default=None, repr=False)
-    #: What its status last said, if it is in step and its health is assessed.
+    #: The copy's last health assessment, if it is in sync and its health is assessed.
     assessment: Assessment | None = None
 
     @property

@@ -1,4 +1,4 @@
-"""What a key means. A key names a source, a policy or a RemoteCluster, and each has a controller.
+"""The controllers. A key names a source, a policy or a RemoteCluster, and each has a controller.
 
 A controller reads what it needs from the hub, and returns jobs for the other clusters. The runtime
 runs those. `dispatch.py` picks the controller.

@@ -17,12 +17,12 @@ from workers.controllers.events import warn
 log = logging.getLogger(__name__)
 
 CONFLICT_SECONDS = 0.05
-# Reasons that policies pass through, or that get an Event elsewhere. They are not logged.
+# Reasons that are temporary, or that get an Event elsewhere. They are not logged.
 _ROUTINE = ("Progressing", "Withdrawing", "Suspended", "Rebalancing", *Phase)
 
 
 def retry_after_conflict(dest: str) -> Report:
-    """Someone else wrote the object after it was read. That is no failure, so it has no backoff."""
+    """Retries soon and without backoff, because a write conflict is not a failure."""
     return Report(dest, after=CONFLICT_SECONDS, summary="it changed while it was read; retrying")
 
 
@@ -34,9 +34,9 @@ def write_status(
     fields: Object,
     others: Mapping[str, ReadyCondition] | None = None,
 ) -> Object:
-    """Returns the object as it now is. An empty value in `fields` removes that field.
+    """Returns the updated object. An empty value in `fields` removes that field.
 
-    `others` has the conditions beside Ready. Without it, those that exist become Unknown.
+    `others` has the conditions other than Ready. If it is None, existing ones become Unknown.
     """
     key, stored = Key.of(HUB, kind.gvr, obj), kind.status_of(obj)
     earlier = ready_condition({"status": stored})

@@ -1,4 +1,4 @@
-"""Writes Events. A failure to write one is ignored: a terminating namespace takes none."""
+"""Writes Events. Failures are ignored, because a terminating namespace refuses new Events."""
 
 import time
 from contextlib import suppress

@@ -12,7 +12,7 @@ from kubeferry.core.errors import KubeferryError, NotReadyYet
 from kubeferry.core.keys import Object
 from kubeferry.engine.apply import drift, immutable, namespaces, recreation, rewrite, scaling
 from kubeferry.engine.apply.authorship import Authorship
-from kubeferry.engine.apply.ownership import AlreadyExists, Claim, Unmanaged, claim
+from kubeferry.engine.apply.ownership import AlreadyExists, Ownership, Unmanaged, ownership_of
 from kubeferry.engine.apply.writer import Writer
 from kubeferry.engine.changes import Action, Change, WriteOptions
 from kubeferry.engine.plan.ignored import with_live_values, without
@@ -31,7 +31,7 @@ from kubeferry.kube.errors import (
 )
 from kubeferry.sdk.desired import FullCopy, Meanwhile
 
-# A controller on the member may write between our read and our write, but seldom each time.
+# A controller on the member may write between our read and our write, but rarely every time.
 _ATTEMPTS = 4
 
 
@@ -64,7 +64,7 @@ class Applier:
         secure = partial(namespaces.secure_before_write, plan.snapshot, copy, options.check_lease)
         self._writer = Writer(self._member, copy, planned.digest, options, secure)
         self._rules = rules_for(copy.target)
-        # The hub may have an object of a manifest's name, but that is not its source.
+        # A manifest's source is never an object on the hub, even one with the same name.
         source = plan.source[1] if plan.source and not copy.is_stored else None
         self._authorship = Authorship(self._rules, source, record, copy.exact, copy.is_stored)
         self._scaling = scaling.Scaling(plan.snapshot, copy.target)
@@ -89,7 +89,8 @@ class Applier:
         try:
             return self._run()
         except Invalid as refusal:
-            # The member allocates its own value in place of one that the hub may have allocated.
+            # If the refused values were allocated by the hub, such as node ports, leave them out so
+            # that the member allocates its own.
             carried = self._authorship.carried(self._copy.body)
             if not (
                 refusal.fields and set(map(immutable.pointer_to, refusal.fields)) <= {*carried}
@@ -107,7 +108,7 @@ class Applier:
         may_exist = self._record != Record() or copy.adopt or copy.optional or not copy.create
         refusal: Forbidden | None = None
         if self._options.is_new and not (may_exist or self._rules.is_standard(copy.body)):
-            # The read is spared. Any refusal is judged again below, with the object that is there.
+            # Create without a GET. If that is refused, GET the object and check again.
             try:
                 with suppress(Conflict, Invalid):
                     return self._create(Action.CREATE)
@@ -118,7 +119,7 @@ class Applier:
             with suppress(Conflict, Invalid, NotFound, NamespaceNotFound):
                 known = {"uid": self._record.uid, "resourceVersion": self._record.resource_version}
                 return Change(Action.UPDATE, None, self._writer.apply(self._body(None), known))
-        # A create fails if the copy exists after all. Where none follows, a GET confirms absence.
+        # A list may miss the copy. A create would reveal that, but without one a GET is needed.
         must_be_sure = not self._copy.create
         for _ in range(_ATTEMPTS):
             self.live = self._options.ahead.get(self._member, self._target, must_be_sure)
@@ -130,7 +131,7 @@ class Applier:
         raise Conflict("something else keeps changing the object")
 
     def _body(self, live: Object | None) -> Object:
-        """Returns the body to write, with our marks and what is the member's own in `live`."""
+        """Returns the body to write: with ownership labels, and the member's values in `live`."""
         body = self._copy.body
         if live:
             body = self._copy.body_for(live) if self._copy.body_for else body
@@ -162,10 +163,10 @@ class Applier:
         return Change(action, self.live, self._writer.create(body))
 
     def _update(self, live: Object) -> Change:
-        ownership = self._claim(live)
+        ownership = self._ownership(live)
         if ownership is None:
             return Change(Action.NONE, live)
-        if ownership is Claim.OURS and recreation.is_stale(self._copy, live):
+        if ownership is Ownership.OURS and recreation.is_stale(self._copy, live):
             return self._replace_stale(live)
         if marks.is_terminating(live) and self._copy.create:
             raise Terminating("the copy is being deleted; it will be made again once it is gone")
@@ -173,22 +174,24 @@ class Applier:
             return Change(Action.NONE, live, live)
         body = self._body(live)
         if self._copy.wait and self._copy.waits(Meanwhile.CREATE):
-            if ownership is Claim.OURS and drift.is_in_step(body, live, fieldsets.ours(live)):
+            if ownership is Ownership.OURS and drift.is_in_sync(body, live, fieldsets.ours(live)):
                 return Change(Action.NONE, live, live)
             raise Frozen(self._copy.wait.message)
         if self._copy.is_stored:
             immutable.check_binding(self._rules.binding, body, live)
         try:
-            after = self._bring_in_step(live, body, ownership)
+            after = self._sync(live, body, ownership)
         except Immutable as refusal:
-            if fields := immutable.admission_made(self._member, self._target, live, body, refusal):
-                after = self._bring_in_step(live, with_live_values(body, live, fields), ownership)
+            if fields := immutable.changed_by_admission(
+                self._member, self._target, live, body, refusal
+            ):
+                after = self._sync(live, with_live_values(body, live, fields), ownership)
             elif recreation.is_allowed(self._plan, self._planned, self._record, live):
                 immutable.check_replacement(self._member, self._target, self._body(None))
                 return self._recreate(live)
             else:
                 raise
-        if ownership is Claim.ADOPTING:
+        if ownership is Ownership.ADOPTING:
             return Change(Action.ADOPT, live, after)
         changed = drift.content(after) != drift.content(live)
         return Change(Action.UPDATE if changed else Action.NONE, live, after)
@@ -203,8 +206,8 @@ class Applier:
             fingerprint(live, served),
         )
 
-    def _claim(self, live: Object) -> Claim | None:
-        """Returns our claim on the object, and raises if we may not write to it.
+    def _ownership(self, live: Object) -> Ownership | None:
+        """Returns why kubeferry may write to the object, and raises if it may not.
 
         Returns None if someone else owns the object and the copy is optional, so nothing is
         written.
@@ -214,7 +217,7 @@ class Applier:
             raise Unmanaged(problem)
         marked_as = (self._hub_id, self._plan.key.id)
         try:
-            return claim(
+            return ownership_of(
                 live, *marked_as, self._record.uid, copy.adopt, syncer.declared.conflict_advice
             )
         except AlreadyExists:
@@ -226,18 +229,18 @@ class Applier:
         recreation.check_stale_copy(self._target, live, self._options.permits)
         return self._recreate(live)
 
-    def _bring_in_step(self, live: Object, body: Object, ownership: Claim) -> Object:
+    def _sync(self, live: Object, body: Object, ownership: Ownership) -> Object:
         """Writes `body` over `live` if they differ, and returns the resulting object."""
-        if ownership is not Claim.OURS:
-            heir_label, left_out = self._copy.successor_to, self._authorship.left_out
-            taken = rewrite.taking_over(live, rewrite.is_author, heir_label, but=left_out)
+        if ownership is not Ownership.OURS:
+            predecessor_label, left_out = self._copy.successor_to, self._authorship.left_out
+            taken = rewrite.taking_over(live, rewrite.is_author, predecessor_label, but=left_out)
             return self._writer.update(taken, body)
         if self._copy.exact:
             claimed = rewrite.taking_over(live, fieldsets.is_user_entry)
-            if not drift.is_in_step(body, live, fieldsets.ours(claimed)):
+            if not drift.is_in_sync(body, live, fieldsets.ours(claimed)):
                 return self._write_if_different(live, partial(self._writer.update, claimed, body))
         has_update_entry = rewrite.has_update_entry(live)
-        if not has_update_entry and drift.is_in_step(body, live, fieldsets.ours(live)):
+        if not has_update_entry and drift.is_in_sync(body, live, fieldsets.ours(live)):
             return live
         same_source = self._record.digest == self._planned.digest
         all_fields = fieldsets.written_by(live, lambda _: True)

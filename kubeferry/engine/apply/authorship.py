@@ -1,14 +1,15 @@
-"""Tells what a user asked for from what a controller or an API server put there.
+"""Separates the fields that a user set from those that a controller or an API server set.
 
-The kind's rules and managedFields decide. A field of a copy is left to the member if:
+This is decided from the kind's rules and managedFields. A field of a copy is left to the member in
+any of these cases:
 
-- the source has a blank or another starting value there, and a controller has set its own;
-- the rules say that controllers inject it, and one of the member's has;
-- the same controller writes it on the source and on the copy, and has twice undone our repair. It
-  must not be the source's main author, as an operator is for a Secret that it issues;
-- the rules say that the server allocates it, and the source's editor only carried the value along.
+- The source has a blank or a starting value there, and a controller has set its own value.
+- The rules say that controllers inject the field, and a controller on the member has done so.
+- The same controller writes the field on the source and on the copy, and has reverted our repair
+  twice. This does not apply to the source's main author, such as the operator that issues a Secret.
+- The rules say that the server allocates the field, and no user chose the source's value.
 
-A list that the rules call shared keeps the items that a member's controller has added.
+In a kind's `shared_list`, the items that a controller on the member has added stay.
 """
 
 from collections.abc import Iterator, Mapping
@@ -31,13 +32,13 @@ from kubeferry.engine.plan.ignored import with_live_values, without
 from kubeferry.kinds.rules import Rules
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-# One change on a member may be a person's. A controller shows itself by changing the field again.
-_ROUNDS_THAT_SHOW_A_CONTROLLER = 2
+# A single change on a member may be a person's. A repeated change is taken to be a controller's.
+_REVERTS_BY_A_CONTROLLER = 2
 
 
 @dataclass(frozen=True)
 class _Conflict:
-    """A field that another manager has set to something else than we would."""
+    """A field that another manager has set to a value that differs from ours."""
 
     manager: str
     #: The field's place in the body that we would write, and its names in managedFields.
@@ -59,8 +60,9 @@ class Authorship:
     def __init__(
         self, rules: Rules, source: Object | None, record: Record, exact: bool, is_manifest: bool
     ) -> None:
-        """`exact`: the copy keeps nothing that others add, so no blank is theirs to fill in."""
-        # On the hub's object a controller injected such a value. In a manifest an author chose it.
+        """With `exact`, the copy keeps nothing that others add, even where ours is blank."""
+        # On a hub object, an injected field was set by a controller. In a manifest, the author
+        # chose its value.
         self._authored = rules.injected if is_manifest else ()
         self._rules = replace(rules, starting_values=(*rules.starting_values, *self._authored))
         self._exact = exact
@@ -68,7 +70,7 @@ class Authorship:
         self._record = record
         #: Pointers to the fields that the last call of `respecting` left to the member.
         self.members_fields = record.members_fields
-        #: The names in managedFields of those that it left out of the body.
+        #: The managedFields names of the fields that the last call left out of the body.
         self.left_out: list[tuple[str, ...]] = []
 
     def needs_live(self, body: Object) -> bool:
@@ -90,19 +92,21 @@ class Authorship:
         starting = StartingValues(self._rules, body, live)
         replaced, kept, must_record = [], [], starting.are_recorded
         for each in conflicts:
-            if not self._exact and starting.gives_way(
+            if not self._exact and starting.is_replaceable(
                 each.path, each.dotted, each.ours, each.theirs
             ):
                 replaced.append(each)
             elif self._is_members(each) and not self._is_newly_authored(each, starting):
                 kept.append(each)
             elif not self._exact and starting.digest_at(each.path):
-                # A copy that lacks the digests gets them with this repair, and no write before.
+                # If the copy lacks the digests, add them with this repair. They are not worth a
+                # write of their own.
                 must_record = True
         self.members_fields = tuple(each.pointer for each in (*replaced, *kept))
         self.left_out = [each.names for each in replaced]
         body = with_live_values(body, live, [each.pointer for each in kept])
-        # Left out, a field stays the controller's alone, so its own applies meet no conflict.
+        # Leaving a field out keeps the controller its only manager, so that the controller's own
+        # applies do not conflict.
         body = without(body, [each.pointer for each in replaced])
         body = starting.record_in(body) if must_record else body
         allocated = [each for each in self.carried(body) if _is_allocated(each, body, live)]
@@ -112,7 +116,7 @@ class Authorship:
         """Returns pointers to the allocated values that a user may not have chosen.
 
         Editing a list item's key, such as a Service's port, makes the editor the manager of the
-        whole item. So it seems to have chosen the node port too, which the server allocated.
+        whole item. The editor then seems to have chosen the node port that the server allocated.
         """
         pointers = []
         for list_path, _, name in (
@@ -135,7 +139,7 @@ class Authorship:
         for entry in fieldsets.entries(self._source):
             in_list = _follow(entry.get("fieldsV1"), [f"f:{step}" for step in steps]) or {}
             in_item = in_list.get(item_name(in_list, item), {})
-            # Whoever made the list, or wrote this one field, chose the value.
+            # The value was chosen if its manager created the list, or wrote only this field.
             wrote_item_only = "." in in_item and "." not in in_list
             if f"f:{name}" in in_item:
                 is_edit = entry["operation"] == "Update" and wrote_item_only
@@ -143,7 +147,7 @@ class Authorship:
         return False
 
     def _is_newly_authored(self, conflict: _Conflict, starting: StartingValues) -> bool:
-        """Call for a value that does not give way, and so has changed if digests were recorded."""
+        """Whether the manifest has changed this field. Call only if it is not replaceable."""
         is_authored = conflict.dotted in self._authored and not is_blank(conflict.ours)
         return is_authored and starting.are_recorded
 
@@ -159,7 +163,7 @@ class Authorship:
             return False
         main_author = max(writers, key=lambda name: fieldsets.size(writers[name]))
         rounds = max(recent_counts(self._record.repairs).values(), default=0)
-        is_controller = rounds >= _ROUNDS_THAT_SHOW_A_CONTROLLER
+        is_controller = rounds >= _REVERTS_BY_A_CONTROLLER
         is_known = conflict.pointer in self._record.members_fields
         return conflict.manager != main_author and (is_controller or is_known)
 
@@ -215,7 +219,7 @@ def _with_shared_items(
 ) -> Object:
     """Keeps the member's items in a shared list, and records which are the source's.
 
-    A list like this has one manager for all its items, so managedFields cannot tell them apart.
+    Such a list is atomic, so managedFields does not show who added each item.
     """
     recorded = marks.annotations(live).get(marks.SOURCE_ITEMS)
     writers = [each for each, fields in managers.items() if f"f:{name}" in fields]
@@ -223,8 +227,8 @@ def _with_shared_items(
     if not name or (recorded is None and not was_extended):
         return body
     ours, present = body.get(name, []), live.get(name) or []
-    withdrawn = set((recorded or "").split(",")) - {each.get("name") for each in ours}
-    kept = [each for each in present if each.get("name") not in withdrawn]
+    removed = set((recorded or "").split(",")) - {each.get("name") for each in ours}
+    kept = [each for each in present if each.get("name") not in removed]
     merged = kept + [each for each in ours if each not in kept]
     if merged == ours:
         return body

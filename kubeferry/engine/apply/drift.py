@@ -14,7 +14,7 @@ def content(obj: Object) -> Object:
     return {name: obj[name] for name in obj if name != "status"} | {"metadata": metadata}
 
 
-def is_in_step(body: Any, live: Any, ours: FieldSet) -> bool:
+def is_in_sync(body: Any, live: Any, ours: FieldSet) -> bool:
     """Returns True if applying `body` would change nothing, and False if it might.
 
     `ours` is the set of fields that kubeferry manages in `live`.
@@ -22,7 +22,7 @@ def is_in_step(body: Any, live: Any, ours: FieldSet) -> bool:
     owned = children(ours)
     if owned and isinstance(body, dict) and isinstance(live, dict):
         return all(name[2:] in body for name in owned) and all(
-            is_in_step(value, live.get(name), ours.get(f"f:{name}", {}))
+            is_in_sync(value, live.get(name), ours.get(f"f:{name}", {}))
             for name, value in body.items()
         )
     if owned and isinstance(body, list) and isinstance(live, list) and body != live:
@@ -31,13 +31,13 @@ def is_in_step(body: Any, live: Any, ours: FieldSet) -> bool:
         return (
             sorted(names) == sorted(owned)
             and names == [item_name(ours, item) for item in present]
-            and all(map(is_in_step, body, present, (ours[name] for name in names)))
+            and all(map(is_in_sync, body, present, (ours[name] for name in names)))
         )
     return bool(body == live)
 
 
 def without_renamed_items(live: Any, body: Any, fields: FieldSet, by_position: bool) -> Any:
-    """Returns `live` without our list items that someone has renamed, such as a container.
+    """Returns `live` without the list items, such as containers, that someone has renamed.
 
     An apply would keep a renamed item as someone else's addition, and add the original beside it.
     An item counts as renamed if one of ours is missing and the two differ only in their key. With

@@ -22,7 +22,7 @@ def pointer_to(field: str) -> str:
 
 
 def check_binding(pointers: Iterable[str], body: Object, live: Object) -> None:
-    """Raises if the copy is bound to other data than `body` names. Recreating would lose that."""
+    """Raises if `body` would bind the copy to other data. Recreating it could lose the data."""
     for pointer in map(JsonPointer, pointers):
         wanted, present = pointer.resolve(body, None), pointer.resolve(live, None)
         if wanted and present and merge_patch(present, wanted) != present:
@@ -34,12 +34,12 @@ def check_binding(pointers: Iterable[str], body: Object, live: Object) -> None:
             )
 
 
-def admission_made(
+def changed_by_admission(
     member: Client, target: Key, live: Object, body: Object, refusal: Immutable
 ) -> list[str]:
-    """Returns pointers to the refused fields if admission explains them all, and otherwise [].
+    """Returns pointers to the refused fields if admission changed them all, and otherwise [].
 
-    Admission explains a field if a dry-run create of `body` gives the field its live value.
+    Admission changed a field if a dry-run create of `body` gives the field its live value.
     """
     pointers = [JsonPointer(pointer_to(field)) for field in refusal.fields]
     try:
@@ -57,14 +57,14 @@ def admission_made(
 
 
 def check_replacement(member: Client, target: Key, body: Object) -> None:
-    """Raises if the member would refuse to create `body` after the present copy is deleted."""
+    """Raises if the member would refuse to create `body` after the existing copy is deleted."""
     try:
         member.create(target, body, dry_run=True)
     except Conflict:
         # The server validates first, and only then notices that the name is taken.
         pass
     except Invalid as refusal:
-        # The present copy still uses its node ports, and deleting it frees them.
+        # The existing copy still uses its node ports, and deleting it frees them.
         ports_in_use = refusal.fields and all(each.endswith("odePort") for each in refusal.fields)
         if not ports_in_use:
             raise

@@ -1,4 +1,4 @@
-"""Creates the namespace that a copy needs, and keeps its Pod Security labels like the hub's."""
+"""Creates the namespace that a copy needs, and syncs its Pod Security labels from the hub."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,7 +18,8 @@ from kubeferry.sdk.desired import FullCopy
 def create_for(snapshot: Snapshot, source: Key, target: Key) -> None:
     """Creates the target's namespace, with the labels of the hub's namespace of that name.
 
-    With `targetNamespaces` the hub may have none. The source's namespace then stands in.
+    With `targetNamespaces`, the hub may have no such namespace. The labels then come from the
+    source's namespace.
     """
     on_hub = _on_hub(snapshot, target.namespace)
     if on_hub is None and source.cluster == HUB and source.namespace:
@@ -30,7 +31,7 @@ def create_for(snapshot: Snapshot, source: Key, target: Key) -> None:
 def secure_before_write(
     snapshot: Snapshot, copy: FullCopy, check_lease: Callable[[], None]
 ) -> None:
-    """Updates the namespace's labels now, so that no workload gets in ahead of the next resync."""
+    """Syncs the namespace's Pod Security labels before a workload is written into it."""
     target = copy.target
     if not (copy.makes_namespace and target.namespace and pod_spec_of(target, copy.body)):
         return
@@ -38,7 +39,7 @@ def secure_before_write(
     if not (on_hub and pod_security.labels(on_hub)):
         return
     live = None
-    # Credentials that may not read a namespace have not created it.
+    # If kubeferry may not read the namespace, it did not create it.
     with suppress(Forbidden):
         live = snapshot.clients.of(target.cluster).get(_key(target.cluster, target.namespace))
     if live:
@@ -69,7 +70,11 @@ def _relabel(snapshot: Snapshot, key: Key, live: Object, on_hub: Object) -> bool
 
 
 def _was_created_here(live: Object, hub_id: str) -> bool:
-    """An orphaned copy has the same annotation, but from a patch. It may have been adopted."""
+    """Whether kubeferry created the namespace.
+
+    An orphaned copy has the same annotation, but may have been adopted. It gets the annotation by a
+    patch, and not by an apply.
+    """
     applied = fieldsets.written_by(
         live, lambda entry: fieldsets.is_ours(entry) and entry["operation"] == "Apply"
     )

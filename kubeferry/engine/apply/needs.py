@@ -24,11 +24,11 @@ _SCHEMA_SECONDS = 3
 
 
 class NeedsMore(NotReadyYet):
-    """The copy waits for another. Nothing tells when that arrives, so this is retried."""
+    """The copy waits for another copy. No event reports its arrival, so this is retried."""
 
 
 class Waiting(NotReadyYet):
-    """The copy waits for a decision of its policy, which has it planned again."""
+    """The copy waits for its policy, such as for a rollout. The policy enqueues it again."""
 
     retryable = False
 
@@ -36,19 +36,20 @@ class Waiting(NotReadyYet):
 def check_needs(plan: Plan, planned: PlannedCopy, copy: FullCopy, options: WriteOptions) -> None:
     """Raises for the first object that is needed and is not on the cluster yet."""
     snapshot, key = plan.snapshot, plan.key
-    # What comes last waits only to be created, and a preview shows the change that follows a wait.
+    # Webhooks and APIServices wait only before they are first created. So does any copy in a
+    # preview, which shows the change that follows the wait.
     is_for_creation = rules_for(key).comes_last or (options.dry_run and not plan.read.explains)
-    if is_for_creation and _is_there(snapshot, copy.target):
+    if is_for_creation and _exists(snapshot, copy.target):
         return
     for need in copy.needs() if copy.needs else ():
-        # With targetNamespaces, the copy and all that it needs have moved together.
+        # With targetNamespaces, the needed object's source is in the namespace of this source.
         is_beside = need.namespace and need.namespace == copy.target.namespace
         source = Key(
             key.cluster, need.gvr, key.namespace if is_beside else need.namespace, need.name
         )
         if all(each.policy.ref != planned.policy.ref for each in snapshot.index.covering(source)):
             continue
-        if snapshot.singleflight.recent(("is there", need), partial(_is_there, snapshot, need)):
+        if snapshot.singleflight.recent(("is there", need), partial(_exists, snapshot, need)):
             continue
         read = Reader(snapshot, only={need.cluster}, within=need.namespace)
         placed = Plan(snapshot, source, read).copies.get(need.id)
@@ -89,7 +90,7 @@ def _is_crd_updating(plan: Plan, planned: PlannedCopy) -> bool:
     return age is not None and abs(age) < _SCHEMA_SECONDS
 
 
-def _is_there(snapshot: Snapshot, need: Key) -> bool:
+def _exists(snapshot: Snapshot, need: Key) -> bool:
     try:
         live = snapshot.clients.of(need.cluster).get(need)
     except NotServed:

@@ -20,29 +20,29 @@ class Unmanaged(KubeferryError):
         self.reason = problem.reason
 
 
-class Claim(Enum):
+class Ownership(Enum):
     OURS = auto()
-    #: The UID is our copy's, but the marks are gone, as after `kubectl replace`.
+    #: The UID is our copy's, but the ownership labels are gone, as after `kubectl replace`.
     REPLACED = auto()
     ADOPTING = auto()
 
 
-def claim(
+def ownership_of(
     live: Object, hub_id: str, source_id: str, recorded_uid: str, adopt: bool, advice: str
-) -> Claim:
-    """Returns on what grounds we may write to `live`. Raises `AlreadyExists` if there are none."""
+) -> Ownership:
+    """Returns why kubeferry may write to `live`. Raises `AlreadyExists` if it may not."""
     hub = marks.labels(live).get(marks.HUB_LABEL)
     source = marks.annotations(live).get(marks.SOURCE)
     if marks.is_copy_of(live, hub_id, source_id):
-        return Claim.OURS
+        return Ownership.OURS
     if hub not in (None, hub_id):
         raise AlreadyExists(f"an object of this name exists, and is a copy made by hub {hub}")
     if live["metadata"]["uid"] == recorded_uid:
-        return Claim.OURS if hub or source else Claim.REPLACED
+        return Ownership.OURS if hub or source else Ownership.REPLACED
     if hub and source:
         raise AlreadyExists("an object of this name exists, and is the copy of another source")
     if marks.annotations(live).get(marks.ORPHANED_FROM) == hub_id:
-        return Claim.OURS
+        return Ownership.OURS
     if adopt:
-        return Claim.ADOPTING
+        return Ownership.ADOPTING
     raise AlreadyExists(f"an object of this name exists that kubeferry did not make; {advice}")

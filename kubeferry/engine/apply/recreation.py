@@ -16,8 +16,8 @@ _SKEW_SECONDS = 60
 def is_allowed(plan: Plan, planned: PlannedCopy, record: Record, live: Object) -> bool:
     """Whether to recreate a copy after the member has refused a change as immutable.
 
-    The policy may ask for that. A source that was deleted and made again is no edit, so its copy
-    follows in any case, unless deleting the source would have left the copy in place.
+    The policy may ask for that. The copy is also recreated if its source was deleted and recreated,
+    unless deleting the source would have left the copy in place.
     """
     copy = planned.desired
     is_ours = marks.is_copy_of(live, plan.snapshot.hub.id, plan.key.id)
@@ -40,7 +40,7 @@ def _has_new_source(plan: Plan, record: Record, live: Object) -> bool:
         return False
     if known := record.source_uid or marks.source_uid(live):
         return known != plan.source_uid
-    # Redis has lost the record. The source is new if it is younger than our last write.
+    # Redis has lost the record. The source is new if it was created after our last write.
     source_age = times.seconds_since(plan.source[1]["metadata"].get("creationTimestamp", ""))
     ours = filter(fieldsets.is_ours, fieldsets.entries(live))
     write_age = times.seconds_since(max((each.get("time", "") for each in ours), default=""))
@@ -49,14 +49,13 @@ def _has_new_source(plan: Plan, record: Record, live: Object) -> bool:
 
 def is_stale(copy: FullCopy, live: Object) -> bool:
     """Whether the copy was made from an earlier source of the same name."""
-    return copy.recreate_if_source_uid_changes and marks.source_uid(live) not in (
-        "",
-        marks.source_uid(copy.body),
-    )
+    if not copy.recreate_if_source_uid_changes:
+        return False
+    return marks.source_uid(live) not in ("", marks.source_uid(copy.body))
 
 
 def check_stale_copy(target: Key, live: Object, permits: Permits) -> None:
-    """Raises if a stale copy has to stay. A restore gives each source a new UID."""
+    """Raises if a stale copy must stay, because its source may only have been restored."""
     is_permitted = (
         marks.source_uid(live) in permits.deleted_uids or target.cluster in permits.pruned
     )

@@ -1,4 +1,4 @@
-"""Resizes a Pod's copy in place. No apply can, since only a subresource takes that change."""
+"""Resizes a Pod's copy in place. That needs the `resize` subresource, so an apply cannot do it."""
 
 from kubeferry.apis import marks
 from kubeferry.core.errors import KubeferryError
@@ -23,7 +23,7 @@ def push_resize(member: Client, copy: FullCopy, change: Change, options: WriteOp
     if wanted == live:
         return change
     try:
-        # The member's admission may undo the resize, which must not be sent for ever.
+        # Dry-run first. If admission reverts the resize, it would otherwise be sent forever.
         after = member.resize(copy.target, wanted, dry_run=True)
         if after["spec"] == live["spec"]:
             raise CannotResize("the cluster's admission keeps the Pod at its present size")

@@ -29,7 +29,7 @@ def has_update_entry(obj: Object) -> bool:
 
 
 def is_author(entry: Object) -> bool:
-    """Whether this managedFields entry is ours, or a user's with more than metadata and status."""
+    """Whether this managedFields entry is ours, or is a user's that goes beyond metadata."""
     written = entry.get("fieldsV1", {}).keys() - {"f:metadata", "f:status"}
     return fieldsets.is_ours(entry) or (fieldsets.is_user_entry(entry) and bool(written))
 
@@ -59,28 +59,30 @@ def in_one_version(obj: Object) -> Object:
 def taking_over(
     obj: Object,
     whose: Callable[[Object], bool],
-    heir_label: str = "",
+    predecessor_label: str = "",
     but: Collection[Path] = (),
 ) -> Object:
     """Returns the object with the fields of the managers in `whose` listed as applied by us.
 
-    With `heir_label`, the manager that wrote that label is taken over too. No other manager's
-    annotations are then taken. The fields in `but`, named as in managedFields, stay with theirs.
+    With `predecessor_label`, the fields of the manager that wrote that label are taken too, and the
+    annotations of other managers are not. The fields in `but`, named as in managedFields, keep
+    their managers.
     """
     others, taken = [], []
     for entry in fieldsets.entries(obj):
-        is_predecessor = fieldsets.has_label(entry, heir_label)
+        is_predecessor = fieldsets.has_label(entry, predecessor_label)
         if not (whose(entry) or is_predecessor):
             others.append(entry)
             continue
-        is_spared = heir_label and not (is_predecessor or fieldsets.is_ours(entry))
+        is_spared = predecessor_label and not (is_predecessor or fieldsets.is_ours(entry))
         content, left = _split(entry, ("f:annotations",) if is_spared else ())
         if not fieldsets.is_ours(entry):
             for names in but:
                 content, part = _extract(content, names)
                 left = fieldsets.union((left, part))
         elif entry["operation"] == "Apply":
-            # We applied a manifest's finalizers, and a manager can have only one such entry.
+            # Keep the finalizers that we applied from a manifest. A manager can have only one Apply
+            # entry.
             content, left = fieldsets.union((content, left)), {}
         taken.append(content)
         if left:
@@ -111,7 +113,7 @@ def _split(entry: Object, spared: tuple[str, ...] = ()) -> tuple[FieldSet, Field
 
 
 def _extract(fields: FieldSet, names: Path) -> tuple[FieldSet, FieldSet]:
-    """Returns the fields without the named one, and that one alone."""
+    """Splits the fields into all but the named field, and the named field."""
     first, rest = names[0], dict(fields)
     if first not in fields:
         return fields, {}

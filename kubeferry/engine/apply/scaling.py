@@ -1,7 +1,8 @@
 """Decides when a workload keeps the replicas that it has on the member.
 
-It keeps them while an HPA there scales it, and when its source no longer sets them. An apply would
-then reset them to 1, perhaps just before the HPA of the same release arrives.
+The replicas are kept while an HPA on the member scales the workload. They are also kept if the
+source no longer sets them: an apply would reset them to 1, perhaps just before the release's HPA
+arrives.
 """
 
 from collections.abc import Iterator
@@ -25,12 +26,12 @@ from kubeferry.sdk.desired import FullCopy
 
 #: Among a record's `members_fields`: the replicas differ from the source's because of an HPA.
 AUTOSCALED = "/scale"
-#: Nothing reports that an HPA is gone, so such a copy is read again this often.
+#: No event reports that an HPA was deleted, so an autoscaled copy is read again this often.
 RECHECK_SECONDS = 60
 
 _REPLICAS = "/spec/replicas"
 _HPAS = GVR("autoscaling", "v2", "horizontalpodautoscalers")
-# KEDA makes an HPA for each of these, but deletes it while it is paused.
+# KEDA creates an HPA for each ScaledObject, but deletes the HPA while scaling is paused.
 _SCALED_OBJECTS = GVR("keda.sh", "v1alpha1", "scaledobjects")
 
 
@@ -55,10 +56,10 @@ class Scaling:
         if wanted == present or present is None:
             return body
         if wanted is None:
-            # No HPA would start a workload that an earlier source has stopped.
+            # Do not keep 0 replicas, because an HPA would never scale the workload up from there.
             keeps = present != 0 and _is_written_by_author(live, pointer)
         else:
-            keeps = self.is_autoscaled = self._has_autoscaler(live, 0 in (wanted, present))
+            keeps = self.is_autoscaled = self._has_hpa(live, 0 in (wanted, present))
         return with_live_values(body, live, [pointer]) if keeps else body
 
     def _pointer(self, body: Object, live: Object) -> str:
@@ -78,8 +79,8 @@ class Scaling:
                 return str(path).replace(".", "/")
         return ""
 
-    def _has_autoscaler(self, live: Object, involves_zero: bool) -> bool:
-        for key, scaler in chain(self._autoscalers(), self._planned_autoscalers(live)):
+    def _has_hpa(self, live: Object, involves_zero: bool) -> bool:
+        for key, scaler in chain(self._live_hpas(), self._planned_hpas(live)):
             spec = scaler.get("spec") or {}
             reference = spec.get("scaleTargetRef") or {}
             # Only a ScaledObject may leave the kind out.
@@ -92,7 +93,7 @@ class Scaling:
                 return True
         return False
 
-    def _autoscalers(self) -> Iterator[tuple[Key, Object]]:
+    def _live_hpas(self) -> Iterator[tuple[Key, Object]]:
         cluster, namespace = self._target.cluster, self._target.namespace
         for gvr in (_HPAS, _SCALED_OBJECTS) if namespace else ():
             scope = Scope(cluster, gvr, namespace)
@@ -101,8 +102,8 @@ class Scaling:
             )
             yield from ((Key.of(cluster, gvr, each), each) for each in found)
 
-    def _planned_autoscalers(self, live: Object) -> Iterator[tuple[Key, Object]]:
-        """Those in the policy's manifests, which may arrive after the ones that they replace."""
+    def _planned_hpas(self, live: Object) -> Iterator[tuple[Key, Object]]:
+        """Yields the HPAs in the policy's manifests, which may not be on the member yet."""
         syncer = self._snapshot.syncers.get(marks.annotations(live).get(marks.POLICY, ""))
         for source in syncer.declared.stored.values() if syncer else ():
             if source.gvr.type in (_HPAS.type, _SCALED_OBJECTS.type):
@@ -120,7 +121,7 @@ class Scaling:
         return []
 
     def _is_leaving(self, key: Key, scaler: Object) -> bool:
-        """Whether the autoscaler is a copy that its policy no longer places."""
+        """Whether the HPA or ScaledObject is about to be deleted."""
         source = marks.source_key(scaler, key.gvr.version)
         syncer = self._snapshot.syncers.get(marks.annotations(scaler).get(marks.POLICY, ""))
         is_copy = marks.is_copy(scaler, self._snapshot.hub.id)

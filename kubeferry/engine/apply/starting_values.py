@@ -1,8 +1,8 @@
 """Finds the values in a source that only serve until a controller on the member sets its own.
 
-Blanks and the kind's placeholders are known by their value. The kind's `starting_values` can be
-anything, so the copy records a digest of each. That tells a controller's change, which stays, from
-a change in the source, which is applied.
+Blanks and the kind's placeholders are recognised by their value. The kind's `starting_values` can
+have any value, so the copy records a digest of each. The digest shows whether a controller changed
+the value, which is kept, or the source did, which is applied.
 """
 
 from collections.abc import Iterator
@@ -38,8 +38,8 @@ class StartingValues:
         """Returns the digest of the starting value that holds this field, or ""."""
         return next((it for root, it in self._digests.items() if path[: len(root)] == root), "")
 
-    def gives_way(self, path: Path, dotted: str, ours: object, theirs: object) -> bool:
-        """Whether the source's value of a field gives way to the one that a controller has set."""
+    def is_replaceable(self, path: Path, dotted: str, ours: object, theirs: object) -> bool:
+        """Whether the value that a controller has set replaces the source's value of a field."""
         if self._recorded is not None and (found := self.digest_at(path)):
             return found in self._recorded
         is_filled_in = not self._rules.blanks_are_meant and fills_in(theirs, ours)

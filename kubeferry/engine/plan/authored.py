@@ -10,10 +10,10 @@ from kubeferry.sdk.desired import FullCopy
 
 
 def as_authored(copy: FullCopy) -> FullCopy:
-    """A binding is the member's own, unless the manifest names one."""
+    """Leaves a binding, such as a PVC's volume, to the member unless the manifest sets it."""
     rules, ignored = rules_for(copy.target), list(copy.ignored)
     for pointer in rules.binding:
         if pointer in ignored and not is_blank(resolve_pointer(copy.body, pointer, None)):
-            # Only the rule's entry goes. If `ignoreFields` has the pointer too, that one stays.
+            # Remove only the rule's entry. If `ignoreFields` has the same pointer, that stays.
             ignored.remove(pointer)
     return replace(copy, ignored=(*ignored, *rules.completed_fields(copy.body)))

@@ -1,4 +1,4 @@
-"""Finds the object from which a controller made a source, such as a ReplicaSet's Deployment."""
+"""Finds a source's parent: the object whose controller created it, such as a Pod's ReplicaSet."""
 
 from contextlib import suppress
 

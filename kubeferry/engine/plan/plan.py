@@ -41,7 +41,7 @@ class PlannedCopy:
     #: A keyed hash of what would be applied, for detecting changes. Empty for a `RenderError`.
     digest: str
     losers: list[Policy] = field(default_factory=list)
-    #: By policy: the losers that share the copy, each with how and with the copy that it wants.
+    #: By policy: for each loser that shares the copy, how it shares and the copy that it wants.
     sharers: dict[str, tuple[Sharing, FullCopy | RenderError]] = field(default_factory=dict)
 
 
@@ -53,7 +53,8 @@ class Plan:
     ) -> None:
         """`depth` counts the parents between this key and the one that is being reconciled."""
         self._depth = depth
-        #: By the `id` of a body, which the plan keeps alive: copies that share one hash it once.
+        #: Cached by the `id` of a body, so that a shared body is hashed once. The plan keeps the
+        #: bodies alive, so no `id` is reused.
         self._digests: dict[tuple[object, ...], str] = {}
         self.snapshot = snapshot
         self.key = key
@@ -76,11 +77,13 @@ class Plan:
             ):
                 raise KubeferryError(f"cannot tell yet what {syncer.policy.ref} selects")
         #: By target ID: what each policy wants there, in order of precedence.
-        self._wishes: dict[str, list[tuple[Policy, FullCopy | RenderError]]] = {}
+        self._candidates: dict[str, list[tuple[Policy, FullCopy | RenderError]]] = {}
         for syncer in self.syncers:
             for desired in self._desired(syncer):
                 self._merge(syncer.policy, untouched_if_waiting(desired))
-        self.copies |= {target: self._settle(each) for target, each in self._wishes.items()}
+        self.copies |= {
+            target: self._pick_winner(each) for target, each in self._candidates.items()
+        }
         for target_id in self.deletions.keys() & self.copies.keys():
             del self.deletions[target_id]
 
@@ -125,7 +128,7 @@ class Plan:
 
     def mask(self, text: str, *more: Object | None) -> str:
         """Returns `text` without the secret values of anything read, planned or in `more`."""
-        desires = (desired for wishes in self._wishes.values() for _, desired in wishes)
+        desires = (desired for candidates in self._candidates.values() for _, desired in candidates)
         bodies = (desired.body for desired in desires if isinstance(desired, FullCopy))
         return mask(text, secret_values(*self.read.objects.copy().values(), *bodies, *more))
 
@@ -165,21 +168,21 @@ class Plan:
             case FullCopy(unless_derived=True) if skip := self._skip_as_derived(desired.target):
                 self.skips.append((policy, skip))
             case FullCopy(is_stored=True):
-                self._wishes.setdefault(desired.target.id, []).append(
+                self._candidates.setdefault(desired.target.id, []).append(
                     (policy, as_authored(desired))
                 )
             case _:
                 assert isinstance(desired, FullCopy | RenderError)
-                self._wishes.setdefault(desired.target.id, []).append((policy, desired))
+                self._candidates.setdefault(desired.target.id, []).append((policy, desired))
 
-    def _settle(self, wishes: list[tuple[Policy, FullCopy | RenderError]]) -> PlannedCopy:
-        """The first policy wins. For a shared copy, that is the first whose copy does not wait."""
+    def _pick_winner(self, candidates: list[tuple[Policy, FullCopy | RenderError]]) -> PlannedCopy:
+        """Picks the first policy or, for a shared copy, the first whose copy does not wait."""
         syncers, first = self.snapshot.syncers, 0
-        if wishes[1:] and may_share(self.key, *(syncers[each.ref] for each, _ in wishes)):
-            first = min(range(len(wishes)), key=lambda at: is_waiting(wishes[at][1]))
-        policy, desired = wishes[first]
+        if candidates[1:] and may_share(self.key, *(syncers[each.ref] for each, _ in candidates)):
+            first = min(range(len(candidates)), key=lambda at: is_waiting(candidates[at][1]))
+        policy, desired = candidates[first]
         planned = PlannedCopy(policy, desired, self._digest(policy, desired))
-        for loser, wanted in wishes[:first] + wishes[first + 1 :]:
+        for loser, wanted in candidates[:first] + candidates[first + 1 :]:
             planned.losers.append(loser)
             pair = (syncers[policy.ref], desired), (syncers[loser.ref], wanted)
             if (how := sharing(self.key, self.read, *pair)) is not Sharing.CONFLICT:
@@ -204,9 +207,10 @@ class Plan:
 
     @cached_property
     def _parent(self) -> tuple[Key, set[str] | None] | None:
-        """The source's parent, and the clusters that get the parent or one of its own parents.
+        """The source's parent, and the clusters that get the parent or one of its ancestors.
 
-        The clusters are None if a selected parent has just been deleted. The source is about to go.
+        The clusters are None if a selected parent has just been deleted. Kubernetes is then about
+        to delete the source too.
         """
         parent = parent_of(self.snapshot, self.read, *self.source) if self.source else None
         if parent is None or self._depth >= MAX_PARENTS:

@@ -88,7 +88,7 @@ class Reader:
         return self._lists[asked]
 
     def find(self, scope: Scope) -> Iterator[Object]:
-        """Includes the objects that a preview takes as applied."""
+        """Yields the objects in a scope, including those that a preview assumes."""
         for key_id, obj in self._snapshot.assumed.items():
             if scope.selects(Key.from_id(key_id, scope.gvr.version), obj):
                 yield obj
@@ -97,7 +97,7 @@ class Reader:
         if not scope.name or self._listed_by_name[place] <= FEW_SCOPES:
             yield from self._select(scope, metadata_only=True)
             return
-        # A policy that names hundreds of objects has them all looked for in one list.
+        # If a policy names many objects, one list finds them all.
         for obj in self.list(Scope(scope.cluster, scope.gvr, scope.namespace)):
             if obj["metadata"]["name"] == scope.name:
                 yield obj

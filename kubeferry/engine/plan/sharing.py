@@ -14,13 +14,13 @@ from kubeferry.sdk.desired import FullCopy, Meanwhile, RenderError
 from kubeferry.sdk.full_syncer import FullSyncer
 
 #: A policy's syncer, and the copy that it wants.
-Wish = tuple[FullSyncer, FullCopy | RenderError]
+_Candidate = tuple[FullSyncer, FullCopy | RenderError]
 
 
 class Sharing(Enum):
     #: The winner's copy serves both policies.
     SERVED = auto()
-    #: It will once the waiting copy is written.
+    #: The winner's copy will serve both once the waiting copy is written.
     WAITING = auto()
     CONFLICT = auto()
 
@@ -30,14 +30,12 @@ def may_share(key: Key, *syncers: FullSyncer) -> bool:
 
 
 def is_waiting(copy: FullCopy | RenderError) -> bool:
-    return (
-        copy.waits(Meanwhile.COMPARE)
-        if isinstance(copy, FullCopy)
-        else isinstance(copy, UntouchedCopy)
-    )
+    if isinstance(copy, FullCopy):
+        return copy.waits(Meanwhile.COMPARE)
+    return isinstance(copy, UntouchedCopy)
 
 
-def sharing(key: Key, read: Reader, winner: Wish, loser: Wish) -> Sharing:
+def sharing(key: Key, read: Reader, winner: _Candidate, loser: _Candidate) -> Sharing:
     (first, placed), (second, wanted) = winner, loser
     if not may_share(key, first, second):
         return Sharing.CONFLICT

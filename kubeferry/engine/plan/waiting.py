@@ -1,4 +1,4 @@
-"""The plan's form of a copy that waits, and about which nothing is done meanwhile."""
+"""Represents in a plan a waiting copy that is neither read nor written."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from kubeferry.sdk.desired import Desired, FullCopy, Meanwhile, RenderError
 
 @dataclass(frozen=True)
 class UntouchedCopy(RenderError):
-    """Like a RenderError, it needs no request. But it counts as pending, not as failed."""
+    """Needs no request, like a RenderError, but counts as pending instead of failed."""
 
 
 def untouched_if_waiting(desired: Desired) -> Desired:

@@ -19,14 +19,14 @@ class FoundCopy:
     policy: str
     uid: str
     made_at: str
-    #: The object has ownerReferences. A controller may have given it the marks of a real copy.
+    #: The object has ownerReferences, so it may have inherited a copy's ownership labels.
     has_owner: bool
     #: The policy no longer manages this copy, and would never delete it.
     is_abandoned: bool
 
 
 def source_of(snapshot: Snapshot, target: Key, live: Object) -> str | None:
-    """Returns the source ID in a copy's marks, or None if the marks cannot be true."""
+    """Returns the source ID in a copy's ownership annotation, or None if it cannot be true."""
     source = marks.source_key(live, target.gvr.version)
     if source is None or not marks.is_copy(live, snapshot.hub.id):
         return None
@@ -39,7 +39,8 @@ def source_of(snapshot: Snapshot, target: Key, live: Object) -> str | None:
     was_moved = marks.annotations(live).get(marks.TARGET_NAMESPACE) == target.namespace
     if was_moved and not syncer.declared.copy_namespace:
         target = replace(target, namespace=source.namespace)
-    # Controllers pass marks on to objects of their own, and people can forge them.
+    # Controllers copy labels and annotations to the objects that they create, and users can forge
+    # them.
     return source.id if syncer.may_be_copy(source, target) else None
 
 
@@ -49,19 +50,19 @@ def is_guarded(gvr: GVR) -> bool:
 
 
 def is_ownerless(snapshot: Snapshot, ref: str, target: Key) -> bool:
-    """Whether the copy at this target has lost the policy that its marks name.
+    """Whether the copy at this target has lost the policy in its ownership annotation.
 
-    Either the policy has vanished, or it has no record of the copy, as after an unjoin. A policy
-    of an optional kind, or one that abandons the type, leaves its copies behind on purpose.
+    Either the policy no longer exists, or it has no record of the copy, as after an unjoin. A copy
+    is not ownerless if its policy left it on purpose: if the policy's kind is optional, or the
+    policy abandons the type.
     """
     kind, syncer = snapshot.registry.policy_kind(ref), snapshot.syncers.get(ref)
     if kind is None or kind.is_optional:
         return False
     if syncer is None:
         return True
-    is_known = syncer.policy.footprint.includes(target) or syncer.declared.footprint.includes(
-        target
-    )
+    recorded, wanted = syncer.policy.footprint, syncer.declared.footprint
+    is_known = recorded.includes(target) or wanted.includes(target)
     return not (is_known or syncer.abandons_type(target.gvr))
 
 

@@ -1,4 +1,4 @@
-"""Tells an object that somebody deleted from one that was removed along with its CRD."""
+"""Finds out whether an object was deleted by itself, or because its CRD was deleted."""
 
 from kubeferry.apis import marks
 from kubeferry.core.keys import CRDS, GVR, Key, Object
@@ -17,7 +17,7 @@ def defined_since(client: Client, cluster: str, gvr: GVR) -> str | None:
         return ""
     if crd := client.get(Key(cluster, CRDS, "", gvr.type)):
         return None if marks.is_terminating(crd) else made_at(crd)
-    # With no CRD the type is built in or aggregated, or else its CRD has gone.
+    # Without a CRD, the type is built in or aggregated, or its CRD was deleted.
     service = client.get(Key(cluster, _API_SERVICES, "", f"{gvr.version}.{gvr.group}"))
     return None if service is None or marks.labels(service).get(_AUTOMANAGED) == "true" else ""
 

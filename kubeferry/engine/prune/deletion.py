@@ -1,7 +1,7 @@
-"""Sends the delete of a copy, after checking what else would go with it.
+"""Deletes a copy, after checking what else the deletion would cascade to.
 
-No copy is deleted anywhere else. A deletion never takes along a copy that is still wanted, or one
-that is or would be orphaned. It takes along a PVC or a volume only if the caller permits that.
+No copy is deleted anywhere else. A deletion never cascades to a copy that is still wanted, or that
+is or would be orphaned. It cascades to a PVC or a volume only if the caller permits that.
 """
 
 from collections.abc import Iterable
@@ -37,31 +37,31 @@ def delete(
 ) -> None:
     """Deletes a copy with all that depends on it. Raises if any of that must stay.
 
-    `with_data`: the PVCs and volumes that others have created may go too.
+    With `with_data`, PVCs and volumes that others have created may be deleted too.
     """
     contained = list(dependants.contained(snapshot, target, live))
     uid = live["metadata"]["uid"]
     owned = [] if propagation == "Orphan" else list(dependants.owned(snapshot, target, uid))
     detaches = propagation != "Orphan" and _must_detach(snapshot, target, live, owned, with_data)
     if detaches:
-        owned = [each for each in owned if not _is_claim_of(live, each)]
+        owned = [each for each in owned if not _is_pvc_of(live, each)]
     _check(snapshot, [*contained, *owned])
     if not with_data:
-        # The volume of a PVC that is itself to be deleted goes with that PVC.
+        # Deleting a PVC is meant to delete its volume, so that volume is not checked.
         others = owned if target.gvr.type == CLAIMS.type else [*contained, *owned]
         _check_data(snapshot, target, others)
     if detaches and not options.dry_run:
         member = snapshot.clients.of(target.cluster)
-        live = statefulsets.detach_claims(member, target, live, options)
+        live = statefulsets.detach_pvcs(member, target, live, options)
     _send(snapshot, target, live, options, grace, propagation)
 
 
 def delete_to_recreate(
     snapshot: Snapshot, target: Key, live: Object, body: Object, options: WriteOptions
 ) -> None:
-    """Deletes a copy that `body` is to replace. The claims and copies that it owns stay."""
+    """Deletes a copy that `body` is to replace. The PVCs and copies that it owns stay."""
     owned = list(dependants.owned(snapshot, target, live["metadata"]["uid"]))
-    # The new object adopts what the old one leaves only if it selects the same Pods.
+    # The new object adopts the old object's dependants only if it selects the same Pods.
     selector = (body.get("spec") or {}).get("selector")
     will_adopt = selector is None or selector == live["spec"].get("selector")
     try:
@@ -77,7 +77,7 @@ def delete_to_recreate(
 
 
 def holds_data(snapshot: Snapshot, target: Key, uid: str) -> bool:
-    """Whether deleting the object would destroy data: its own, or that of claims that it owns."""
+    """Whether deleting the object would destroy data: its own, or that of PVCs that it owns."""
     if rules_for(target).holds_data:
         return True
     return any(dependants.is_data(*each) for each in dependants.owned(snapshot, target, uid))
@@ -86,9 +86,11 @@ def holds_data(snapshot: Snapshot, target: Key, uid: str) -> bool:
 def why_kept(snapshot: Snapshot, target: Key, live: Object) -> str:
     """Returns the annotation that forbids deleting this object, or "".
 
-    Its last manifest counts too, because an unreachable cluster may never have received it.
+    An annotation in the object's last manifest counts too, because an unreachable cluster may never
+    have received that manifest.
     """
-    # A tenant's annotations are for the tools in its own cluster. They pin nothing on the host.
+    # A tenant's annotations are for the tools in its own cluster. They do not keep an object on the
+    # host.
     if marks.TENANT_LABEL in marks.labels(live):
         return ""
     annotation = keep_annotation(live)
@@ -106,14 +108,17 @@ def why_kept(snapshot: Snapshot, target: Key, live: Object) -> str:
 def _must_detach(
     snapshot: Snapshot, target: Key, live: Object, owned: list[Found], with_data: bool
 ) -> bool:
-    """Whether this is a StatefulSet whose PVCs must stay. Other owners could adopt theirs again."""
+    """Whether this is a StatefulSet whose PVCs must stay.
+
+    Only a StatefulSet's PVCs are detached, because other controllers could adopt theirs again.
+    """
     if target.gvr.type != statefulsets.TYPE or not live["spec"].get("volumeClaimTemplates"):
         return False
-    claims = (each for each in owned if _is_claim_of(live, each))
-    return not with_data or any(_why_it_stays(snapshot, *each) for each in claims)
+    pvcs = (each for each in owned if _is_pvc_of(live, each))
+    return not with_data or any(_why_it_stays(snapshot, *each) for each in pvcs)
 
 
-def _is_claim_of(statefulset: Object, found: Found) -> bool:
+def _is_pvc_of(statefulset: Object, found: Found) -> bool:
     key, obj = found
     return key.gvr.type == CLAIMS.type and statefulsets.is_owner(statefulset, obj)
 
@@ -122,14 +127,14 @@ def _check_data(snapshot: Snapshot, target: Key, found: Iterable[Found]) -> None
     for key, obj in found:
         if dependants.is_data(key, obj) and not marks.is_terminating(obj):
             raise WouldDeleteData(f"deleting it would also delete {_name(key)}")
-    if target.gvr.type == NAMESPACES.type and not dependants.may_list_claims(snapshot, target):
+    if target.gvr.type == NAMESPACES.type and not dependants.may_list_pvcs(snapshot, target):
         raise WouldDeleteData("it may contain PVCs, which kubeferry has no right to list")
 
 
 def _check(snapshot: Snapshot, found: Iterable[Found]) -> None:
     """Raises WouldDeleteMore for an object that must stay.
 
-    A copy that is itself on its way out is waited for, so that it goes by its own proof.
+    Raises NotReadyYet for a copy that is unwanted too, so that it is pruned after its own checks.
     """
     leaving = None
     for key, obj in found:
@@ -145,7 +150,7 @@ def _check(snapshot: Snapshot, found: Iterable[Found]) -> None:
 
 def _why_it_stays(snapshot: Snapshot, key: Key, obj: Object) -> str:
     annotations = marks.annotations(obj)
-    # A controller passes its object's annotations on to what it makes, so those do not count.
+    # Ignore the annotations of an object that a controller created, which may be inherited.
     is_controlled = bool(obj["metadata"].get("ownerReferences")) and key.gvr.type != CLAIMS.type
     if marks.ORPHANED_FROM in annotations and not is_controlled:
         return "which was orphaned to keep it"
@@ -168,7 +173,7 @@ def _why_it_stays(snapshot: Snapshot, key: Key, obj: Object) -> str:
 
 
 def _is_derived(snapshot: Snapshot, key: Key, obj: Object) -> bool:
-    """Whether a controller seems to have passed on the marks of a copy whose policy is gone."""
+    """Whether the object seems to have inherited the labels of a copy whose policy is gone."""
     has_policy = marks.annotations(obj).get(marks.POLICY) in snapshot.policies
     has_owner = bool(obj["metadata"].get("ownerReferences"))
     return has_owner and not has_policy and not rules_for(key).holds_data

@@ -1,8 +1,7 @@
 """Finds what Kubernetes would delete along with an object.
 
-That is a Namespace's contents, a CRD's objects, a claim's volume, and whatever the object owns.
-Of what it owns, only what the deletion check may have to protect is returned: copies, PVCs and
-volumes.
+That is a Namespace's contents, a CRD's objects, a PVC's volume, and whatever the object owns. Of
+the owned objects, only those that may need protection are returned: copies, PVCs and volumes.
 """
 
 from collections.abc import Iterator
@@ -24,7 +23,7 @@ _NONE_OF_OURS = (Forbidden, NotServed)
 
 
 def contained(snapshot: Snapshot, target: Key, live: Object) -> Iterator[Found]:
-    """Yields what goes with the object whatever the deletion's propagation policy."""
+    """Yields what is deleted with the object, whatever the deletion's propagation policy."""
     for key, obj in _contents(snapshot, target, live):
         yield key, obj
         if target.gvr.type == CRDS.type:
@@ -32,14 +31,14 @@ def contained(snapshot: Snapshot, target: Key, live: Object) -> Iterator[Found]:
 
 
 def is_data(key: Key, obj: Object) -> bool:
-    """Whether this is a volume, or a PVC other than a Pod's scratch space."""
+    """Whether this is a volume, or a PVC other than a Pod's ephemeral volume."""
     if key.gvr.type != CLAIMS.type:
         return key.gvr.type == VOLUMES.type
     owners = obj["metadata"].get("ownerReferences")
-    return not (owners and all(_is_scratch(key, obj, each) for each in owners))
+    return not (owners and all(_is_ephemeral(key, obj, each) for each in owners))
 
 
-def may_list_claims(snapshot: Snapshot, namespace: Key) -> bool:
+def may_list_pvcs(snapshot: Snapshot, namespace: Key) -> bool:
     member = snapshot.clients.of(namespace.cluster)
     try:
         next(iter(member.list(Scope(namespace.cluster, CLAIMS, namespace.name))), None)
@@ -48,7 +47,7 @@ def may_list_claims(snapshot: Snapshot, namespace: Key) -> bool:
     return True
 
 
-def _is_scratch(key: Key, obj: Object, owner: Object) -> bool:
+def _is_ephemeral(key: Key, obj: Object, owner: Object) -> bool:
     """A Pod's ephemeral volume is a PVC named POD-VOLUME that the Pod owns, and is not a copy."""
     is_marked = marks.ALL & marks.annotations(obj).keys()
     is_of_pod = owner["kind"] == "Pod" and key.name.startswith(f"{owner['name']}-")
@@ -85,7 +84,7 @@ def owned(snapshot: Snapshot, target: Key, uid: str) -> Iterator[Found]:
 
 
 def _by_owner(snapshot: Snapshot, cluster: str, namespace: str) -> dict[str, list[Found]]:
-    """The copies, PVCs and volumes that have an owner, by the UID of each owner above them."""
+    """Returns the owned copies, PVCs and volumes, by the UID of each direct or indirect owner."""
     member = snapshot.clients.of(cluster)
     types = {
         gvr.type: gvr
@@ -120,7 +119,7 @@ class _Owners:
         references = list(obj["metadata"].get("ownerReferences", ()))
         while references:
             reference = references.pop()
-            if reference["uid"] in uids or _is_scratch(key, obj, reference):
+            if reference["uid"] in uids or _is_ephemeral(key, obj, reference):
                 continue
             uids.add(reference["uid"])
             if owner := self._owner(key, reference):

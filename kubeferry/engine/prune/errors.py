@@ -21,7 +21,7 @@ class Abandoned(Kept):
 
 
 class Delayed(Kept):
-    """The copy goes later, by itself."""
+    """The copy is pruned later, with no action from a user."""
 
     reason = "Withdrawing"
 
@@ -51,18 +51,18 @@ class LargeRemoval(Held):
 
 
 class Uncounted(Held):
-    """The policy sets `pruning.confirmAbove`, and this copy has not been counted within it."""
+    """The policy sets `pruning.confirmAbove`, and the prune guard has not permitted this copy."""
 
     reason = "Unconfirmed"
 
 
 class WouldDeleteMore(Held):
     reason = "WouldDeleteMore"
-    # No watch ties the other object to this key, so it is looked for again.
+    # A change to the other object does not enqueue this key, so poll.
     due_in = 20
 
 
 class WouldDeleteData(WouldDeleteMore):
-    """A PVC or a volume would go too. Unlike its parent class, a user may confirm that."""
+    """A PVC or a volume would be deleted too. Unlike in the parent class, a user can confirm it."""
 
     reason = "WouldDeleteData"

@@ -1,7 +1,7 @@
 """The prune guard's rule for copies whose source is missing, though no watch saw it deleted.
 
-A hub or a tenant that is being restored looks like that. A few such copies may go. All are held if
-there are many, or if even one holds data or lost its source along with a CRD.
+That happens while a hub or a tenant is being restored. A few such copies are pruned. All are held
+if there are many, if any holds data, or if any source disappeared because its CRD was deleted.
 """
 
 from collections.abc import Collection
@@ -18,7 +18,7 @@ FEW = 20
 def must_hold(
     snapshot: Snapshot, inventory: Inventory, policy: str, sourceless: Collection[FoundCopy]
 ) -> bool:
-    """Whether to hold the policy's copies in `sourceless`, which has those of all policies."""
+    """Whether to hold the policy's copies. `sourceless` has the copies of all policies."""
     own = [copy for copy in sourceless if copy.policy == policy]
     if _is_mass(own, inventory.copies_of(policy)):
         return True
@@ -27,8 +27,7 @@ def must_hold(
         if _is_mass(there, inventory.copies[cluster]):
             return True
     return any(
-        inventory.lost_its_definition(copy) or holds_data(snapshot, copy.target, copy.uid)
-        for copy in own
+        inventory.lost_its_crd(copy) or holds_data(snapshot, copy.target, copy.uid) for copy in own
     )
 
 

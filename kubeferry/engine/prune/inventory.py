@@ -38,8 +38,8 @@ class Inventory:
         #: The clusters whose copies could all be listed.
         self.counted: set[str] = set()
         self.copies = {name: self._list_copies(name) for name in clusters}
-        # Anyone can forge marks. So a source type that marks name is read only if the copy's policy
-        # exists, or some policy selects that type.
+        # Anyone can forge ownership annotations. So the source's type is listed only if the copy's
+        # policy exists, or some policy selects that type.
         types = {
             _source_type(copy): copy.source.gvr
             for found in self.copies.values()
@@ -72,13 +72,13 @@ class Inventory:
         sources = self._sources.get(_source_type(copy))
         return None if sources is None else copy.source.path in sources.paths
 
-    def lost_its_definition(self, copy: FoundCopy) -> bool:
+    def lost_its_crd(self, copy: FoundCopy) -> bool:
         """Whether the source's CRD was deleted after this copy was made."""
         sources = self._sources.get(_source_type(copy))
         return sources is not None and outlived_definition(copy.made_at, sources.defined_since)
 
     def _is_stored(self, copy: FoundCopy) -> bool:
-        """Stored content that cannot be read is a problem of its policy, not a missing source."""
+        """Whether the source is a manifest or in a revision. Those never count as missing."""
         syncer = self._snapshot.syncers.get(copy.policy)
         return syncer is not None and not syncer.declared.has_source_object(copy.source)
 
@@ -133,7 +133,8 @@ def _read_sources(
 ) -> _Sources | None:
     """Returns the sources in `scopes`, or None if it is unknown which exist.
 
-    A type that is not selected or not served is unknown, unless its CRD is gone: then it has none.
+    The sources of a type that is not selected or not served are unknown. But if its CRD was
+    deleted, the type has no sources.
     """
     client = snapshot.clients.of(cluster)
     try:

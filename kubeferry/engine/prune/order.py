@@ -1,4 +1,4 @@
-"""Makes a deletion wait for those that have to come first."""
+"""Orders deletions: webhooks and APIServices first, and a dependency after its users."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,7 +18,7 @@ from kubeferry.kinds.rules import rules_for
 from kubeferry.kube.errors import Forbidden, NotServed
 from kubeferry.sdk.full_syncer import FullSyncer
 
-# No watch ties the other object to this key, so it is looked for again.
+# A change to the other object does not enqueue this key, so poll.
 _POLL_SECONDS = 2
 
 
@@ -26,7 +26,7 @@ def check_order(
     snapshot: Snapshot, syncer: FullSyncer, target: Key, is_being_removed: bool
 ) -> None:
     """Raises if the copy may not be deleted yet."""
-    for first in () if rules_for(target).comes_last else _to_go_first(snapshot, syncer, target):
+    for first in () if rules_for(target).comes_last else _to_delete_first(snapshot, syncer, target):
         raise NotReadyYet(f"it is deleted after {first.gvr.type} {first.path}")
     if syncer.declared.keeps_referenced and any(
         target.gvr.type == each.type for each in references.KINDS
@@ -36,7 +36,7 @@ def check_order(
                 raise Delayed(f"{key.gvr.type} {key.path} still refers to it", _POLL_SECONDS)
 
 
-def _to_go_first(snapshot: Snapshot, syncer: FullSyncer, target: Key) -> Iterator[Key]:
+def _to_delete_first(snapshot: Snapshot, syncer: FullSyncer, target: Key) -> Iterator[Key]:
     """Yields the policy's unwanted webhook configurations and APIServices on that cluster."""
     cluster = target.cluster
     for gvr in syncer.policy.footprint.on(cluster):

@@ -1,4 +1,4 @@
-"""Finds ownerless copies: their policy has vanished, or has no record of them.
+"""Finds ownerless copies: their policy no longer exists, or has no record of them.
 
 Only `resync --prune` removes them.
 """
@@ -14,7 +14,7 @@ from kubeferry.kube.errors import Forbidden, Unavailable
 def find_ownerless(
     snapshot: Snapshot, cluster: str, types: Iterable[GVR] | None = None
 ) -> Iterator[FoundCopy]:
-    """Yields a cluster's ownerless copies. Without `types` it lists all, as no footprint tells."""
+    """Yields a cluster's ownerless copies. Without `types`, it searches every served type."""
     if types is None:
         served = snapshot.clients.of(cluster).discovery.everything()
         types = (each.gvr for each in served if each.watchable)

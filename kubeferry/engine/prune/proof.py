@@ -28,7 +28,7 @@ from kubeferry.sdk.full_syncer import FullSyncer
 
 
 def owner_of(plan: Plan, live: Object, target: Key, options: WriteOptions) -> FullSyncer:
-    """Returns the syncer of the policy in the copy's marks. Raises unless it may withdraw it."""
+    """Returns the syncer of the policy that owns the copy. Raises unless it may prune the copy."""
     snapshot, ref = plan.snapshot, marks.annotations(live).get(marks.POLICY, "")
     syncer, cluster, asked = snapshot.syncers.get(ref), target.cluster, target.id in plan.deletions
     if syncer is None:
@@ -51,10 +51,10 @@ def owner_of(plan: Plan, live: Object, target: Key, options: WriteOptions) -> Fu
     if cluster in syncer.declared.frozen and not is_being_removed(snapshot, syncer, cluster):
         raise Kept(syncer.declared.frozen[cluster])
     is_sourceless = not asked and _is_sourceless(plan, syncer, target)
-    # A policy with a problem keeps its copies, unless the source's CRD is gone. That is a problem
-    # too, but the prune guard decides on those copies.
+    # An invalid policy keeps its copies, unless the source's CRD was deleted. That also makes the
+    # policy invalid, but the prune guard decides on those copies.
     is_crd_gone = is_sourceless and syncer not in plan.syncers
-    if not (asked or is_crd_gone or may_withdraw(snapshot, syncer, cluster)):
+    if not (asked or is_crd_gone or may_prune(snapshot, syncer, cluster)):
         raise Kept(
             f"{ref} deletes nothing until this is fixed: {syncer.checks.problems[0].message}"
         )
@@ -77,10 +77,10 @@ def _has_permit(target: Key, options: WriteOptions) -> bool:
 
 
 def _check_selectors(plan: Plan, syncer: FullSyncer, target: Key, options: WriteOptions) -> None:
-    """Raises if the copy may be unwanted only because of a slip in a selector.
+    """Raises if the copy may be unwanted only because a new selector matches nothing.
 
-    The policy's controller tries each new selector and accepts it, so a worker need not. A preview
-    does, because it may be of an edit that no controller has seen.
+    The policy controller checks and accepts each new selector, so a worker does not. A preview
+    checks them itself, because the controller may not have seen the edit.
     """
     for selector in syncer.new_selectors if is_guarded(target.gvr) else ():
         if not (options.dry_run and _matches(plan.snapshot, selector)):
@@ -97,11 +97,10 @@ def is_being_removed(snapshot: Snapshot, syncer: FullSyncer, cluster: str) -> bo
 
 
 def _is_sourceless(plan: Plan, syncer: FullSyncer, target: Key) -> bool:
-    """Whether the only reason to withdraw this copy is that its source is missing."""
+    """Whether the only reason to prune this copy is that its source is missing."""
     snapshot, key = plan.snapshot, plan.key
-    if is_being_removed(snapshot, syncer, target.cluster) or not syncer.declared.has_source_object(
-        key
-    ):
+    is_stored = not syncer.declared.has_source_object(key)
+    if is_stored or is_being_removed(snapshot, syncer, target.cluster):
         return False
     if syncer not in plan.syncers:
         return bool(syncer.checks.problems) and _is_crd_deleted(snapshot, key)
@@ -127,11 +126,11 @@ def prove_ownerless(plan: Plan, target: Key, policy: str) -> Snapshot:
     return snapshot
 
 
-def may_withdraw(snapshot: Snapshot, syncer: FullSyncer, cluster: str) -> bool:
-    """Whether the policy may withdraw its copies from this cluster.
+def may_prune(snapshot: Snapshot, syncer: FullSyncer, cluster: str) -> bool:
+    """Whether the policy may prune its copies from this cluster.
 
-    A policy with a problem may not, so that a mistake costs no copies. The exception is when the
-    policy or the cluster is being removed.
+    An invalid policy may not, so that a typo deletes nothing. The exception is when the policy is
+    being deleted or the cluster is being unjoined.
     """
     asked = is_being_removed(snapshot, syncer, cluster)
     return not syncer.policy.suspended and (asked or not syncer.checks.problems)
@@ -165,7 +164,7 @@ def prove_unwanted(
 
 
 def _plan_again(plan: Plan, target: Key, owner: str, since: float = math.inf) -> Plan:
-    """Plans one cluster from live reads, which the checks of the source's other copies share."""
+    """Plans one cluster from live reads. Concurrent checks of the source share those reads."""
     snapshot = for_deletion(plan.snapshot, plan.key, target.cluster, owner, since)
     read = SharedReader(snapshot, only={target.cluster}, within=target.namespace)
     return Plan(snapshot, plan.key, read)

@@ -1,4 +1,4 @@
-"""Makes an unwanted copy wait: for a Job to finish, and for what its policy's `pruning` asks."""
+"""Delays pruning a copy until its Job has finished, and as the policy's `pruning` asks."""
 
 from kubeferry.apis import marks
 from kubeferry.apis.peering import Admission
@@ -20,7 +20,7 @@ _POLL_SECONDS = 3
 def check_pruning(
     plan: Plan, syncer: FullSyncer, target: Key, live: Object, options: WriteOptions
 ) -> None:
-    """Raises if the copy may not go yet."""
+    """Raises if the copy may not be pruned yet."""
     permits, pruning = options.permits, syncer.checks.pruning
     if target.cluster in permits.pruned or not _is_subject_to_pruning(plan, target):
         return
@@ -46,7 +46,7 @@ def remaining_delay(
     again removes the annotation.
     """
     passed = times.seconds_since(marks.annotations(live).get(marks.UNWANTED_SINCE, ""))
-    # A start a little ahead is from rounding up, or from another worker's clock.
+    # A start slightly in the future comes from rounding up, or from another worker's clock.
     if passed is None or passed < -60:
         start = {"annotations": {marks.UNWANTED_SINCE: times.now(plus_seconds=1)}}
         patch_metadata(plan.snapshot, target, live, start, options)
@@ -55,7 +55,7 @@ def remaining_delay(
 
 
 def _is_subject_to_pruning(plan: Plan, target: Key) -> bool:
-    """False for an Event, a copy that its source waits for, and a cluster that is being left."""
+    """False for an Event, a copy whose source awaits its deletion, and a cluster that leaves."""
     cluster = plan.snapshot.destinations[target.cluster]
     is_closing = cluster.is_peer and cluster.peering.remote_incoming != Admission.OPEN
     is_awaited = target.id in plan.deletions

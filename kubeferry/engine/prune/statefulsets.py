@@ -11,18 +11,18 @@ _RETENTION = "persistentVolumeClaimRetentionPolicy"
 _POLL_SECONDS = 0.5
 
 
-def is_owner(statefulset: Object, claim: Object) -> bool:
-    owners = claim["metadata"].get("ownerReferences", ())
+def is_owner(statefulset: Object, pvc: Object) -> bool:
+    owners = pvc["metadata"].get("ownerReferences", ())
     return any(each["uid"] == statefulset["metadata"]["uid"] for each in owners)
 
 
-def detach_claims(member: Client, target: Key, live: Object, options: WriteOptions) -> Object:
-    """Returns the StatefulSet as it is afterwards. Raises Delayed until its controller is ready."""
+def detach_pvcs(member: Client, target: Key, live: Object, options: WriteOptions) -> Object:
+    """Returns the updated StatefulSet. Raises Delayed until its controller has seen the update."""
     if (live["spec"].get(_RETENTION) or {}).get("whenDeleted") == "Delete":
         options.check_lease()
         retain = {"metadata": unchanged(live), "spec": {_RETENTION: {"whenDeleted": "Retain"}}}
         live = member.patch(target, retain)
-    claims = [
+    pvcs = [
         each
         for each in member.list(Scope(target.cluster, CLAIMS, target.namespace))
         if is_owner(live, each)
@@ -31,13 +31,13 @@ def detach_claims(member: Client, target: Key, live: Object, options: WriteOptio
     observed = (live.get("status") or {}).get("observedGeneration")
     if observed is not None and observed < live["metadata"]["generation"]:
         raise Delayed("its controller has yet to see that its PVCs are to stay", _POLL_SECONDS)
-    for claim in claims:
+    for pvc in pvcs:
         options.check_lease()
-        detached = unchanged(claim) | {"ownerReferences": _other_owners(live, claim) or None}
-        member.patch(Key.of(target.cluster, CLAIMS, claim), {"metadata": detached})
+        detached = unchanged(pvc) | {"ownerReferences": _other_owners(live, pvc) or None}
+        member.patch(Key.of(target.cluster, CLAIMS, pvc), {"metadata": detached})
     return live
 
 
-def _other_owners(statefulset: Object, claim: Object) -> list[Object]:
-    owners = claim["metadata"].get("ownerReferences", [])
+def _other_owners(statefulset: Object, pvc: Object) -> list[Object]:
+    owners = pvc["metadata"].get("ownerReferences", [])
     return [each for each in owners if each["uid"] != statefulset["metadata"]["uid"]]

@@ -20,7 +20,7 @@ _REINTERPRET_SECONDS = 2
 # One list costs about as much as reading a tenth of its objects, one by one.
 _FEW_CHANGES, _SHARE_OF_CHANGES = 50, 0.1
 
-#: Given a version, returns the present one and the IDs that have changed, or None if unknown.
+#: Given a version, returns the current version and the IDs changed since, or None if unknown.
 ChangesSince = Callable[[str], tuple[str, list[str] | None]]
 
 
@@ -107,7 +107,7 @@ class SnapshotCache:
             self._connections.keep_only(snapshot.clusters)
             self.claims.keep_only(snapshot.clusters)
         with self._lock:
-            # The snapshot goes first, because `get` reads both without the lock.
+            # Set the snapshot before its version, because `get` reads both without the lock.
             self._snapshot = snapshot
             self._version, self._updated_at = version, began_at
 
@@ -120,7 +120,7 @@ class SnapshotCache:
         return snapshot
 
     def _reinterpret(self, snapshot: Snapshot) -> None:
-        """Compiles again the policies whose problem may have ended.
+        """Recompiles the policies that have a transient problem, such as a missing CRD.
 
         Runs in a background thread, because looking up a policy's missing API can hang.
         """

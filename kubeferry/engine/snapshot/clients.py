@@ -19,7 +19,7 @@ class Connectors:
 
     hub: Client
     members: Connections
-    #: Guards the writes to members. None in a command, which only reads them or dry-runs.
+    #: Refuses writes to a member that another hub manages. None in a command, which never writes.
     claims: MemberClaims | None = None
 
 
@@ -59,7 +59,7 @@ class Clients:
     def means_no_copies(self, cluster: str, error: KubeferryError) -> bool:
         """Whether this error means that the cluster has no copies of a type for us to manage.
 
-        That is so if the cluster does not serve the type, or is a peer that denies us access.
+        It does if the cluster does not serve the type, or is a peer that denies us access.
         """
         is_peer = cluster in self._clusters and self._clusters[cluster].is_peer
         return isinstance(error, NotServed) or (is_peer and isinstance(error, Forbidden))

@@ -1,4 +1,4 @@
-"""The registered clusters at one moment, and what follows from them alone."""
+"""Indexes the registered clusters: by placement, by ID, and by whether they may be written to."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Tells when a policy's sources must be planned again."""
+"""Hashes the inputs of a policy's plans, to detect when its sources must be planned again."""
 
 from kubeferry.core.hashing import digest
 from kubeferry.engine.snapshot.snapshot import Snapshot

@@ -1,6 +1,6 @@
 """Finds the policies that concern a source or a cluster, without looking at the others.
 
-An index is never changed. A change of one policy makes a new one that shares all the rest.
+An index is immutable. Changing a policy creates a new index, which shares the unchanged parts.
 """
 
 from collections import Counter, defaultdict
@@ -74,13 +74,13 @@ class PolicyIndex:
                 clusters.move(ref, set(before.clusters), set(after.clusters))
                 recorded.subtract(_types_by_cluster(before))
                 recorded.update(_types_by_cluster(after))
-        troubled = {
+        invalid = {
             ref: each if each and each.checks.problems else None for ref, each in changed.items()
         }
         counts = {at: self.recorded.get(at, 0) + more or None for at, more in recorded.items()}
         return PolicyIndex(
             patched(self.syncers, changed),
-            patched(self.with_problems, troubled),
+            patched(self.with_problems, invalid),
             clusters.applied_to(self.on_cluster),
             patched(self.recorded, counts),
             scopes.applied_to(self._by_scope),

@@ -88,7 +88,7 @@ def read_policy(client: Client, kind: Kind, key: Key) -> Policy | None:
 
 @contextmanager
 def _expecting_crd(kind: Kind) -> Iterator[None]:
-    """An optional kind's CRD may be missing. Without one of our own, nothing can be known."""
+    """Ignores a missing CRD for an optional kind, and raises NotInstalled for a required kind."""
     try:
         yield
     except NotServed:
@@ -100,6 +100,6 @@ def _expecting_crd(kind: Kind) -> Iterator[None]:
 
 
 def _trimmed(obj: Object) -> Object:
-    """Drops what is large and of no use in a snapshot."""
+    """Drops managedFields, which is large and is not needed in a snapshot."""
     obj["metadata"].pop("managedFields", None)
     return obj

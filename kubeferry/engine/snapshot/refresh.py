@@ -1,4 +1,4 @@
-"""Brings a snapshot up to date from live reads, at a cost that follows what has changed."""
+"""Updates a snapshot from live reads, reading only what has changed."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
@@ -17,7 +17,7 @@ _Stamp = tuple[str, int, bool]
 
 
 def with_changes(snapshot: Snapshot, changed_ids: Iterable[str]) -> Snapshot:
-    """Reads again the policies, clusters and credentials that the log of changes names."""
+    """Rereads the policies, clusters and credentials that are in the log of changes."""
     hub, refs, secrets = snapshot.clients.hub, [], set()
     clusters: dict[str, Cluster | None] = {}
     for key in (Key.from_id(each, "v1") for each in changed_ids):
@@ -34,10 +34,10 @@ def with_changes(snapshot: Snapshot, changed_ids: Iterable[str]) -> Snapshot:
 
 
 def for_deletion(snapshot: Snapshot, key: Key, cluster: str, owner: str, since: float) -> Snapshot:
-    """Returns a snapshot that is live in all that decides on one copy of a source.
+    """Returns a snapshot with live reads of everything that decides whether a copy is wanted.
 
-    That is its cluster, the source's cluster, the policy `owner`, and any policy that could select
-    the source. A listing that began after `since` finds the policies that are new or edited.
+    That is the copy's cluster, the source's cluster, the policy `owner`, and any policy that could
+    select the source. New and edited policies are found by a list that began after `since`.
     """
     share = snapshot.singleflight
     live = share.get((key.id, owner), partial(_with_live_policies, snapshot, key, owner, since))
@@ -71,7 +71,7 @@ def updated(
             affected.update(dependants_of(snapshot, name, cluster))
     if kinds := {snapshot.registry.kind_with_siblings(ref) for ref in policies} - {None}:
         affected.update(ref for ref, policy in new.policies.items() if policy.kind in kinds)
-    # Fill in the cached properties, which would otherwise be worked out from nothing.
+    # Fill in the cached properties, which would otherwise be rebuilt from scratch.
     if not clusters:
         vars(new)["cluster_index"] = snapshot.cluster_index
     known = new.policies
@@ -81,7 +81,7 @@ def updated(
 
 
 def dependants_of(snapshot: Snapshot, name: str, cluster: Cluster | None) -> list[str]:
-    """Returns the policies to which a cluster matters, as it is here or as `cluster`."""
+    """Returns the policies that depend on a cluster, before or after it changes to `cluster`."""
     versions = [snapshot.clusters.get(name), cluster]
     return [
         ref

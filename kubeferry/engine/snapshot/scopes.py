@@ -1,4 +1,4 @@
-"""What the watch process follows, for a snapshot."""
+"""The scopes that the watch process watches for a snapshot."""
 
 from collections import defaultdict
 

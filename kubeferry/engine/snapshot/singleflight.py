@@ -1,4 +1,4 @@
-"""Lets threads share one live read, while none gets a result from before it asked."""
+"""Lets threads share one live read, without giving any thread a result that is too old."""
 
 import math
 import threading

@@ -1,4 +1,4 @@
-"""The policies and clusters as they stood at one moment.
+"""The policies and clusters at one moment.
 
 Only `clients` reaches the live clusters.
 """

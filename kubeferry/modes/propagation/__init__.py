@@ -5,8 +5,9 @@ kinds, and `syncer` puts the parts together:
 
 - What is placed: `contents`, from `selection`, `manifests` and `dependencies`.
 - Into which namespaces: `namespaces`.
-- What a copy contains: `rendering`, with `overrides` (and its `images`, `env` and `variables`) and
-  `split/`.
-- When it is written: `order` and `rollout/`.
-- Whether it works: `health` and `source_status`.
+- What a copy contains: `rendering`, with `overrides` (and its `images`, `env` and `variables`).
+- Which revision and how many replicas a cluster gets: `release`, with `capture` and `splitting`.
+- What is written first: `order`.
+- Whether a copy is healthy: `health` and `source_status`.
+- What guards against bad edits and leaks: `typos`, `removals` and `secrecy`.
 """

@@ -33,14 +33,14 @@ class Capture:
 
     @property
     def digest_at_35b0c74(self) -> str:
-        """That release left out `targetNamespaces`, and stripped manifests like live objects."""
+        """The digest that 35b0c74 computed: with stripped manifests, and no targetNamespaces."""
         return self._digest(
             replace(it, body=portable(it.key, it.body)) if it.origin is Origin.MANIFEST else it
             for it in self.sources
         )
 
     def describe_change(self, before: RevisionContents | None) -> str:
-        """Names the objects that differ, and never their content."""
+        """Returns the names of the objects that differ, and never their content."""
         after = RevisionContents(Revision(self.content), {}, None)
         if before is None:
             return f"{len(after.stored)} objects"

@@ -1,4 +1,4 @@
-"""Finds the containers in a body's Pod spec, each after its JSON pointer."""
+"""Finds the containers in a body's Pod spec, each with its JSON pointer."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ def containers(body: Object) -> Iterator[tuple[str, Object]]:
 
 
 def pod_spec_items(body: Object, field: str) -> Iterator[tuple[str, Object]]:
-    """Yields the items of one list. A custom resource, or a patched body, may hold anything."""
+    """Yields the items of one list. Skips malformed ones, which a patch can produce."""
     type_name = _type_of(body)
     items = (pod_spec_of(type_name, body) or {}).get(field)
     pointer = pod_spec_path(type_name).replace(".", "/")

@@ -1,4 +1,4 @@
-"""All that a policy places: either as it is on the hub now, or as a revision has it."""
+"""Everything that a policy places: either live on the hub, or stored in a revision."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -35,7 +35,7 @@ class Contents(ABC):
     target_namespaces: TargetNamespaces | None
     #: By ID.
     stored: Mapping[str, StoredSource]
-    #: By ID. It is None unless they are followed.
+    #: The dependencies, by ID. None unless the policy has `dependencies: Follow`.
     followed: Mapping[str, Dependency] | None = None
 
     @abstractmethod
@@ -102,7 +102,7 @@ class LiveContents(Contents):
     def sources(
         self, read: HubRead, is_wanted: Callable[[GVR], bool]
     ) -> Iterator[tuple[Source, Object]]:
-        """Yields the sources of some types, each with the hub's object. Leaves out dependencies."""
+        """Yields the sources of some types, each with its hub object. Omits dependencies."""
         for stored in self.stored.values():
             if is_wanted(stored.key.gvr):
                 source = stored.load()
@@ -113,14 +113,14 @@ class LiveContents(Contents):
                 yield found, obj
 
     def dependencies(self, read: HubRead) -> dict[str, Dependency]:
-        def account(key: Key) -> Source | None:
+        def service_account(key: Key) -> Source | None:
             stored = self.stored.get(key.id)
             found = stored.load() if stored else self._dependency(key, read)
             return found if isinstance(found, Source) else None
 
         sources = (source for source, _ in self.sources(read, references.may_refer))
         return dependencies.find(
-            sources, self.overrides, self._placed, account, self._hides_manifests
+            sources, self.overrides, self._placed, service_account, self._hides_manifests
         )
 
     def capture(self, read: Read) -> list[Source]:
@@ -131,10 +131,9 @@ class LiveContents(Contents):
             if source.origin is not Origin.SELECTED or not read.is_derived(source.key, obj)
         }
         for key_id, dependency in (self.followed or {}).items():
-            if key_id not in found and isinstance(
-                it := self._dependency(dependency.key, read), Source
-            ):
-                found[key_id] = it
+            loaded = None if key_id in found else self._dependency(dependency.key, read)
+            if isinstance(loaded, Source):
+                found[key_id] = loaded
         return [found[key_id] for key_id in sorted(found)]
 
     def has_source_for(self, target: Target, read: Read) -> bool:
@@ -157,9 +156,8 @@ class LiveContents(Contents):
     def find_warnings(self, read: Read) -> Iterator[str]:
         """Yields a warning for each object that a workload needs and will not find."""
         is_followed = self.followed is not None
-        for each in (
-            self.followed if self.followed is not None else self.dependencies(read)
-        ).values():
+        needed = self.dependencies(read) if self.followed is None else self.followed
+        for each in needed.values():
             key = each.key
             if not each.is_required or key.id in self.stored:
                 continue

@@ -16,7 +16,7 @@ from kubeferry.modes.propagation.types.overrides import Override
 @dataclass
 class Dependency:
     key: Key
-    #: The first source that refers to it, in words.
+    #: The kind and path of the first source that refers to it, for messages.
     user: str
     is_required: bool = False
     clusters: set[str] = field(default_factory=set)
@@ -26,10 +26,10 @@ def find(
     sources: Iterable[Source],
     patches: tuple[Override, ...],
     clusters: Mapping[str, Cluster],
-    account: Callable[[Key], Source | None],
+    service_account: Callable[[Key], Source | None],
     hides_manifests: bool = False,
 ) -> dict[str, Dependency]:
-    """Returns the dependencies by ID. `account` returns a ServiceAccount, for its pull secrets."""
+    """Returns the dependencies by ID. ServiceAccounts are read for their imagePullSecrets."""
     found: dict[str, Dependency] = {}
 
     def visit(source: Source, names: Iterable[str]) -> None:
@@ -52,6 +52,6 @@ def find(
     for source in sources:
         visit(source, clusters)
     for dependency in list(found.values()):
-        if dependency.key.gvr == SERVICE_ACCOUNTS and (found_account := account(dependency.key)):
-            visit(found_account, dependency.clusters)
+        if dependency.key.gvr == SERVICE_ACCOUNTS and (account := service_account(dependency.key)):
+            visit(account, dependency.clusters)
     return found

@@ -9,8 +9,8 @@ from kubeferry.modes.propagation.types.overrides import EnvVar
 
 
 def apply(body: Object, variable: EnvVar) -> None:
-    """A variable that exists keeps its place, because `$(NAME)` sees only earlier variables."""
-    # The API server drops an empty value, so a copy would never seem to have it.
+    """Sets the variable. An existing one keeps its position, as `$(NAME)` depends on order."""
+    # The API server drops an empty value, so writing one would look like drift.
     entry = {"name": variable.name} | ({"value": variable.value} if variable.value else {})
     for pointer, container in _chosen(body, variable):
         present = container.get("env") or []

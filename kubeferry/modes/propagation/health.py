@@ -15,7 +15,7 @@ from kubeferry.sdk.checks import Problem
 from kubeferry.sdk.desired import HealthRule
 
 _VERDICTS = {"inProgress": Health.PROGRESSING, "failed": Health.DEGRADED, "current": Health.HEALTHY}
-# A field as an expression spells it out: `spec.size`, `spec.?size` or `spec['size']`.
+# A field reference in an expression: `spec.size`, `spec.?size` or `spec['size']`.
 _FIELD = re.compile(r"""(?<![\w.?])\w+(?:\.\??\w++(?!\()|\[\??(?:\d+|'[^']*'|"[^"]*")\])*""")
 _STEP = re.compile(r"""(\w+)|"([^"]*)"|'([^']*)'""")
 
@@ -65,7 +65,7 @@ def _assess(field: str, rule: CustomHealth, from_secret: bool, obj: Object) -> C
         try:
             if secrecy:
                 _check_fields(expression, secrecy, obj)
-            # With an empty status in place of none, `has(status.phase)` is false and no error.
+            # Default to an empty status, so that `has(status.phase)` is false instead of an error.
             if cel.is_true(expression, {"status": {}} | visible):
                 is_healthy = _VERDICTS[name] is Health.HEALTHY
                 return HEALTHY if is_healthy else CopyHealth(_VERDICTS[name], f"{expression} holds")

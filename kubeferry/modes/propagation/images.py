@@ -12,7 +12,7 @@ from kubeferry.modes.propagation.containers import containers, pod_spec_items
 from kubeferry.modes.propagation.types.overrides import ImageRewrite
 
 _DOCKER_HUB = "docker.io"
-# Istio's injector replaces this image with its proxy's, and leaves any other as it is.
+# Istio's injector replaces the image `auto` with its proxy's image, so it must not be rewritten.
 _PLACEHOLDER = "auto"
 _LABEL = r"[A-Za-z0-9]++(-++[A-Za-z0-9]++)*+"
 _HOST = rf"({_LABEL}(\.{_LABEL})*+|\[[0-9A-Fa-f:]+\])(:[0-9]+)?"
@@ -27,7 +27,7 @@ _PARTS = {
 
 @dataclass(frozen=True)
 class Image:
-    """A reference in the parts that were written. `registry` is empty in a short name."""
+    """An image reference, split as it was written. `registry` is empty in a short name."""
 
     registry: str
     repository: str

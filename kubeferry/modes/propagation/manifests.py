@@ -23,7 +23,7 @@ from kubeferry.modes.propagation.types.sources import ClusterManifests, Manifest
 from kubeferry.sdk.checks import Checks, Problem
 from kubeferry.sdk.desired import Skip
 
-# A type that the hub lacks is looked for on this many members.
+# If the hub does not serve a type, this many members are asked for it.
 _MEMBERS_TO_ASK = 3
 _MAX_PROBLEMS = 5
 
@@ -79,9 +79,9 @@ class ManifestSet:
         self._parsed = [parsed for _, parsed in found]
         for parsed in self._parsed:
             self._types |= parsed.defined
-        #: By ID. It is empty if any entry is unreadable, so that nothing is changed.
+        #: By ID. Empty if any entry is unreadable, so that no copy is changed.
         self.sources: dict[str, StoredSource] = {}
-        #: One for each entry. It too is empty if any entry is unreadable.
+        #: One for each entry. Also empty if any entry is unreadable.
         self.stores: list[Store] = []
         try:
             for number, (key, (obj, parsed)) in enumerate(zip(keys, found, strict=True)):
@@ -90,15 +90,9 @@ class ManifestSet:
                 self.stores.append(Store(key.id, sources, obj))
         except BadInput as error:
             self.sources, self.stores = {}, []
-            # A hub that has failed to answer may answer the next time.
-            self._problems.insert(
-                0,
-                Problem(
-                    "InvalidManifests",
-                    str(error),
-                    transient=any(not each.digest for each in self._parsed),
-                ),
-            )
+            # A failed read of the hub is transient, and is retried.
+            is_unread = any(not each.digest for each in self._parsed)
+            self._problems.insert(0, Problem("InvalidManifests", str(error), transient=is_unread))
         checks.problems += self._problems[:_MAX_PROBLEMS]
         self.digest = digest([[each.digest for each in self._parsed], len(self.sources)])
 

@@ -14,7 +14,7 @@ from kubeferry.sdk.context import Read
 def needs(
     policy: Policy, contents: Contents, target: Key, body: Object, read: Read
 ) -> Iterator[Key]:
-    """Yields candidates. The engine waits only for those that the policy places there."""
+    """Yields what the copy may need. The engine waits only for what the policy places there."""
     cluster = target.cluster
     if target.namespace:
         yield Key(cluster, NAMESPACES, "", target.namespace)
@@ -25,7 +25,7 @@ def needs(
     )
     if rules_for(target).comes_last:
         yield from _services(target, body)
-        # An object that has failed holds up only what needs it.
+        # A webhook or APIService waits for all other objects, except those that have failed.
         failures = (read(policy.key) or {}).get("status", {}).get("failures", ())
         failed = {
             (each.get("namespace", ""), each["name"])

@@ -1,4 +1,4 @@
-"""Applies a policy's overrides, and finds the mistakes that show without a source."""
+"""Applies a policy's overrides, and validates them as far as is possible without a source."""
 
 import re
 from collections.abc import Iterator
@@ -18,14 +18,14 @@ from kubeferry.modes.propagation.types.overrides import ImageRewrite, Override
 
 _CONTAINER = re.compile(r"/(containers|initContainers)/(\d+|-)$")
 _IMAGE = re.compile(r"/(containers|initContainers)/\d+/image$")
-#: Pointers to a Pod spec, or to what holds one, in the kinds that Kubernetes has.
+#: Pointers to a Pod spec or one of its parents, in the built-in kinds.
 _POD_SPEC = r"/spec(/jobTemplate(/spec)?)?(/template(/spec)?)?"
 
 
 def applicable(
     source: Object, overrides: tuple[Override, ...], cluster: Cluster
 ) -> list[tuple[str, Override]]:
-    """Returns the overrides for this source and cluster, each after the name of its field."""
+    """Returns the overrides for this source and cluster, each with the name of its field."""
     return [
         (f"spec.overrides[{number}]", override)
         for number, override in enumerate(overrides)
@@ -54,7 +54,7 @@ def overridden(
     expand = partial(variables.expand, cluster=cluster, namespace=namespace, growth=growth)
 
     def unshare(touched: Iterator[str]) -> int:
-        """Prepares these fields to be changed in place, and returns how many they are."""
+        """Copies these fields so that they can be changed in place, and returns their number."""
         paths = list(touched)
         for path in paths:
             patcher.unshare(body, path)
@@ -71,7 +71,8 @@ def overridden(
             with _naming(f"{field}.mergePatch"):
                 growth.add(values=patches.count_values(override.merge_patch))
                 body = patches.merge_patch(body, expand(override.merge_patch))
-        # A label that the cluster lacks fails only the objects that the entry would change.
+        # Expand variables only for a match, so that a missing cluster label fails only the objects
+        # that the entry would change.
         for number, rewrite in enumerate(override.images):
             with _naming(f"{field}.images[{number}]"):
                 if count := unshare(images.touched(body, _any_match(rewrite))):
@@ -97,7 +98,7 @@ def _any_match(rewrite: ImageRewrite) -> ImageRewrite:
 
 
 def faults(spec: PropagationSpec, allow_namespace: bool = False) -> Iterator[str]:
-    """Yields a message for each override with an invalid variable, or part of an image."""
+    """Yields a message for each override that has an invalid variable or image part."""
     for number, override in enumerate(spec.overrides):
         field = f"spec.overrides[{number}]"
         values = [override.merge_patch, *(each.value for each in override.json_patch)]
@@ -130,7 +131,7 @@ def warnings(spec: PropagationSpec) -> Iterator[str]:
 
 
 def _changes(override: Override, path: str) -> bool:
-    """Whether it may change the field at this pointer, or a field inside or around it."""
+    """Whether the override may change the field at this pointer, a parent or a child of it."""
     if override.images or override.env:
         field = "image" if override.images else "env(/.*)?"
         in_containers = rf"/(containers|initContainers)(/\d+(/{field})?)?"
@@ -140,7 +141,7 @@ def _changes(override: Override, path: str) -> bool:
 
 
 def _sets_an_image(override: Override) -> bool:
-    """Whether it gives an image to a container of the source's. Adding a container does not."""
+    """Whether the override sets the image of an existing container."""
     values = [(op.path, op.value) for op in override.json_patch if op.op in ("add", "replace")]
     adds = {op.path for op in override.json_patch if op.op == "add"}
     values = [

@@ -1,6 +1,7 @@
 """Renders what the release controller has assigned to each cluster.
 
-That is a revision and shares of replicas. Without a rollout, every cluster gets the live contents.
+An assignment is a revision and a share of the replicas. Without a rollout, every cluster gets the
+live contents.
 """
 
 from collections.abc import Collection, Mapping
@@ -19,7 +20,7 @@ from kubeferry.modes.propagation import namespaces
 from kubeferry.modes.propagation.capture import Capture
 from kubeferry.modes.propagation.contents import Contents, LiveContents, RevisionContents
 from kubeferry.modes.propagation.sources import Origin, Source
-from kubeferry.modes.propagation.splitting import Splitting, keeping_claims
+from kubeferry.modes.propagation.splitting import Splitting, retaining_pvcs
 from kubeferry.modes.propagation.types import PropagationSpec
 from kubeferry.releases import revisions
 from kubeferry.releases.assignments import Assignment, Rollout, revisions_in_use
@@ -38,12 +39,12 @@ class Release:
         live: LiveContents,
     ) -> None:
         self._checks = checks
-        self._deletes_data = spec.deletion_policy == "Delete"
+        self.deletes_data = spec.deletion_policy == "Delete"
         self.placed = placed
         self.live = live
         #: By number: the revisions in use.
         self.revisions: dict[int, RevisionContents] = {}
-        #: The hub failed to answer when the revisions were read, so they may not be lost.
+        #: Reading the revisions failed, so a missing revision may not be lost.
         self.is_unread = False
         self.rollout = self._read_rollout(spec.rollout) if spec.rollout else None
         self.assignments: Mapping[str, Assignment] = (
@@ -83,7 +84,7 @@ class Release:
 
     @property
     def digest(self) -> str:
-        """Covers the part of the rollout that concerns all clusters."""
+        """A hash of the rollout state that affects every cluster's copies."""
         if self.rollout is None:
             return ""
         state = self.rollout.state
@@ -97,26 +98,28 @@ class Release:
         }
 
     def assigned(self, copy: FullCopy, shares: Shares | None) -> FullCopy:
-        """Returns the copy with its share of the replicas, as its cluster's assignment wants it."""
+        """Returns the copy with its cluster's assignment applied: replicas, rollback or wait."""
         cluster = copy.target.cluster
         if shares:
             replicas = shares.by_cluster[cluster].replicas
             body = self.splitting.with_replicas(copy.target, copy.body, replicas)
-            body = body if self._deletes_data else keeping_claims(body)
+            body = body if self.deletes_data else retaining_pvcs(body)
             copy = replace(copy, body=body, has_share=True)
         if self.rollout is None:
             return copy
         assignment = self.assignments[cluster]
         if not assignment.is_frozen:
             return _rolled_back(copy) if assignment.rolled_back else copy
-        # If every copy is in sync before any cluster is pinned, the first revision needs no stages.
+        # Until a cluster is pinned, copies are compared. If all are in sync already, the first
+        # revision skips the stages.
         meanwhile = Meanwhile.NOTHING if self.rollout.state.pins else Meanwhile.COMPARE
         return replace(copy, wait=Wait(assignment.waits_for, meanwhile))
 
     def why_kept(self, key: Key, target: Key, read: Read) -> str:
-        """Keeps a copy that the cluster's revision lacks, if the policy wants it again by now.
+        """Returns why a copy stays that its cluster's revision lacks, or "".
 
-        The revision may have been created from a typo. A rollback removes the copy all the same.
+        It stays if the live policy wants it again, because the revision may have been created from
+        a typo. A rollback prunes the copy regardless.
         """
         cluster = target.cluster
         assignment = self.assignments.get(cluster, Assignment())
@@ -163,7 +166,7 @@ class Release:
         return found
 
     def load(self, state: RolloutStatus, numbers: Collection[int]) -> dict[int, RevisionContents]:
-        """Returns those of the revisions that are stored and undamaged."""
+        """Returns the requested revisions, except those that are missing or damaged."""
         checks = self._checks
         ids = {each.id: each.revision for each in state.history if each.revision in numbers}
         try:
@@ -190,14 +193,15 @@ class Release:
     def _wants_namespace(self, key: Key, target: Key, read: Read) -> bool:
         wanted, contents = self.live.target_namespaces, self.contents_on(target.cluster)
         is_unstored = isinstance(contents, RevisionContents) and not contents.has_target_namespaces
-        # An edit of the names has to pass the stages, even if the revision has not stored them.
+        # A revision from 35b0c74 lacks `targetNamespaces`, so it follows the live names. An edit of
+        # those names must still wait for the rollout before it prunes a copy.
         if is_unstored and not (wanted and wanted.selector):
             return True
         return namespaces.includes(wanted, key, target, read)
 
 
 def _rolled_back(copy: FullCopy) -> FullCopy:
-    """A rollback leaves the fields that data depends on, such as a PVC's size."""
+    """Makes a rollback keep the fields that data depends on, such as a PVC's size."""
     rules = rules_for(copy.target)
     ignored = (*copy.ignored, *rules.kept_on_rollback)
     return replace(copy, ignored=ignored, recreate=copy.recreate and not rules.holds_data)

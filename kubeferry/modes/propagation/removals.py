@@ -17,7 +17,7 @@ _ROLLED_BACK_TO = "the revision that was rolled back to"
 def record_of(
     checks: Checks, manifests: ManifestSet, rolled_back_to: Contents | None
 ) -> ManifestRecord:
-    """Returns what the status is to record.
+    """Returns the record of the manifests for the policy's status.
 
     Each worker computes this itself, so a removal is held before the policy's controller sees it.
     """
@@ -49,7 +49,7 @@ def record_of(
 
 
 def _running(revision: Contents, record: ManifestRecord) -> StoreRecord:
-    """After a rollback, new manifests replace this revision's, and not the ones that failed."""
+    """After a rollback, new manifests are compared with this revision, not the failed one."""
     objects = {
         hash_of(name): category_of(each.load().body)
         for name, each in revision.stored.items()
@@ -59,7 +59,10 @@ def _running(revision: Contents, record: ManifestRecord) -> StoreRecord:
 
 
 def _is_confirmed(store: Store, record: ManifestRecord) -> bool:
-    """Other writers leave the annotation in place. It must not count twice for one content."""
+    """Whether the store's annotation confirms the removal.
+
+    Tools that update the store leave the annotation in place, so each value counts only once.
+    """
     value = _annotation(store)
     is_outdated = any((each.store, each.outdated) == (store.id, value) for each in record.stores)
     return bool(value) and not is_outdated and value == confirmation(store.obj)

@@ -1,4 +1,4 @@
-"""Makes the copies of one source for one cluster."""
+"""Renders the copies of one source for one cluster."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -29,7 +29,7 @@ class Renderer:
     def __init__(
         self, checks: Checks, spec: PropagationSpec, health: HealthRules, is_frozen: bool
     ) -> None:
-        """`is_frozen`: no existing copy is changed."""
+        """With `is_frozen`, missing copies are created, but existing copies are not changed."""
         self._policy = checks.policy
         self._spec = spec
         self._health = health
@@ -107,7 +107,7 @@ class Renderer:
             is_stored=source.origin is Origin.MANIFEST,
         )
         if target.gvr == NAMESPACES and source.origin is Origin.MANIFEST:
-            # Listed, because the plan would take an object read by this key for the source.
+            # Use a list, because the plan would treat an object read by this key as the source.
             on_hub = read.list(Scope(HUB, NAMESPACES, name=target.name))
             return copy.with_pod_security_of(next(iter(on_hub), None))
         return copy

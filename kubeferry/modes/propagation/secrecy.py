@@ -24,13 +24,13 @@ _HIDDEN_BY_KIND: dict[str, tuple[Path, ...]] = {
     "Secret": (("data",), ("stringData",), _ANNOTATIONS),
     "FederatedSecret": (("spec",), _ANNOTATIONS),
 }
-# The text that stays visible in an object whose manifest is in a Secret.
+# The strings that stay visible in an object whose manifest is in a Secret.
 _VISIBLE_FIELDS = ("apiVersion", "kind", "metadata", "status")
 _VISIBLE_IN_LIST_ITEMS = ("name", "image")
-# Its keys quote the items of some lists.
+# The keys in managedFields contain values from some lists.
 _MANAGED_FIELDS = ("metadata", "managedFields")
 
-# By type of Secret: the key whose value the API server parses. Its error quotes a piece of it.
+# By type of Secret: the key whose value the API server parses. A parse error quotes part of it.
 _PARSED_KEYS = {
     "kubernetes.io/dockercfg": ".dockercfg",
     "kubernetes.io/dockerconfigjson": ".dockerconfigjson",
@@ -52,7 +52,7 @@ def is_from_secret(source: Source, are_manifests_hidden: bool) -> bool:
 
 @dataclass(frozen=True)
 class Secrecy:
-    """Which parts of one object are hidden. Make it before any patch, which may change `kind`."""
+    """Which parts of one object are hidden. Create this before a patch can change `kind`."""
 
     fields: tuple[Path, ...]
     #: The object's manifest is in a Secret, so most of its strings are hidden too.

@@ -30,9 +30,6 @@ class Selection:
         self.scopes = [scope for scope, _ in self._entries]
         self.by_namespace = [scope for scope, selector in self._entries if selector]
 
-    def covers(self, key: Key) -> bool:
-        return any(scope.covers(key) for scope in self.scopes)
-
     def find(self, key: Key, read: HubRead) -> tuple[Key, Object] | Skip:
         """Returns the hub's object, with its key in the selected version."""
         mismatches = []
@@ -83,7 +80,7 @@ class Selection:
                     namespace=scope.namespace or target.namespace,
                     name=scope.name or target.name,
                 )
-                # A type that cannot be listed is reported elsewhere, and is no cause to warn.
+                # A type that cannot be listed is reported elsewhere, so do not warn about it here.
                 with suppress(KubeferryError):
                     if not _has_source(narrowed, namespace_selector, read):
                         continue

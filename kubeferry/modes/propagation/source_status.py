@@ -18,7 +18,7 @@ DEBOUNCE_SECONDS = 0.5
 
 
 def contested(source: Object) -> str:
-    """Returns a sentence if someone else writes the source's status, and otherwise ""."""
+    """Returns a warning if someone else writes the source's status, and otherwise ""."""
     writers = {
         entry.get("manager", "")
         for entry in fieldsets.entries(source)
@@ -46,8 +46,8 @@ def members(
             yield Member(name, health.health, health.message, is_current, status)
 
 
-def behind(member: Member) -> Member:
-    """The copy works, perhaps, but lacks the source's present content."""
+def out_of_sync(member: Member) -> Member:
+    """Marks a copy that may be healthy, but lacks the source's current content."""
     health = min(member.health, Health.PROGRESSING, key=lambda each: each.rank)
     why = "the rollout has not brought it the present content"
     return replace(member, health=health, message=why, is_current=False)
@@ -60,7 +60,7 @@ def status_for(key: Key, source: Object, copies: Copies, read: Read) -> Object:
     if worst.is_current and worst.health is not Health.UNKNOWN:
         status = dict((read(key.on(worst.cluster)) or {}).get("status") or {})
     else:
-        # That copy's own status is of other content, or cannot be read.
+        # That copy's status describes older content, or cannot be read.
         status = dict(source.get("status") or {})
         if "conditions" in status:
             ready = condition(source, "Ready", "Unknown", worst.health, copies.message)
@@ -68,7 +68,7 @@ def status_for(key: Key, source: Object, copies: Copies, read: Read) -> Object:
                 each | ready if each.get("type") == "Ready" else each
                 for each in status["conditions"]
             ]
-    # A copy counts its generations apart from its source.
+    # A copy's generation is unrelated to its source's, so translate observedGeneration.
     observed = generation(source, copies)
     if isinstance(status.get("conditions"), list):
         status["conditions"] = [_at(observed, each) for each in status["conditions"]]

@@ -24,7 +24,7 @@ class Origin(StrEnum):
 class Source:
     key: Key
     origin: Origin
-    #: Without what belongs to the hub. It is shared, so it must not be changed.
+    #: Without the hub's cluster-specific fields. It is shared, so it must not be changed.
     body: Object = field(repr=False)
 
 

@@ -45,7 +45,8 @@ class Splitting:
         stored = checks.policy.status.get("shares", ()) if spec.split else ()
         #: By source ID.
         self.recorded = {each["source"]: Shares.load(each, "status.shares") for each in stored}
-        #: By type: a pointer to the replicas of those that some entry names and that can scale.
+        #: By type: the pointer to the replicas, for each scalable type that a `split` entry
+        #: targets.
         self._pointers: dict[str, str] = {}
         problems = len(checks.problems)
         for number, split in enumerate(spec.split):
@@ -78,12 +79,12 @@ class Splitting:
         }
 
     def shares_of(self, source: Source, live: Source | Skip) -> Shares | None:
-        """`live` is the source as the hub has it now, whose replicas count under a rollout too."""
+        """Returns the source's shares. The total comes from `live`, even during a rollout."""
         if (split := self._split_for(source)) is None:
             return None
         before = self.recorded.get(source.key.id) or Shares(source=source.key.id)
         is_gone = isinstance(live, Skip) and before.clusters
-        # A source that no longer sets its replicas keeps those that it had.
+        # If the source no longer sets its replicas, the recorded total stays.
         unset = before.total if before.clusters and before.total else 1
         counted = live if isinstance(live, Source) else source
         total = before.total if is_gone else self._total(counted, unset)
@@ -106,12 +107,11 @@ class Splitting:
         split, current = self._split_for(source), self.shares_of(source, live)
         if split is None or current is None:
             return None
-        # A StatefulSet's data does not move with its replicas, so it must be named to fail over.
+        # A StatefulSet's data does not move with its replicas, so it fails over only if the target
+        # names it.
         is_unnamed = source.key.gvr.type == "statefulsets.apps" and not split.target.name
-        name, recorded = (
-            f"{source.body['kind']} {source.key.path}",
-            self.recorded.get(source.key.id),
-        )
+        name = f"{source.body['kind']} {source.key.path}"
+        recorded = self.recorded.get(source.key.id)
         return SplitSource(name, split, None if is_unnamed else split.failover, recorded, current)
 
     def _split_for(self, source: Source) -> Split | None:
@@ -183,7 +183,7 @@ class Splitting:
             )
             return ""
         if crd is None:
-            # Only the members know the type.
+            # The CRD is only on the members, so assume the usual path if a target names the kind.
             return (
                 _REPLICAS if any(each.target.kind == served.kind for each in self._splits) else ""
             )
@@ -192,7 +192,7 @@ class Splitting:
         return str(path).replace(".", "/")
 
 
-def keeping_claims(body: Object) -> Object:
+def retaining_pvcs(body: Object) -> Object:
     """Moving a StatefulSet's share to another cluster must not delete its PVCs."""
     field = "persistentVolumeClaimRetentionPolicy"
     if resolve_pointer(body, f"/spec/{field}/whenScaled", None) != "Delete":

@@ -32,7 +32,7 @@ from kubeferry.sdk.desired import Desired, FullCopy, RenderError, Skip, Warn
 from kubeferry.sdk.full_syncer import DataPolicy, FullDeclaration, FullSyncer
 from kubeferry.sdk.write_back import CopyObservation, Enqueue, SetStatus, SourceAction
 
-# Stands in for a spec that cannot be parsed. It selects nothing and deletes nothing.
+# Replaces a spec that cannot be parsed. It selects nothing and deletes nothing.
 _INVALID_SPEC = PropagationSpec(
     resources=(), placement=Placement(clusters=()), deletion_policy="Orphan"
 )
@@ -97,20 +97,15 @@ class PropagationSyncer(FullSyncer):
             inputs=inputs,
             frozen=release.frozen,
             manifests=manifests,
-            data_policy=DataPolicy.DELETE
-            if spec.deletion_policy == "Delete"
-            else DataPolicy.ORPHAN,
+            data_policy=DataPolicy.DELETE if release.deletes_data else DataPolicy.ORPHAN,
             keeps_data_on=[name for name, it in release.assignments.items() if it.rolled_back],
             keeps_referenced=live.followed is not None,
             reads_destinations=by_selector,
         )
 
     def desired(self, key: Key, read: Read) -> Iterator[Desired]:
-        release, splitting, sources = (
-            self.release,
-            self.release.splitting,
-            dict[int, Source | Skip](),
-        )
+        release, splitting = self.release, self.release.splitting
+        sources: dict[int, Source | Skip] = {}
 
         def source_in(contents: Contents) -> Source | Skip:
             if id(contents) not in sources:
@@ -167,7 +162,7 @@ class PropagationSyncer(FullSyncer):
             members = [
                 each
                 if self.release.has_current_content(source, each.cluster)
-                else source_status.behind(each)
+                else source_status.out_of_sync(each)
                 for each in members
             ]
             if members:
@@ -221,7 +216,7 @@ class PropagationSyncer(FullSyncer):
                     yield from islice(source_status.contests(kind, read.find(scope)), 1)
 
     def _inputs(self, sources: list[Scope]) -> list[Scope]:
-        """A source is an input if revisions, shares or dependencies are worked out from it."""
+        """Returns the inputs. They include the sources of revisions, shares and dependencies."""
         is_followed = self._live.followed is not None
         inputs = [
             each

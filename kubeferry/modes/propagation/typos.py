@@ -1,4 +1,4 @@
-"""Notices an edit that has brought an unknown cluster or kind into an override."""
+"""Detects an edit that adds an unknown cluster or kind to an override."""
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -19,7 +19,7 @@ class OverrideNames:
         placed: Mapping[str, Cluster],
         kinds: Collection[tuple[str, str]],
     ) -> None:
-        """`kinds` has the apiVersion and kind of all that the policy places."""
+        """`kinds` has the apiVersion and kind of everything that the policy places."""
         self._checks = checks
         self._kinds = kinds
         #: No existing copy is changed until the typo is fixed.
@@ -41,21 +41,21 @@ class OverrideNames:
                 checks.warnings.append(f"{field} applies to none of the policy's clusters")
 
     def _check_name(self, value: object, exists: bool) -> None:
-        """Notes a slip if an edit has brought a name that does not exist.
+        """Records a typo if an edit has added a name that does not exist.
 
-        A name that was sound when it was written is none, even if it has gone since.
+        A name that existed when it was added is not a typo, even if it was deleted later.
         """
         selector = Selector(digest(value), "an override has a mistake", lambda _: exists)
         self._checks.selectors.append(selector)
         self.has_typo |= not (exists or self._checks.policy.has_accepted(selector.id))
 
     def _check_kind(self, target: Target) -> bool:
-        """Returns False if an edit has brought a kind that the hub does not serve."""
+        """Returns False if an edit has added a kind that the hub does not serve."""
         value = ["kind", target.api_version, target.kind]
-        # Finding a kind can take many requests, so it is not done again once it is accepted.
-        is_sound = self._checks.policy.has_accepted(digest(value)) or self._is_served(target)
-        self._check_name(value, is_sound)
-        return is_sound
+        # Finding a kind can take many requests, so an accepted kind is not looked up again.
+        is_known = self._checks.policy.has_accepted(digest(value)) or self._is_served(target)
+        self._check_name(value, is_known)
+        return is_known
 
     def _is_served(self, target: Target) -> bool:
         if any(target.kind == kind and target.api_version in ("", at) for at, kind in self._kinds):

@@ -16,7 +16,7 @@ _NO_NAMESPACE = "${cluster.namespace} is known only in a policy with targetNames
 def expand(
     value: Any, cluster: Cluster, namespace: str | None = None, growth: Growth | None = None
 ) -> Any:
-    """Each variable's value counts against `growth`, before any text is built from it."""
+    """Expands the variables. Each value is counted against `growth` before it is inserted."""
     growth = growth or Growth()
 
     def counted(section: str, name: str) -> str:

@@ -14,12 +14,7 @@ from kubeferry.core.keys import GVR, HUB, Key, Object, ResourceType
 from kubeferry.engine.snapshot.clusters import ClusterIndex
 from kubeferry.plugins.guard import GuardedSyncer
 from kubeferry.sdk.context import Read, SyncerContext
-from kubeferry.sdk.desired import (
-    Desired,
-    DesiredCopy,
-    PlanFailed,
-    RenderError,
-)
+from kubeferry.sdk.desired import Desired, DesiredCopy, PlanFailed, RenderError
 from kubeferry.sdk.mode import Mode
 
 
@@ -27,10 +22,10 @@ from kubeferry.sdk.mode import Mode
 class SyncerRun:
     #: The body of each copy that should exist, by its cluster and its `namespace/name`.
     copies: Mapping[tuple[str, str], Object]
-    #: The message of each mistake in the policy, and of each copy or source that failed.
+    #: The message of each problem in the policy, and of each copy or source that failed.
     errors: Sequence[str]
     warnings: Sequence[str]
-    #: All that the syncer returned.
+    #: Everything that the syncer returned.
     desired: Sequence[Desired]
 
 

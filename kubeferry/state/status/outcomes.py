@@ -1,4 +1,4 @@
-"""How an outcome is written in Redis: three lines, which `lua/_status.lua` takes apart.
+"""How an outcome is stored in Redis: as three lines, which `lua/_status.lua` parses.
 
 The first has its counts, such as `Healthy=1 synced=1`. The second is its entry in the policy's list
 of issues, and the third in the list of unhealthy copies. Both are empty if all is well.
@@ -16,7 +16,7 @@ from kubeferry.core.keys import Key
 
 @dataclass(frozen=True)
 class CopyIssue:
-    """A copy that is not in step."""
+    """A copy that is out of sync."""
 
     cluster: str
     source_id: str

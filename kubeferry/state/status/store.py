@@ -26,11 +26,12 @@ Class = TypeVar("Class", State, Health)
 
 @dataclass(frozen=True)
 class StatusCounts:
-    #: The revision whose sources were listed in full, or empty.
+    #: The policy digest for which the sources were listed in full, or empty. Here and in
+    #: `status.revision`, "revision" means that digest, and not a rollout's revision.
     listed: str
     #: The policy's status describes this revision already, as after a flush of Redis.
     repeat: bool
-    #: The sources that the policy has to do with, and those of them that it waits for.
+    #: The number of the policy's sources, and how many of them have yet to be reconciled.
     keys: int
     pending_keys: int
     #: By cluster and state.
@@ -51,7 +52,7 @@ class StatusCounts:
 
 @dataclass(frozen=True)
 class ListedFor:
-    """Hashes of what a listing of a policy's sources was for: on all clusters, and on each."""
+    """The digests for which a policy's sources were listed: shared, and for each cluster."""
 
     shared: str
     by_cluster: Mapping[str, str]
@@ -122,14 +123,14 @@ class StatusStore:
             redis.srem(_name("lapses", policy), *clusters)
 
     def outcomes(self, policy: Key, source: Key) -> dict[str, Outcome]:
-        """By cluster: how the policy's copies of one source stand."""
+        """By cluster: the outcome of the policy's copies of one source."""
         with self._store.session() as redis:
             state = KeyState.read(redis, source)
         found = {name: state.outcomes(name).get(policy.id) for name in state.clusters}
         return {name: outcome for name, outcome in found.items() if outcome}
 
     def take_changes(self, policy: Key) -> dict[CopyChange, int]:
-        """Returns the withdrawals and repairs since the last call."""
+        """Returns the prunes and repairs since the last call."""
         with self._store.session() as redis:
             name = _name("events", policy)
             counts, _ = redis.pipeline().hgetall(name).delete(name).execute()
@@ -161,7 +162,7 @@ class StatusStore:
             self._store.run("enqueue", keys=chunk, lane=Lane.BULK, pending_for=policies, dest=on)
 
     def begin_listing(self, policy: Key, listed_for: ListedFor) -> ListedFor | None:
-        """Returns what the previous listing was for, unless that one was dropped or incomplete."""
+        """Returns the previous listing's digests, unless it was dropped or is incomplete."""
         name = _name("listing", policy)
         with self._store.session() as redis:
             transaction = redis.pipeline().hmget(name, "revision", "for").delete(name)
@@ -183,14 +184,14 @@ class StatusStore:
         )
 
     def list_again(self, policies: Iterable[Key]) -> None:
-        """Has these policies list their sources again."""
+        """Makes these policies list their sources again."""
         for chunk in chunks(policies):
             self.drop_listings(*chunk)
             keys = [{"id": policy.id, "gvr": str(policy.gvr)} for policy in chunk]
             self._store.run("enqueue", keys=keys, lane=Lane.LIVE, pending_for=[])
 
     def claim_patrol(self, policy: Key, seconds: float) -> float:
-        """Returns the seconds until the next patrol. 0: the caller is to start one now."""
+        """Returns the seconds until the next patrol, or 0 if the caller must start one now."""
         name, interval = _name("patrolled", policy), round(seconds * 1000)
         with self._store.session() as redis:
             if 0 < (left := redis.pttl(name)) <= interval:

@@ -1,6 +1,6 @@
 import pytest
 
-from kubeferry.engine.apply.drift import is_in_step, without_renamed_items
+from kubeferry.engine.apply.drift import is_in_sync, without_renamed_items
 
 
 def keyed(*names):
@@ -24,7 +24,7 @@ def items(*names, image=None):
     ],
 )
 def test_in_step_means_that_an_apply_would_change_nothing(body, live, ours, in_step):
-    assert is_in_step(body, live, ours) == in_step
+    assert is_in_sync(body, live, ours) == in_step
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
-"""Looks after one policy. It writes no copy: it enqueues sources, and reports how they stand.
+"""The policy controller. It enqueues a policy's sources and writes its status, but no copies.
 
-`controller.py` has the steps. `prune_guard.py` judges copies whose source is missing,
-`footprint_cleanup.py` confirms that withdrawn copies are gone, and `status.py` writes the status.
+`controller.py` has the steps, and `listing.py` enqueues the sources. `prune_guard.py` decides on
+held copies, `footprint_cleanup.py` confirms that pruned copies are gone, and `status.py` writes the
+status.
 """

@@ -1,4 +1,4 @@
-"""Puts an Event on a policy for the copies that were withdrawn or repaired since the last one."""
+"""Records Events on a policy for the copies that were pruned or repaired since the last call."""
 
 from kubeferry.apis.policy import Policy
 from kubeferry.engine.changes import Action
@@ -14,9 +14,5 @@ def announce(services: Services, snapshot: Snapshot, policy: Policy) -> None:
             message = f"{change.action} {copies}, because {change.cause}"
             inform(snapshot.clients.hub, policy.obj, "Withdrawn", message)
         else:
-            warn(
-                snapshot.clients.hub,
-                policy.obj,
-                "DriftRepaired",
-                f"repaired {copies}: {change.cause}",
-            )
+            message = f"repaired {copies}: {change.cause}"
+            warn(snapshot.clients.hub, policy.obj, "DriftRepaired", message)

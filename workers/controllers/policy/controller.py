@@ -40,7 +40,7 @@ def reconcile_policy(services: Services, snapshot: Snapshot, request: Request, k
 
     syncer = _record_footprint(snapshot, snapshot.interpret(policy))
     if syncer.policy is not policy:
-        # Sources were skipped until this was recorded, so they are all listed again.
+        # Sources were skipped until the footprint was recorded, so list them all again.
         services.changes.add([key])
         statuses.drop_listings(key)
     revision = policy_digest(snapshot, syncer)
@@ -61,7 +61,7 @@ def reconcile_policy(services: Services, snapshot: Snapshot, request: Request, k
 
 
 def _read(snapshot: Snapshot, kind: Kind, key: Key) -> Policy | None:
-    """Returns None if the policy is gone, or is going and no longer has our finalizer."""
+    """Returns None if the policy is gone, or is terminating without our finalizer."""
     hub, scope = snapshot.clients.hub, snapshot.kinds.get(kind)
     obj = hub.get(key) if scope and scope.covers(key) else None
     if obj is None:
@@ -81,10 +81,10 @@ def _report(
     counts: StatusCounts,
     cleanup: FootprintCleanup,
 ) -> Report:
-    """Writes the policy's status, or lets a deleted policy go once its copies are withdrawn."""
+    """Writes the policy's status, or removes its finalizer once its copies are pruned."""
     policy = syncer.policy
     changes.announce(services, snapshot, policy)
-    # After a flush the counts start from nothing, so the status stands until they are back.
+    # After Redis is flushed, the counts restart at zero. Keep the status until they are rebuilt.
     if counts.listed != revision or (counts.repeat and counts.pending_keys):
         return Report(WHOLE_KEY, summary=f"checking {counts.pending_keys} sources")
     if counts.repeat:
@@ -113,7 +113,7 @@ def _report(
         pruning.is_counting
         or (pruning.held_on and not counts.has_held)
         or any(problem.transient for problem in syncer.checks.problems)
-        # Nothing wakes the policy when a cluster that is still Ready answers again.
+        # Nothing enqueues the policy when a cluster that stayed Ready becomes reachable again.
         or health.has_briefly_unreachable
     ):
         due.append(_TRANSIENT_PROBLEM_SECONDS)
@@ -131,7 +131,7 @@ def _remove_finalizers(snapshot: Snapshot, policy: Policy) -> Object:
 def _record_footprint(snapshot: Snapshot, syncer: FullSyncer) -> FullSyncer:
     """Stores where copies may be, and accepts the new selectors that match something.
 
-    No copy is written before its place is stored, so none can be forgotten.
+    No copy is written before its type and cluster are stored, so none can be forgotten.
     """
     policy = syncer.policy
     if policy.terminating:
@@ -142,18 +142,10 @@ def _record_footprint(snapshot: Snapshot, syncer: FullSyncer) -> FullSyncer:
     matching = selectors.matching(snapshot, syncer)
     if footprint != policy.footprint or matching:
         ready = ReadyCondition(False, "Progressing", "listing the sources")
-        obj = write_status(
-            snapshot.clients.hub,
-            policy.kind,
-            obj,
-            ready,
-            {
-                "footprint": footprint.dump(),
-                "accepted": prune_guard.dump_accepted(
-                    selectors.accepted(syncer, matching), syncer.declared.manifests
-                ),
-            },
-        )
+        digests, manifests = selectors.accepted(syncer, matching), syncer.declared.manifests
+        accepted = prune_guard.dump_accepted(digests, manifests)
+        fields = {"footprint": footprint.dump(), "accepted": accepted}
+        obj = write_status(snapshot.clients.hub, policy.kind, obj, ready, fields)
     return syncer if obj is policy.obj else snapshot.interpret(Policy(policy.kind, obj))
 
 
@@ -167,7 +159,7 @@ def _publish(services: Services, snapshot: Snapshot, policy: Policy, revision: s
 
 
 def _dependants(snapshot: Snapshot, changed: Key) -> list[Key]:
-    """What a policy's change affects: peers' rights, and policies of its kind that depend on it."""
+    """Returns the keys that depend on a policy: peers, and related policies of its kind."""
     kind = snapshot.registry.kind_of(changed)
     peers = [cluster.key for cluster in snapshot.cluster_index.peers]
     if kind is None or not snapshot.registry.has_siblings(kind):
@@ -177,10 +169,10 @@ def _dependants(snapshot: Snapshot, changed: Key) -> list[Key]:
 
 
 def _forget(services: Services, snapshot: Snapshot, request: Request) -> Work:
-    """The policy's sources are enqueued, to drop its outcomes and let other policies take over."""
+    """Enqueues a deleted policy's sources, to drop its outcomes and let others take over."""
     key, state = request.key, request.state
     services.changes.publish(key, None, _dependants(snapshot, key))
-    # A policy that has gone without withdrawing its copies leaves them ownerless.
+    # If the policy was removed without pruning its copies, they are now ownerless.
     left_on = {name for name, _ in services.statuses.counts(key).copies} - {WHOLE_KEY}
     services.searches.request(left_on, Types.ALL)
     services.statuses.drop_listings(key)

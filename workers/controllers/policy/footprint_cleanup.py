@@ -14,7 +14,7 @@ from kubeferry.core.backoff import backoff
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import GVR, Key, Object
 from kubeferry.engine.prune.copies import list_labelled, source_of
-from kubeferry.engine.prune.proof import may_withdraw
+from kubeferry.engine.prune.proof import may_prune
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.handlers.services import Services
 from kubeferry.kube.errors import Forbidden
@@ -29,7 +29,7 @@ from workers.runtime.work import Job, Work
 
 log = logging.getLogger(__name__)
 
-# A peer may have revoked our rights for good. After this many searches, its copies are given up.
+# A peer may have revoked our rights permanently. After this many searches, its copies are left.
 _ATTEMPTS_ON_A_PEER = 4
 
 
@@ -50,7 +50,7 @@ class FootprintCleanup:
         self._counts = counts
         self._policy = syncer.policy
         self._wanted = Footprint() if self._policy.terminating else syncer.declared.footprint
-        # The copies of a cluster that is no longer registered are out of reach, and stay.
+        # The copies on a cluster that is no longer registered cannot be reached, so they stay.
         self._is_as_wanted = self._wanted == self._policy.footprint
         self._recorded = {
             name: [gvr for gvr in self._policy.footprint.on(name) if not syncer.abandons_type(gvr)]
@@ -65,7 +65,7 @@ class FootprintCleanup:
         dropped = {
             name: [gvr for gvr in types if not self._wanted.has(name, gvr)]
             for name, types in self._recorded.items()
-            if may_withdraw(self._snapshot, self._syncer, name)
+            if may_prune(self._snapshot, self._syncer, name)
         }
         return {name: types for name, types in dropped.items() if types}
 
@@ -94,7 +94,7 @@ class FootprintCleanup:
         return "; ".join(f"{name}: {self._why(name)}" for name in self._unconfirmed[:5])
 
     def work(self, state: KeyState) -> Work:
-        """A search of each cluster that may still have unwanted copies."""
+        """Returns a search job for each cluster that may still have unwanted copies."""
         # An empty report clears the failure count of a cluster that needs no more searches.
         resets = [Report(name) for name in state.clusters - state.busy - set(self._unconfirmed)]
         if self._counts.pending_keys:
@@ -144,7 +144,7 @@ class FootprintCleanup:
         return Report(cluster, failed=True, after=backoff(attempts, cap=5), summary=why)
 
     def _find(self, cluster: str) -> tuple[list[SeenCopy], list[GVR]]:
-        """The policy's unwanted copies, and the types that a peer does not let us see."""
+        """Returns the policy's unwanted copies, and the types that a peer forbids listing."""
         left, refused, namespace = [], [], self._syncer.declared.copy_namespace
         for gvr in self._unwanted[cluster]:
             try:

@@ -53,7 +53,7 @@ class FleetHealth:
         return sorted(found, key=lambda each: each.health.health.rank)[:MAX_FAILURES]
 
     def condition(self, first_unhealthy: str, doubt: str) -> ReadyCondition:
-        """`doubt` says why the copies may not be all that the policy is meant to place."""
+        """Returns the Healthy condition. `doubt` says why some copies may be missing."""
         total = sum(self._by_cluster.values(), Counter[Health]())
         if self._counts.pending_keys:
             return ReadyCondition(False, Health.PROGRESSING, "the copies are being compared")

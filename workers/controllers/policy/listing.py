@@ -13,7 +13,7 @@ from kubeferry.state.status.store import ListedFor
 
 
 def list_sources(services: Services, snapshot: Snapshot, syncer: FullSyncer, revision: str) -> str:
-    """Enqueues all that the policy selects, or used to. Returns the first fault, if any."""
+    """Enqueues every source that the policy selects or selected. Returns the first error or ""."""
     policy, statuses = syncer.policy, services.statuses
     current = ListedFor(shared_digest(snapshot, syncer), syncer.declared.cluster_hashes)
     earlier = statuses.begin_listing(policy.key, current)
@@ -22,7 +22,8 @@ def list_sources(services: Services, snapshot: Snapshot, syncer: FullSyncer, rev
             _enqueue_known(services, syncer, set(), cluster)
     else:
         enqueued, faults = _enqueue_selected(services, snapshot, syncer)
-        # A fault leaves the listing incomplete. A deleted policy goes on: it needs only its copies.
+        # An error leaves the listing incomplete. A deleted policy continues anyway, because it only
+        # has to prune its copies.
         if faults and not policy.terminating:
             return faults[0]
         _enqueue_known(services, syncer, enqueued)
@@ -31,7 +32,7 @@ def list_sources(services: Services, snapshot: Snapshot, syncer: FullSyncer, rev
 
 
 def _only_changed_clusters(earlier: ListedFor | None, current: ListedFor) -> list[str]:
-    """Returns the clusters to plan again, or nothing if all of them are to be."""
+    """Returns the clusters to plan again. An empty list means all clusters."""
     if earlier is None or earlier.shared != current.shared:
         return []
     names = earlier.by_cluster.keys() | current.by_cluster.keys()
@@ -41,12 +42,12 @@ def _only_changed_clusters(earlier: ListedFor | None, current: ListedFor) -> lis
 def _enqueue_selected(
     services: Services, snapshot: Snapshot, syncer: FullSyncer
 ) -> tuple[set[str], list[str]]:
-    """Returns the IDs of the sources that were enqueued, and the faults."""
+    """Returns the IDs of the sources that were enqueued, and the errors."""
     enqueued: set[str] = set()
     faults, unreachable = [], services.queue.unreachable_clusters()
     for scopes in grouped(syncer.declared.sources):
         scope = scopes[0]
-        # It is listed later: the revision changes when the cluster becomes readable.
+        # The policy's digest changes when the cluster becomes readable, so it is listed then.
         if not snapshot.cluster_index.is_readable(scope.cluster):
             continue
         if scope.cluster in unreachable:

@@ -1,8 +1,8 @@
-"""The prune guard: decides on the copies that a worker has left for it to judge.
+"""The prune guard: decides on the unwanted copies that workers may not prune by themselves.
 
-A worker that may not delete a copy reports it as held, with a reason. The guard grants permits for
-those that may go after all. For the others it records a hold in the policy's status. While there is
-a hold, no permit is granted until a user prunes.
+A worker reports such a copy as held, with a reason. The guard grants a permit for each copy that is
+safe to prune. For the others, it records a hold in the policy's status. While there is a hold, no
+permit is granted until a user runs `kubeferry prune`.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -27,7 +27,7 @@ from kubeferry.state.status.outcomes import CopyIssue
 from kubeferry.state.status.store import StatusCounts
 from workers.controllers.policy.selectors import accepted
 
-# Copies count as going "at once" until their number has been steady for this long.
+# `confirmAbove` is checked once the number of held copies has been steady for this long.
 _STEADY_SECONDS = 1.5
 
 
@@ -41,9 +41,9 @@ class PruneDecision:
     message: str = ""
     #: Some copies wait for a decision that cannot be made yet.
     is_counting: bool = False
-    #: The digests of the policy's selectors that are known not to be slips.
+    #: The digests of the policy's selectors that are known not to be typos.
     accepted: Collection[str] = ()
-    #: What the status is to remember of the policy's manifests.
+    #: The record of the policy's manifests, for its status.
     manifests: ManifestRecord = field(default_factory=ManifestRecord)
     #: The held copies.
     copies: Sequence[CopyIssue] = ()
@@ -59,13 +59,13 @@ def judge(
     revision: str,
     is_final: bool = True,
 ) -> PruneDecision:
-    """Returns where copies are held. Those that may be deleted get their permits.
+    """Grants permits for the copies that may be pruned, and returns where the rest are held.
 
-    Unless `is_final`, the policy's spec has yet to reach some copies, as during a rollout.
+    `is_final` is False while the policy's spec has yet to reach some copies, as in a rollout.
     """
     guard = _Guard(services, snapshot, syncer, counts)
     decision = guard.decide()
-    is_harmless = is_final and not decision.held_on and guard.nothing_would_go()
+    is_harmless = is_final and not decision.held_on and guard.nothing_would_be_pruned()
     harmless = syncer.new_selectors if is_harmless else ()
     request = guard.answer_request(revision)
     is_released = is_harmless or (request and request.confirmed)
@@ -89,7 +89,7 @@ def dump_accepted(selectors: Collection[str], manifests: ManifestRecord) -> Obje
 
 
 def without_permit(services: Services, copies: Collection[FoundCopy]) -> list[FoundCopy]:
-    """Of these copies with a missing source, those that have no permit yet."""
+    """Returns the copies that have no permit to be pruned for a missing source."""
     granted = services.permits.are_granted([(copy.source, copy.target) for copy in copies])
     return [copy for copy, has_permit in zip(copies, granted, strict=True) if not has_permit]
 
@@ -120,8 +120,8 @@ class _Guard:
         if held:
             return PruneDecision() if self._policy.terminating else self._end_hold(held)
         if self._with_reason(SourceGone.reason):
-            return self._judge_sourceless()
-        return self._judge_count()
+            return self._decide_sourceless()
+        return self._decide_counted()
 
     def answer_request(self, revision: str) -> PruneRequest | None:
         """Acts on a new `kubeferry prune`, once all the copies that it covers have been found."""
@@ -138,8 +138,8 @@ class _Guard:
         self._grant(held, PermitKind.PRUNED)
         return PruneRequest(value=value, confirmed=True)
 
-    def nothing_would_go(self) -> bool:
-        """Whether it is certain that new selectors, and a large removal, cost no copy."""
+    def nothing_would_be_pruned(self) -> bool:
+        """Whether it is certain that new selectors and a large removal would prune no copy."""
         is_settled = not (self._counts.pending_keys or self._counts.issues)
         is_working = not (self._syncer.checks.problems or self._policy.suspended)
         is_in_doubt = self._syncer.new_selectors or self._syncer.declared.manifests.held
@@ -148,16 +148,16 @@ class _Guard:
         return self._inventory.is_complete and self._are_all_examined() and not self._read_waiting()
 
     def explain(self, held_on: Collection[str]) -> str:
-        """The message gives no count, because that changes while the copies are being found."""
+        """Returns why copies are held. It has no count, which would change as more are found."""
         names, prune = sorted(held_on), f"you run `{_prune_command(self._policy)}`"
         copies = f"copies on {', '.join(names[:5])}" + (
             f" and {len(names) - 5} more" if names[5:] else ""
         )
         problems = "".join(f"; {problem.message}" for problem in self._syncer.checks.problems[:1])
         if self._syncer.new_selectors and self._with_reason(EmptySelector.reason):
-            slips = "; ".join(selector.message for selector in self._syncer.new_selectors[:3])
+            typos = "; ".join(selector.message for selector in self._syncer.new_selectors[:3])
             ways = f"the edit is fixed, pruning.allowEmpty is set or {prune}"
-            return f"{slips}, so {copies} stay until {ways}"
+            return f"{typos}, so {copies} stay until {ways}"
         if self._with_reason(LargeRemoval.reason):
             why = self._syncer.declared.manifests.removal
             return f"{why}, so {copies} stay until the objects are back or {prune}"
@@ -173,7 +173,7 @@ class _Guard:
         return f"{copies} stay held until they have been counted again{problems}"
 
     def _read_waiting(self) -> list[CopyIssue]:
-        """The held copies, except those whose reason has lapsed and that will be planned again."""
+        """Returns the held copies, except those whose reason no longer applies."""
         lapsed = set() if self._syncer.new_selectors else {EmptySelector.reason}
         if self._syncer.checks.pruning.confirm_above is None:
             lapsed.add(Uncounted.reason)
@@ -188,7 +188,7 @@ class _Guard:
         return [issue for issue in self.waiting if issue.outcome.reason == reason]
 
     def _needs_a_user(self) -> bool:
-        """Whether some copy is held whatever a count would show."""
+        """Whether some copy needs a user's confirmation, whatever the inventory shows."""
         uncounted, limit = (
             self._with_reason(Uncounted.reason),
             self._syncer.checks.pruning.confirm_above,
@@ -196,17 +196,17 @@ class _Guard:
         countable = len(uncounted) + len(self._with_reason(SourceGone.reason))
         return countable < len(self.waiting) or (limit is not None and len(uncounted) > limit)
 
-    def _judge_sourceless(self) -> PruneDecision:
+    def _decide_sourceless(self) -> PruneDecision:
         fault = self._fault({issue.cluster for issue in self.waiting})
         if must_hold(self._snapshot, self._inventory, self._policy.ref, self._sourceless):
             return PruneDecision(_clusters(self._own_sourceless))
-        # No permits while some sources could not be listed: the missing ones may only seem few.
+        # Grant no permits if some sources could not be listed, because many more may be missing.
         if not (self._unknown_on and fault):
             self._grant(self._own_sourceless, PermitKind.SOURCE_MISSING)
         return PruneDecision(fault=fault)
 
-    def _judge_count(self) -> PruneDecision:
-        """The copies are within confirmAbove so far. They go once no more can be on their way."""
+    def _decide_counted(self) -> PruneDecision:
+        """Permits the copies that are within confirmAbove, once their number is final."""
         statuses, key = self._services.statuses, self._policy.key
         is_steady = statuses.is_steady(key, "count", len(self.waiting), _STEADY_SECONDS)
         if is_steady and not self._counts.pending_keys and self._are_all_examined():
@@ -217,7 +217,7 @@ class _Guard:
         return PruneDecision()
 
     def _end_hold(self, held: set[str]) -> PruneDecision:
-        """No held copy is known, which may only be because Redis has lost them."""
+        """Ends a hold that has no held copies, after checking that Redis has not lost them."""
         if self._counts.pending_keys or not self._are_all_examined() or self._read_waiting():
             return PruneDecision(held)
         return PruneDecision(
@@ -231,7 +231,7 @@ class _Guard:
         self._services.permits.grant(((copy.source, copy.target) for copy in copies), kind)
 
     def _in_doubt(self, clusters: set[str]) -> set[str]:
-        """Those of these clusters whose copies, or their sources, could not be listed."""
+        """Returns the clusters whose copies, or the sources of those, could not be listed."""
         uncounted = self._inventory.copies.keys() - self._inventory.counted
         return clusters & (self._unknown_on | uncounted)
 

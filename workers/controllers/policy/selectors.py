@@ -1,8 +1,8 @@
-"""Keeps track of which of a policy's selectors are known not to be slips.
+"""Tracks which of a policy's selectors are known not to be typos.
 
-A selector is accepted once it has matched something, or once it is certain that it costs no copy.
-It stays accepted if it matches nothing later, because relabelling is no slip. The list is in the
-policy's status, so it survives the loss of Redis.
+A selector is accepted once it has matched something, or once it is certain that it would prune no
+copy. It stays accepted if it later matches nothing, because relabelling objects is not a typo. The
+list is in the policy's status, so it survives the loss of Redis.
 """
 
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ from kubeferry.sdk.full_syncer import FullSyncer
 
 
 def matching(snapshot: Snapshot, syncer: FullSyncer) -> list[Selector]:
-    """The new selectors that match something. One that cannot be tried stays new."""
+    """Returns the new selectors that match something. A selector whose read fails stays new."""
     found, read = [], Reader(snapshot)
     for selector in syncer.new_selectors:
         with suppress(KubeferryError):
@@ -26,10 +26,10 @@ def matching(snapshot: Snapshot, syncer: FullSyncer) -> list[Selector]:
 
 
 def accepted(syncer: FullSyncer, newly: Iterable[Selector]) -> list[str]:
-    """The digests for the policy's status, with `newly` among them."""
+    """Returns the digests of the accepted selectors, including `newly`."""
     still_new = {each.id for each in syncer.new_selectors} - {each.id for each in newly}
     digests = {each.id for each in syncer.checks.selectors} - still_new
     if still_new or syncer.checks.problems:
-        # The edit may be undone, and the earlier selectors must then count as accepted still.
+        # Keep the earlier selectors accepted, in case the edit is reverted.
         digests.update(syncer.policy.status.get("accepted", {}).get("selectors", ()))
     return sorted(digests)

@@ -52,7 +52,8 @@ class StatusWriter:
     def write(self, revision: str) -> Policy:
         policy, hub, read = self._policy, self._snapshot.clients.hub, Reader(self._snapshot)
         warnings = [*self._syncer.checks.warnings, *self._decision.warnings]
-        # These take reads, which would slow a first sync down. Until it ends, the last ones stand.
+        # Finding warnings needs reads, which would slow a sync down. Keep the earlier warnings
+        # until the sync ends.
         earlier = [each for each in policy.status.get("warnings", ()) if each not in warnings]
         warnings += earlier if self._counts.pending_keys else self._syncer.find_warnings(read)
         request = {} if self._decision.awaits_revision else {"handledRequest": policy.request}
@@ -97,14 +98,14 @@ class StatusWriter:
         doubt = self.ready.message if is_in_doubt or self._policy.terminating else ""
         found = self._health.condition(next(map(_sentence, self._unhealthy), ""), doubt)
         if (obstacle := self._decision.obstacle) and found.ready:
-            # The copies work, but are not yet, or no longer, what the sources ask for.
+            # The copies are healthy, but do not match the sources yet, or were rolled back.
             has_failed = obstacle.reason in FAILED_PHASES
             health = Health.DEGRADED if has_failed else Health.PROGRESSING
             return ReadyCondition(False, health, obstacle.message)
         return found
 
     def _announce_health(self) -> None:
-        """A policy whose kinds have no status is Healthy once it is Ready, which is no news."""
+        """Records an Event when Healthy changes, unless none of the kinds has a status."""
         healthy, policy = self._healthy, self._policy
         is_change = ready_condition(policy.obj, "Healthy").get("reason") != healthy.reason
         has_status = any(reports_health(Key(HUB, gvr, "", "")) for gvr in policy.footprint.gvrs)
@@ -114,7 +115,7 @@ class StatusWriter:
             tell(self._snapshot.clients.hub, policy.obj, reason, healthy.message)
 
     def _obstacles(self) -> Iterator[ReadyCondition]:
-        """Each reason why the policy is not Ready, the most important first."""
+        """Yields each reason why the policy is not Ready, the most important first."""
         policy, counts, waiting_for = self._policy, self._counts, self._cleanup.waiting_for
         if policy.suspended:
             yield ReadyCondition(
@@ -163,9 +164,9 @@ class StatusWriter:
 
     @cached_property
     def _clusters_not_ready(self) -> list[str]:
-        """The clusters on which the policy has copies of which nothing can be known now.
+        """The clusters that have copies of this policy and are not Ready.
 
-        A cluster that is suspended or is being unjoined has a reason of its own.
+        Clusters that are suspended or being unjoined are left out, and are reported separately.
         """
         with_copies = {name for name, _ in self._counts.copies}
         return [
@@ -205,7 +206,7 @@ class StatusWriter:
             if self._syncer.declared.assesses_health:
                 health = self._health.on(name)
                 entry |= {each.lower(): health[each] for each in Health}
-                # Only a copy that is known to be in step is known to be healthy.
+                # A copy counts as healthy only if it is known to be in sync.
                 in_doubt = max(0, health[Health.HEALTHY] - synced)
                 entry["healthy"] = health[Health.HEALTHY] - in_doubt
                 entry["progressing"] = health[Health.PROGRESSING] + in_doubt
@@ -246,7 +247,7 @@ class StatusWriter:
             *self._policy.footprint.gvrs,
         )
         gvr = next((each for each in known if each.type == source.gvr.type), source.gvr)
-        # The hub is asked, because the source's own cluster may not answer.
+        # Ask the hub, because the source's own cluster may be unreachable.
         with suppress(KubeferryError):
             return self._snapshot.clients.hub.discovery.by_gvr(gvr).kind
         return source.gvr.type

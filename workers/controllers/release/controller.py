@@ -1,4 +1,4 @@
-"""Decides a policy's next step, and tidies up once that decision is stored."""
+"""Decides a policy's next step, and deletes unused revisions once that decision is stored."""
 
 from collections.abc import Callable
 
@@ -23,7 +23,7 @@ def decide(snapshot: Snapshot, syncer: FullSyncer, seen: Observations, now: floa
         return Decision()
     hub, policy, read = snapshot.clients.hub, syncer.policy, Reader(snapshot)
     if not syncer.has_valid_spec:
-        # The spec says nothing of its rollout or its shares, so the recorded ones stay.
+        # The spec cannot be parsed, so the recorded rollout and shares stay.
         return Decision({ROLLOUT: policy.status.get(ROLLOUT)})
     staged = Decision()
     if rollout := syncer.release.rollout:
@@ -37,7 +37,7 @@ def decide(snapshot: Snapshot, syncer: FullSyncer, seen: Observations, now: floa
 def finish(
     hub: Client, before: Policy, after: Policy, decision: Decision, seen: Observations
 ) -> None:
-    """Call once the decision is in the status of `after`."""
+    """Records Events and trims revisions. Call once `after` has the decision in its status."""
     for notice in decision.notices:
         (warn if notice.is_warning else inform)(hub, before.obj, notice.reason, notice.message)
     seen.forget_lapses()

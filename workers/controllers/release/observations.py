@@ -25,8 +25,8 @@ class Observations:
         self._policy = policy
         self._counts = counts
         self._health = health
-        #: Every source has been reconciled since the last decision took effect. Until then, the
-        #: reports may be about an earlier decision.
+        #: Whether every source has been reconciled since the last decision. If not, the reports may
+        #: be stale.
         self.is_settled = not counts.pending_keys
 
     def on(self, cluster: str) -> ClusterState:
@@ -59,7 +59,7 @@ class Observations:
         self._statuses.forget_steady(self._policy, "sources")
 
     def forget_lapses(self) -> None:
-        """Call once a decision that has seen them is stored."""
+        """Call once a decision that took the lapses into account is stored."""
         if lapses := vars(self).get("_lapses"):
             self._statuses.forget_lapses(self._policy, lapses)
 

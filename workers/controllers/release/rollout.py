@@ -16,7 +16,7 @@ from kubeferry.releases.decisions import ClusterState, Decision, Notice
 from kubeferry.sdk.context import Read
 from workers.controllers.release.observations import Observations
 
-#: Edits go into one revision until none has come for this long.
+#: A revision is created once the sources have not changed for this long.
 _QUIET_SECONDS = 2
 
 
@@ -55,14 +55,10 @@ class RolloutDecider:
         return bool(self._release.load(self._rollout.state, [number]))
 
     def _migrated(self, state: RolloutStatus, capture: Capture) -> RolloutStatus:
-        """Updates the digests of release 35b0c74, or a failed revision would be released again."""
+        """Updates digests that 35b0c74 stored, so that an upgrade creates no new revision."""
         entry, contents = state.entry(state.revision), self._release.latest
-        if (
-            entry
-            and contents
-            and not contents.has_target_namespaces
-            and entry.digest != capture.digest
-        ):
+        is_old_format = contents and not contents.has_target_namespaces
+        if is_old_format and entry and entry.digest != capture.digest:
             return history.with_digest(state, capture.digest_at_35b0c74, capture.digest)
         return state
 
@@ -116,6 +112,5 @@ class RolloutDecider:
 
     def _cluster_state(self, name: str) -> ClusterState:
         found = self._seen.on(name)
-        return (
-            replace(found, is_in_sync=False) if self._rollout.assignments[name].is_lost else found
-        )
+        is_lost = self._rollout.assignments[name].is_lost
+        return replace(found, is_in_sync=False) if is_lost else found

@@ -1,5 +1,5 @@
-"""Keeps one source's copies in step.
+"""The source controller. It keeps one source's copies in sync.
 
 `controller.py` plans and writes. `reports.py` turns the results into reports for the queue, and
-`write_back.py` does to the source what its policies ask, such as setting its status.
+`write_back.py` updates the source as its policies ask, such as by setting its status.
 """

@@ -34,7 +34,8 @@ def reconcile_source(
     # Plan: read the source, and ask each policy which copies it wants.
     limit = partial(reads.limit, is_blocked=snapshot.cluster_index.blocked_reason)
     read = Reader(snapshot, limit, issues_tokens=True, ahead=ahead, only=request.only)
-    # A plan that reads the members is made in each one's own job, so that none delays another.
+    # If planning reads the members, each member is planned in its own job, so that a slow member
+    # does not delay the others.
     covering = snapshot.index.covering(request.key)
     by_cluster = any(syncer.declared.reads_destinations for syncer in covering)
     read.only = () if by_cluster else read.only
@@ -73,7 +74,7 @@ def reconcile_source(
 
 @dataclass(frozen=True)
 class _Writer:
-    """Makes the job that brings one cluster in step with the plan."""
+    """Creates the job that syncs one cluster with the plan."""
 
     request: Request
     plan: Plan
@@ -143,7 +144,7 @@ def _add_finalizers(plan: Plan, request: Request) -> None:
 
 
 def _warn_source(plan: Plan) -> str:
-    """Puts Events on the source: what its copy lacks, or why it has none. Returns their text."""
+    """Records the plan's warnings, or why it has no copy, as Events. Returns their text."""
     warnings: list[Warn | Skip] = list(plan.warnings)
     if not plan.copies:
         skips = [skip for policy, skip in plan.skips if skip.announce and not policy.suspended]

@@ -63,7 +63,7 @@ def log_new_failure(request: Request, report: Report) -> None:
 
 
 def _shared_cause(results: list[Result]) -> str:
-    """A digest that is the same for copies that a cluster refuses for one reason, or else ""."""
+    """Returns a digest of the error if other copies may fail for the same cause, or else ""."""
     failed = next(result for result in results if result.error and result.error.retryable)
     if not isinstance(failed.error, _NOT_ABOUT_THE_OBJECT):
         return ""
@@ -80,7 +80,7 @@ def _count_patrol_finding(request: Request, action: Action) -> None:
 
 
 def _changes(snapshot: Snapshot, results: list[Result]) -> Iterator[tuple[str, CopyChange]]:
-    """Copies of Events come and go all the time, so they are left out."""
+    """Yields the prunes and repairs to report. Copies of Events are too frequent to include."""
     for result in results:
         change, policy = result.change, snapshot.policies.get(result.policy)
         if change.cause and policy and is_guarded(result.target.gvr):
@@ -88,7 +88,10 @@ def _changes(snapshot: Snapshot, results: list[Result]) -> Iterator[tuple[str, C
 
 
 def _outcomes(snapshot: Snapshot, results: list[Result]) -> dict[str, Outcome]:
-    """By policy ID. A policy that is missing gets one too, to find these keys if it is restored."""
+    """Returns the outcomes by policy ID.
+
+    A missing policy gets an outcome too, so that its keys are found if it is restored.
+    """
     found, policies = by_policy(results), snapshot.policies
     keys = {
         ref: policies[ref].key if ref in policies else snapshot.registry.policy_key(ref)

@@ -1,4 +1,4 @@
-"""Does to the source what its policies ask, such as setting its status from its copies."""
+"""Updates the source as its policies ask, such as by setting its status from its copies."""
 
 import logging
 import threading
@@ -43,7 +43,7 @@ class WriteBack:
             each for each in plan.syncers if each.writes_back and not each.policy.suspended
         ]
         planned = plan.clusters
-        # Only the policies' own clusters are waited for. Forged marks can bring in any other.
+        # Wait only for the policies' own clusters. Forged ownership labels could add any other.
         self._remaining = {
             name
             for name in clusters
@@ -68,7 +68,7 @@ class WriteBack:
         return report if self._remaining else self._run(report)
 
     def _run(self, report: Report) -> Report:
-        if any(map(self._is_spared, self._results)):
+        if any(map(self._is_kept_for_now, self._results)):
             return replace(report, completes=True)
         for syncer in self._syncers:
             try:
@@ -82,12 +82,12 @@ class WriteBack:
                 outcomes = {**(report.outcomes or {}), syncer.policy.key.id: outcome}
                 failed = report.failed or error.retryable
                 return replace(report, outcomes=outcomes, failed=failed, summary=outcome.message)
-            # Only the first policy sets the status. Two would overwrite each other for ever.
+            # Only the first policy sets the status. Two would overwrite each other forever.
             if has_set_status:
                 break
         return replace(report, completes=True)
 
-    def _is_spared(self, result: Result) -> bool:
+    def _is_kept_for_now(self, result: Result) -> bool:
         """Whether pruning keeps this unwanted copy for now. Its source is then left alone too."""
         plan, syncer = self._plan, self._plan.snapshot.syncers.get(result.policy)
         if syncer is None or not result.outcomes or plan.copies or plan.deletions:
@@ -116,7 +116,7 @@ class WriteBack:
     def _carry_out(
         self, client: Client, key: Key, source: Object, action: actions.SourceAction
     ) -> Object:
-        """Returns the source as it now is."""
+        """Returns the updated source."""
         self._options.check_lease()
         match action:
             case actions.SetStatus(status):

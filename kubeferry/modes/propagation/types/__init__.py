@@ -5,25 +5,14 @@ from dataclasses import dataclass
 from marshmallow import ValidationError, fields, validate
 
 from kubeferry.apis.kinds import Kind
-from kubeferry.apis.model import (
-    Either,
-    ListOf,
-    Model,
-    Nested,
-    Some,
-    declare,
-    one_of,
-)
+from kubeferry.apis.model import Either, ListOf, Model, Nested, Some, declare, one_of
 from kubeferry.apis.placement import Placement
 from kubeferry.apis.policy import MAX_ENTRIES, MAX_OPERATIONS, POLICY_COLUMNS, PolicyStatus
 from kubeferry.apis.pruning import PrunedSpec
 from kubeferry.apis.rollout import RolloutSpec, RolloutStatus
 from kubeferry.apis.selectors import LabelSelector, TypeName, namespace_name
 from kubeferry.apis.split import Shares
-from kubeferry.modes.propagation.types.overrides import (
-    IgnoredFields,
-    Override,
-)
+from kubeferry.modes.propagation.types.overrides import IgnoredFields, Override
 from kubeferry.modes.propagation.types.sources import (
     ClusterManifests,
     ClusterResource,

@@ -9,13 +9,13 @@ state:ID, for each DEST
 counts:POLICY     hash   "DEST STATE" and "DEST HEALTH" to their number of copies
 issues:POLICY     zset   outcomes other than synced, failures first
 unhealthy:POLICY  zset   copies that are not Healthy, worst first
-lapses:POLICY     set    clusters with a copy that was not Healthy at some time since the last look
+lapses:POLICY     set    clusters with a copy that was not Healthy at some time since the last decision
 keys:POLICY       hash   key to its number of outcomes and pending fields for that policy
 pending:POLICY    set    keys with a pending field for that policy
-listing:POLICY    hash   the revision whose sources were listed, its hashes by cluster, when it
-                         last had no pending keys, and what is left to prune
-events:POLICY     hash   withdrawals and repairs that have no Event yet, with their number
-last-SUBJECT:POLICY     string a value at the last look: the `count` of copies that wait for
+listing:POLICY    hash   the digests for which the sources were listed, when the policy last had
+                         no pending keys, and what is left to prune
+events:POLICY     hash   the counts of prunes and repairs that have no Event yet
+last-SUBJECT:POLICY     string the last value seen: the `count` of copies that wait for
                                confirmAbove, or the digest of the `sources` of a rollout
 SUBJECT-changed:POLICY  string exists for a moment after that value has changed
 patrolled:POLICY  string exists until that policy's next patrol is due

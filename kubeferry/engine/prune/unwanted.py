@@ -1,4 +1,4 @@
-"""Withdraws a copy by deleting or orphaning it, or hands it over to another policy."""
+"""Prunes an unwanted copy by deleting or orphaning it, or hands it over to another policy."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -40,7 +40,7 @@ def find_copy(plan: Plan, target: Key) -> tuple[Key, Object] | None:
     return (target, live) if live and source_of(snapshot, target, live) == plan.key.id else None
 
 
-def withdraw(plan: Plan, target: Key, live: Object, options: WriteOptions) -> Change:
+def prune(plan: Plan, target: Key, live: Object, options: WriteOptions) -> Change:
     """Deletes or orphans an unwanted copy once that is proved safe. Raises if it must stay."""
     _, how = plan.deletions.get(target.id, (None, DeleteCopy(target)))
     if _is_already_terminating(live, how.grace_seconds):
@@ -48,7 +48,7 @@ def withdraw(plan: Plan, target: Key, live: Object, options: WriteOptions) -> Ch
     ref = marks.annotations(live).get(marks.POLICY, "")
     is_pruned = target.cluster in options.permits.pruned
     if is_pruned and is_ownerless(plan.snapshot, ref, target):
-        return _withdraw_ownerless(plan, ref, target, live, options)
+        return _prune_ownerless(plan, ref, target, live, options)
 
     syncer = owner_of(plan, live, target, options)
     seconds = 0 if syncer.policy.terminating else syncer.prune_delay(target)
@@ -75,7 +75,8 @@ def withdraw(plan: Plan, target: Key, live: Object, options: WriteOptions) -> Ch
             return Change(Action.DELETE, live, cause=cause)
         except WouldDeleteMore as error:
             is_kept = isinstance(error, WouldDeleteData) and policy is DataPolicy.ORPHAN
-            # The copy is held, unless a user or a deletion waits for it to go. It is then orphaned.
+            # Hold the copy, unless its data is to be kept, or a user or a finalizer waits for it to
+            # be pruned. In those cases, orphan it.
             if not (is_kept or is_pruned or _is_awaited(plan, syncer, target)):
                 raise
             cause = f"{cause}, and {error}"
@@ -85,7 +86,7 @@ def withdraw(plan: Plan, target: Key, live: Object, options: WriteOptions) -> Ch
 
 
 def _kept_by_source(plan: Plan, syncer: FullSyncer) -> str:
-    """The source's annotation, which a suspended or unreachable cluster may not have received."""
+    """Returns the source's keep annotation. An unreachable cluster's copy may still lack it."""
     # Only for a Propagation: in other modes, an annotation may be meant for the source alone.
     if plan.source is None or syncer.declared.data_policy is DataPolicy.HOLD:
         return ""
@@ -93,7 +94,7 @@ def _kept_by_source(plan: Plan, syncer: FullSyncer) -> str:
 
 
 def _is_awaited(plan: Plan, syncer: FullSyncer, target: Key) -> bool:
-    """Whether a finalizer waits for the copy to go: its source's, policy's or cluster's."""
+    """Whether the finalizer of the source, policy or cluster waits for this copy's deletion."""
     is_source_going = plan.source is None or marks.is_terminating(plan.source[1])
     is_asked = target.id in plan.deletions and is_source_going
     return is_asked or is_being_removed(plan.snapshot, syncer, target.cluster)
@@ -106,10 +107,10 @@ def _is_to_be_orphaned(plan: Plan, syncer: FullSyncer, target: Key, live: Object
     return keeps_data and deletion.holds_data(plan.snapshot, target, live["metadata"]["uid"])
 
 
-def _withdraw_ownerless(
+def _prune_ownerless(
     plan: Plan, ref: str, target: Key, live: Object, options: WriteOptions
 ) -> Change:
-    """Without a policy to say otherwise, whatever holds data is orphaned."""
+    """Prunes a copy that has no policy. A copy that holds data is orphaned."""
     snapshot = prove_ownerless(plan, target, ref)
     syncer = snapshot.syncers.get(ref)
     if syncer and syncer.policy.suspended:
@@ -137,7 +138,7 @@ def _orphan(
 def hand_over(
     plan: Plan, planned: PlannedCopy, target: Key, live: Object, options: WriteOptions
 ) -> Object:
-    """Changes a copy's marks to name the policy that wants it but cannot write it now.
+    """Changes a copy's ownership annotation to the policy that wants it but cannot write it now.
 
     Otherwise the earlier policy would still own the copy, and could never finish being deleted.
     """
@@ -157,7 +158,7 @@ def _is_already_terminating(live: Object, grace: int | None) -> bool:
 
 
 def _cause(plan: Plan, syncer: FullSyncer, target: Key, options: WriteOptions) -> str:
-    """Says why the copy is not wanted. It names no source, so that Events can count by cause."""
+    """Returns why the copy is unwanted. It names no source, so Events can count by cause."""
     if target.cluster in options.permits.pruned:
         return _PRUNED
     if syncer.policy.terminating:
