@@ -74,6 +74,3 @@ def encode_as_yaml(body: object) -> bytes:
 def _mark_if_long_key(string: re.Match[bytes]) -> bytes:
     is_long_key = string["colon"] and len(string[0]) > _LONG_KEY
     return b"? " + string[0] if is_long_key else string[0]
-
-
-Request = HttpRequest

@@ -17,9 +17,6 @@ from pathlib import Path
 import psutil
 
 from kubeferry.core.errors import KubeferryError
-from kubeferry.core.ports import LOOPBACK as LOOPBACK
-from kubeferry.core.ports import free_port as free_port
-from kubeferry.core.ports import listens as listens
 
 PID_FILE = "kubeferry-sandbox.pids"
 

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from kubeferry.cli.main import VERBS, kubeferry
-from kubeferry.sandbox.processes import free_port
+from kubeferry.core.ports import free_port
 
 
 def run(*words):

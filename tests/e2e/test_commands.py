@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from kubeferry.cli.main import kubeferry
 from kubeferry.clusters.identity import service_account
-from kubeferry.sandbox.processes import free_port
+from kubeferry.core.ports import free_port
 from tests.support.installation import RBAC
 from tests.support.objects import (
     CONFIGMAPS,

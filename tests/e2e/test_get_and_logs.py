@@ -9,7 +9,7 @@ import yaml
 
 from kubeferry.cli.terminal import STEERING
 from kubeferry.clusters.credentials import encoded
-from kubeferry.sandbox.processes import free_port
+from kubeferry.core.ports import free_port
 from tests.support import objects
 from tests.support.installation import KUBEFERRY, RBAC
 from tests.support.log_server import log_server

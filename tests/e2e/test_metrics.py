@@ -11,7 +11,7 @@ import yaml
 
 from kubeferry.apis.settings import Settings
 from kubeferry.apis.tasks import RECONCILE
-from kubeferry.sandbox.processes import LOOPBACK, free_port
+from kubeferry.core.ports import LOOPBACK, free_port
 from kubeferry.state.broker import BROKER_QUEUE, create_app
 from tests.support.installation import condition
 from tests.support.monitoring import Endpoint

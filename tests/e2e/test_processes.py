@@ -12,8 +12,8 @@ from pathlib import Path
 import psutil
 import yaml
 
+from kubeferry.core.ports import free_port, listens
 from kubeferry.kube.kubeconfig import Kubeconfig
-from kubeferry.sandbox.processes import free_port, listens
 from kubeferry.state.broker import PREFIX
 from tests.support.objects import CONFIGMAPS, configmap, propagation, replace_op
 from tests.support.proxy import Proxy

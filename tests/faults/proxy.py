@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-from kubeferry.sandbox.processes import LOOPBACK
+from kubeferry.core.ports import LOOPBACK
 from tests.support.proxy import Hangable
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from kubeferry.apis import marks
 from kubeferry.apis.selectors import Scope
 from kubeferry.kube.discovery import version_path
-from kubeferry.kube.request import Request
+from kubeferry.kube.request import HttpRequest
 from kubeferry.kube.transport import Transport
 from kubeferry.kube.watch import Watch
 from tests.faults.history import GONE, Change
@@ -61,7 +61,7 @@ class Witness:
         transport = Transport(client.kubeconfig, self.member.name, 1)
         query = {"watch": "true", "resourceVersion": version, "timeoutSeconds": _SECONDS}
         path = f"{version_path(gvr.api_version)}/{gvr.resource}"
-        stream = transport.stream(Request.build("GET", path, query), _SECONDS)
+        stream = transport.stream(HttpRequest.build("GET", path, query), _SECONDS)
         self._watch, self._end = Watch(stream, gvr), None
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()

@@ -15,8 +15,8 @@ from subprocess import PIPE
 import yaml
 
 from kubeferry.core.keys import SERVICE_ACCOUNTS, Key
+from kubeferry.core.ports import LOOPBACK, free_port
 from kubeferry.sandbox import binaries
-from kubeferry.sandbox.processes import LOOPBACK, free_port
 from tests.support import objects
 from tests.support.image import CONTAINER, pod_command
 from tests.support.monitoring import Endpoint

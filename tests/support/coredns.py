@@ -10,9 +10,9 @@ import dns.query
 import dns.rcode
 import dns.rrset
 
+from kubeferry.core.ports import LOOPBACK, free_port, listens
 from kubeferry.modes.tenants.corefile import ADDRESS, UPSTREAM
 from kubeferry.sandbox import binaries
-from kubeferry.sandbox.processes import LOOPBACK, free_port, listens
 from tests.support.waiting import eventually
 
 

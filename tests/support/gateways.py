@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import StreamRequestHandler
 from urllib.parse import quote, urlsplit
 
-from kubeferry.sandbox.processes import LOOPBACK
+from kubeferry.core.ports import LOOPBACK
 
 
 class LocalServer(ThreadingHTTPServer):

@@ -20,9 +20,9 @@ from kubeferry.apis.tasks import RESYNC
 from kubeferry.app import open_store
 from kubeferry.cli.main import kubeferry
 from kubeferry.core.keys import GVR, Key
+from kubeferry.core.ports import free_port
 from kubeferry.kube.kubeconfig import Kubeconfig
 from kubeferry.sandbox import binaries
-from kubeferry.sandbox.processes import free_port
 from kubeferry.state.broker import create_app
 from kubeferry.state.queue.receipts import read_receipt
 from kubeferry.state.queue.workqueue import WorkQueue

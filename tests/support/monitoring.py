@@ -3,7 +3,7 @@
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
-from kubeferry.sandbox.processes import LOOPBACK, free_port
+from kubeferry.core.ports import LOOPBACK, free_port
 
 
 class Endpoint:

@@ -9,8 +9,8 @@ from redis import Redis, RedisError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from kubeferry.core.ports import LOOPBACK, free_port
 from kubeferry.sandbox import binaries, credentials
-from kubeferry.sandbox.processes import LOOPBACK, free_port
 
 MASTER = "mymaster"
 _TLS_FILES = {

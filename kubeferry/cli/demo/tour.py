@@ -21,12 +21,12 @@ from kubeferry.clusters.hub import install, new_object
 from kubeferry.clusters.join.joining import JoinRequest, join
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import GVR, HUB, NAMESPACES, Key, Object
+from kubeferry.core.ports import LOOPBACK, free_port, listens
 from kubeferry.fleet.narrowing import Narrowing
 from kubeferry.fleet.waiting.fleet import FleetWaiter
 from kubeferry.modes.propagation.types import PROPAGATION
 from kubeferry.releases.status import rollout_status
 from kubeferry.sandbox import binaries
-from kubeferry.sandbox.processes import LOOPBACK, free_port, listens
 from kubeferry.sandbox.sandbox import ClusterPlan, Sandbox
 from kubeferry.state.broker import create_app
 

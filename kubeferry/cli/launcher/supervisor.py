@@ -10,7 +10,7 @@ from kubeferry.apis.settings import Settings
 from kubeferry.cli.launcher import launch
 from kubeferry.cli.launcher.relay import Relay
 from kubeferry.core.backoff import backoff
-from kubeferry.sandbox.processes import LOOPBACK, free_port
+from kubeferry.core.ports import LOOPBACK, free_port
 from kubeferry.telemetry.logs import configure_logging
 
 log = logging.getLogger(__name__)
