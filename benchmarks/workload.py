@@ -110,7 +110,7 @@ def sources(lab: Lab, number: int, sample: Sample = CONFIGMAP) -> str:
 def first_sync_rate(
     lab: Lab, number: int, sample: Sample = CONFIGMAP, namespace: str = ""
 ) -> float:
-    """From creating the policy until its status says that every copy is in step."""
+    """From creating the policy until its status says that every copy is in sync."""
     namespace = namespace or sources(lab, number, sample)
     started = time.perf_counter()
     policy = propagate(lab, namespace, sample.entry)

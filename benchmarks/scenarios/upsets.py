@@ -1,4 +1,4 @@
-"""Resyncs, restarts and a backlog with 10,000 sources in step; and large objects."""
+"""Resyncs, restarts and a backlog with 10,000 sources in sync; and large objects."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace

@@ -1,6 +1,6 @@
 apiVersion: v2
 name: kubeferry
-description: Keeps Kubernetes objects in step across clusters
+description: Keeps Kubernetes objects in sync across clusters
 type: application
 version: 0.1.0
 appVersion: 0.1.0

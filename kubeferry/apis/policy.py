@@ -38,8 +38,8 @@ def parse_spec(model: type[SpecModel], spec: Object) -> SpecModel:
 @dataclass(frozen=True, kw_only=True)
 class ClusterCounts(Model):
     name: str = declare(fields.String(), "The cluster.")
-    synced: int = declare(integer(), "Copies that are in step.")
-    pending: int = declare(integer(), "Copies that wait their turn, or for the cluster.")
+    synced: int = declare(integer(), "Copies that are in sync.")
+    pending: int = declare(integer(), "Copies that are queued, or wait for the cluster.")
     failed: int = declare(integer(), "Copies that could not be written or removed.")
     healthy: int | None = declare(integer(), "Copies that work.", None)
     progressing: int | None = declare(integer(), "Copies that do not work yet.", None)
@@ -94,7 +94,7 @@ class PolicyStatus(Status):
         Nested(PruneRequest), f"The last {marks.PRUNE_REQUEST} that was acted on.", None
     )
     accepted: Accepted | None = declare(
-        Nested(Accepted), "What an edit of the spec is compared with, to notice a slip.", None
+        Nested(Accepted), "What an edit of the spec is compared with, to notice a typo.", None
     )
     footprint: Footprint | None = declare(
         Nested(Footprint), "Where copies may exist. Recorded before the first is written.", None

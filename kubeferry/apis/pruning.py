@@ -48,7 +48,7 @@ class PrunedSpec(Spec):
 @dataclass(frozen=True, kw_only=True)
 class Accepted(Model):
     selectors: tuple[str, ...] = declare(
-        ListOf(fields.String()), "A digest of each selector that is known not to be a slip.", ()
+        ListOf(fields.String()), "A digest of each selector that is known not to be a typo.", ()
     )
     manifests: ManifestRecord | None = declare(
         Nested(ManifestRecord), "The objects in spec.manifests, to notice a large removal.", None

@@ -45,7 +45,7 @@ class RemoteClusterSpec(Spec):
     )
     deletion_policy: str = declare(
         one_of("Orphan", "Delete"),
-        "Whether deleting this object leaves the copies as they are, or withdraws them.",
+        "Whether deleting this object leaves the copies as they are, or prunes them.",
         "Orphan",
     )
     scheduling: str = declare(
@@ -59,7 +59,7 @@ class RemoteClusterSpec(Spec):
 
 @dataclass(frozen=True, kw_only=True)
 class OwnerlessCount(Model):
-    name: str = declare(fields.String(), "The policy that their marks name.")
+    name: str = declare(fields.String(), "The policy that their ownership annotation names.")
     copies: int = declare(integer(), "How many there are.")
 
 

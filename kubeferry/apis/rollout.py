@@ -61,7 +61,7 @@ class RolloutSpec(Model):
         (),
     )
     progress_deadline_seconds: int = declare(
-        integer(1), "How long a cluster may take to be in step and healthy.", 600
+        integer(1), "How long a cluster may take to be in sync and healthy.", 600
     )
     on_failure: str = declare(one_of("Rollback", "Pause"), "What follows a failure.", "Rollback")
     revision_history_limit: int = declare(
@@ -94,7 +94,7 @@ class HistoryEntry(Model):
     revision: int = declare(integer(), "Its number.")
     id: str = declare(fields.String(), "It is stored in the Secrets revision-ID-*.")
     digest: str = declare(fields.String(), "A keyed hash of its content.")
-    created: str = declare(fields.String(), "When it was taken.")
+    created: str = declare(fields.String(), "When it was created.")
     change: str = declare(fields.String(), "How it differs from the one before.", "")
     outcome: str = declare(
         one_of("Complete", "RolledBack", "Paused", "Replaced"), "Unset: it is under way.", ""

@@ -33,7 +33,7 @@ VERBS = {
     "flower": "Serve the Flower dashboard.",
     "pack": "Store manifests in a Secret, for a policy to place.",
     "status": "Show clusters, policies, the queue and failures.",
-    "wait": "Wait until one policy's copies are in step and healthy.",
+    "wait": "Wait until one policy's copies are in sync and healthy.",
     "trace": "Say why a source is, or is not, on each cluster.",
     "diff": "Show what would change on each member.",
     "get": "List objects on every member.",
@@ -85,7 +85,7 @@ class Verbs(click.Group):
 @click.version_option(package_name="kubeferry", prog_name="kubeferry")
 @setting_options(HUB_SETTINGS)
 def kubeferry() -> None:
-    """Keeps Kubernetes objects in step across clusters."""
+    """Keeps Kubernetes objects in sync across clusters."""
 
 
 def main() -> None:

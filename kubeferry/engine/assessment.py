@@ -69,7 +69,7 @@ def health_of(planned: PlannedCopy, result: Result) -> CopyHealth | None:
     if outcome.state is State.SYNCED and record is None:
         # Either a dry run found that the copy needs a write, or the member already has an object
         # that serves instead.
-        return health.progressing("it lacks the present content") if needs_write else HEALTHY
+        return health.progressing("it lacks the current content") if needs_write else HEALTHY
     if outcome.state is State.SYNCED:
         if not rule_to_follow(planned):
             return HEALTHY

@@ -12,7 +12,7 @@ from kubeferry.engine.plan.readahead import ReadAhead
 
 
 class Action(StrEnum):
-    NONE = "in step"
+    NONE = "in sync"
     CREATE = "created"
     UPDATE = "updated"
     ADOPT = "adopted"

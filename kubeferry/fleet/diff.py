@@ -148,7 +148,7 @@ def _notes(preview: Preview, only: Narrowing) -> Iterator[str]:
             yield f"{result.target.cluster}: {result.target.path}: {outcome.message}"
         is_pruned = result.change.action in (Action.DELETE, Action.ORPHAN)
         if is_pruned and syncer and (delay := syncer.checks.pruning.delay_seconds):
-            yield f"{result.policy} withdraws a copy only after it has been unwanted for {delay} s"
+            yield f"{result.policy} prunes a copy only after it has been unwanted for {delay} s"
     for syncer in plan.syncers:
         if syncer.policy.suspended and only.has_policy(syncer.policy):
             yield f"{syncer.policy.ref} is suspended, so its copies are not compared"

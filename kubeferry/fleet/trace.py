@@ -131,7 +131,7 @@ def _copy_entry(plan: Plan, result: Result) -> Iterator[Object]:
     elif change.action is not Action.NONE:
         state, reason, message = "Pending", "OutOfStep", f"it is to be {change.action}"
     elif outcome:
-        state, reason, message = "Synced", "Synced", "the copy is in step"
+        state, reason, message = "Synced", "Synced", "the copy is in sync"
     else:
         return
     status = (change.before or {}).get("status") or {}

@@ -142,7 +142,7 @@ def pod_disruption_budget(obj: Object) -> CopyHealth:
     return progressing(lack) if lack else _once_observed(obj)
 
 
-def definition(obj: Object) -> CopyHealth:
+def crd(obj: Object) -> CopyHealth:
     if refused := _condition(obj, "NamesAccepted", "False"):
         return degraded(refused)
     is_established = _condition(obj, "Established", "True")

@@ -292,7 +292,7 @@ RULES: dict[str, Rules] = {
         # Helm does not template `crds/`, so operators set their own Service at start-up.
         starting_values=("spec.conversion",),
         holds_data=True,
-        health=health.definition,
+        health=health.crd,
         kept_on_rollback=("/spec",),
     ),
     "apiservices.apiregistration.k8s.io": Rules(

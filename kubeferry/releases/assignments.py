@@ -63,7 +63,7 @@ class Rollout:
             return "it waits for the rollout's first revision"
         if pin and state.phase not in ACTIVE_PHASES:
             return state.message
-        return f"revision {state.revision} waits for the turn of stage {stage}"
+        return f"revision {state.revision} waits for stage {stage}"
 
 
 def revisions_in_use(state: RolloutStatus) -> set[int]:

@@ -20,7 +20,7 @@ RECONCILE_SECONDS = Histogram(
 )
 COPY_DELAY_SECONDS = Histogram(
     "kubeferry_copy_delay_seconds",
-    "Time from a watch seeing a change until the copy is in step, at the first attempt.",
+    "Time from a watch seeing a change until the copy is in sync, at the first attempt.",
     ["cluster"],
     buckets=_SECONDS,
 )

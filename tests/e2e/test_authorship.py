@@ -26,7 +26,7 @@ def test_a_member_makes_its_own_replicasets_and_pods(ferry, hub, eu, ns, quiet):
     with quiet(eu):
         assert [len(eu.list(each)) for each in children] == [1, 1]
         assert not any(eu.list(each, "kubeferry.dev/hub") for each in children)
-    assert ferry.reports(policy, "Synced")["message"] == "1 copy in step"
+    assert ferry.reports(policy, "Synced")["message"] == "1 copy in sync"
 
 
 def test_the_members_default_account_will_do_unless_the_sources_says_more(ferry, hub, eu, ns):

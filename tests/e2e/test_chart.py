@@ -117,7 +117,7 @@ class Release:
 
 @pytest.fixture(scope="module")
 def release(sandbox, eu, tmp_path_factory):
-    """Installed with the defaults and running, with one source in step on `eu`."""
+    """Installed with the defaults and running, with one source in sync on `eu`."""
     with sandbox.extra_clusters(ClusterPlan("empty")):
         release = Release(sandbox, tmp_path_factory.mktemp("helm"), eu)
         release.apply()

@@ -114,7 +114,7 @@ def test_no_policy_is_ready_while_redis_evicts_and_all_catches_up_afterwards(own
         for each in sources:
             hub.patch(each, {"data": {"new": "value"}})
     ferry.cli("status", "--wait", "--timeout=60")
-    eventually(lambda: condition(hub.get(policy))["message"] == "60 copies in step")
+    eventually(lambda: condition(hub.get(policy))["message"] == "60 copies in sync")
     copies = eu.list(sources[0])
     assert {each["metadata"]["uid"] for each in copies} == uids
     assert all(each["data"]["new"] == "value" for each in copies)

@@ -54,7 +54,7 @@ def test_an_operator_sees_workers_finds_tasks_by_name_and_starts_a_resync(ferry,
     expect(page.get_by_role("row").filter(has_text=worker)).to_contain_text("Online")
 
     ferry.resync(namespace=ns)
-    expect(search(f"{ns}/conf", "in step")).to_contain_text(f"{ns}/conf: eu: in step")
+    expect(search(f"{ns}/conf", "in sync")).to_contain_text(f"{ns}/conf: eu: in sync")
     expect(page.get_by_role("row").filter(has_text="FAILURE")).to_have_count(0)
     failed = search(f"{ns}/bad", "FAILURE")
     outcome = failed.get_by_role("cell").filter(has_text="eu: OverrideFailed")

@@ -31,7 +31,7 @@ def test_a_narrowed_wait_ignores_trouble_elsewhere_and_no_other(ferry, hub, us, 
 
     with ferry.stopped():
         hub.patch(configmap(ns), {"data": {"k": "new"}})
-        assert "is not in step" in wait("--cluster=eu", expect=1, timeout=0)["error"]
+        assert "is not in sync" in wait("--cluster=eu", expect=1, timeout=0)["error"]
 
         def diff(*words, expect):
             return json.loads(ferry.cli("diff", "-ojson", "-n", ns, *words, expect=expect).stdout)

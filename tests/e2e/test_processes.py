@@ -57,7 +57,7 @@ def test_flower_shows_each_task_with_its_key_and_outcome(ferry, ns):
             str(each[field]) for each in tasks(ferry, "kubeferry.reconcile", f"{ns}/{name}")
         )
 
-    eventually(lambda: f"hub:configmaps:{ns}/conf: eu: in step" in outcomes("conf", "result"))
+    eventually(lambda: f"hub:configmaps:{ns}/conf: eu: in sync" in outcomes("conf", "result"))
     eventually(lambda: f"{ns}/bad: eu: OverrideFailed" in outcomes("bad", "exception"))
     arguments = {"cluster": "hub", "gvr": "v1/configmaps", "name": f"{ns}/conf"}
     assert str(arguments) in outcomes("conf", "kwargs")

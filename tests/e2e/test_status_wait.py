@@ -32,7 +32,7 @@ def test_it_does_not_pass_because_nothing_is_running(ferry, hub, eu, ns):
         hub.delete(doomed)
         late = ferry.cli("status", "--wait", "--timeout=0", "-o", "json", expect=1)
         assert json.loads(late.stdout)["policies"][0]["reason"] == "Synced"
-        assert "is not in step" in json.loads(late.stdout)["error"]
+        assert "is not in sync" in json.loads(late.stdout)["error"]
     ferry.cli("status", "--wait", "--timeout=60")
     assert eu.get(source)["data"]["new"] == "value"
     assert eu.get(doomed) is None

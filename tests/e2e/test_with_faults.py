@@ -54,7 +54,7 @@ def test_the_suite_notices_harm_although_it_is_mended(rig, monkeypatch):
     failure.match(r"federated-7 on eu, at version \d+, went back")
     failure.match(r"staged-0 on us, at version \d+, got edit 999999 before it had passed on eu")
     failure.match(r"propagated-6 on eu, at version \d+, lost its override")
-    failure.match(r"status --wait passed at version \d+, with propagated-7 on eu out of step")
+    failure.match(r"status --wait passed at version \d+, with propagated-7 on eu out of sync")
 
 
 def test_copies_survive_one_of_each_fault(rig):

@@ -45,7 +45,7 @@ def _run(rig, seed, faults):
         raise
     click.echo(
         f"seed {seed}: passed in {time.monotonic() - started:.0f} s, "
-        f"in step after {result.recovery_seconds:.1f} s; {result.source_writes} writes to sources, "
+        f"in sync after {result.recovery_seconds:.1f} s; {result.source_writes} writes to sources, "
         f"{result.copy_changes} to copies, {result.late_writes} late; "
         f"{result.passed_waits} waits passed, {result.prunes} prunes; "
         + ", ".join(f"{count} {what}" for what, count in result.tally.items())

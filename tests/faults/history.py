@@ -117,7 +117,7 @@ class History:
         copies = self._by_copy()
         names = {name for _, name in copies}
         return [
-            f"status --wait passed at version {wait.until}, with {name} on {member} out of step"
+            f"status --wait passed at version {wait.until}, with {name} on {member} out of sync"
             for wait in self.waits
             for member in wait.members
             for name in sorted(names | wait.sources.keys())
@@ -125,7 +125,7 @@ class History:
         ]
 
     def _was_in_step(self, wait, name, changes):
-        """The workload goes on during a wait, so one moment of being in step is enough."""
+        """The workload goes on during a wait, so one moment of being in sync is enough."""
         at_start = [each for each in changes if each.version <= wait.since][-1:] or [None]
         during = [each for each in changes if wait.since < each.version <= wait.until]
         states = [each if each and each.type not in GONE else None for each in at_start + during]

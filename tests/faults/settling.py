@@ -10,7 +10,7 @@ def await_none(complaints, seconds, when):
     started = time.monotonic()
     while True:
         found, taken = complaints(), time.monotonic() - started
-        assert taken <= seconds, f"{seconds} s {when}: {'; '.join(found) or 'only just in step'}"
+        assert taken <= seconds, f"{seconds} s {when}: {'; '.join(found) or 'only just in sync'}"
         if not found:
             return taken
         time.sleep(_POLL_SECONDS)

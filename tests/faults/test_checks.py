@@ -98,7 +98,7 @@ def test_a_copy_that_goes_with_its_cluster_was_not_deleted():
         ([("ADDED", 1), ("MODIFIED", 2), ("DELETED", 2)], None, {}, True),
     ],
     ids=[
-        "in step",
+        "in sync",
         "overtaken",
         "caught up too late",
         "never copied",
@@ -111,7 +111,7 @@ def test_a_copy_that_goes_with_its_cluster_was_not_deleted():
 )
 def test_a_wait_may_pass_only_if_each_copy_was_in_step(events, source_edit, more, is_true):
     wait = PassedWait(2, 3, ("eu",), {"conf": (1, source_edit)} if source_edit else {})
-    complaint = "status --wait passed at version 3, with conf on eu out of step"
+    complaint = "status --wait passed at version 3, with conf on eu out of sync"
     found = history(*events, waits=[wait], **more).false_passes()
     assert found == ([] if is_true else [complaint])
 

@@ -165,13 +165,13 @@ class Trial:
 
     def _check_rest(self):
         rig = self._rig
-        await_none(self._wait_for_status, RECOVERY_SECONDS, "after copies were in step")
+        await_none(self._wait_for_status, RECOVERY_SECONDS, "after copies were in sync")
         unasked = self._resyncs() - self._receipts - self._prunes
         assert not unasked, "a resync ran, and may have hidden a fault"
-        await_none(rig.absentees, RECOVERY_SECONDS, "after copies were in step")
+        await_none(rig.absentees, RECOVERY_SECONDS, "after copies were in sync")
         rig.redis.mend()
         await_silence(rig.writes, SILENCE_SECONDS, RECOVERY_SECONDS)
-        assert not (late := self._differences()), f"out of step again: {'; '.join(late)}"
+        assert not (late := self._differences()), f"out of sync again: {'; '.join(late)}"
         await_none(self._missed, RECOVERY_SECONDS, "after writes had stopped")
         ended = [name for name in PROCESSES if rig.ferry.running[name].poll() is not None]
         assert not ended, f"{', '.join(ended)} ended unasked"

@@ -24,7 +24,7 @@ def command(
 ) -> None:
     """Show kubectl's table from every member, with a CLUSTER column. It works without Redis.
 
-    Secrets' values are masked. If a member does not answer, the rest is shown and it exits 1.
+    Secrets' values are masked. If a member is unreachable, the rest is shown and it exits 1.
     """
     from kubeferry.app import load_snapshot
     from kubeferry.fleet.get import Listing, Query

@@ -17,7 +17,7 @@ from kubeferry.cli.output import timeout_option, wait
 @timeout_option
 @setting_options((*HUB_SETTINGS, *REDIS_SETTINGS))
 def command(waiting: bool, timeout: float, **options: str | bool | None) -> None:
-    """Enqueue the kubeferry.resync task. Copies that are in step are not rewritten."""
+    """Enqueue the kubeferry.resync task. Copies that are in sync are not rewritten."""
     from kubeferry.fleet.resync import Resync
 
     keywords = {name: value for name, value in options.items() if value not in (None, False)}

@@ -76,7 +76,7 @@ def history(words: tuple[str, ...], namespace: str | None, output: str | None) -
 
 @_verb
 def approve(words: tuple[str, ...], namespace: str | None) -> None:
-    """Let the stage that awaits approval begin. It counts for the present revision only."""
+    """Let the stage that awaits approval begin. It counts for the current revision only."""
     click.echo(_find(words, namespace).approve())
 
 

@@ -36,7 +36,7 @@ def command(
 ) -> None:
     """Remove a cluster's registration and identity.
 
-    A member's copies stay, unless --withdraw is given. A peer's copies are always withdrawn.
+    A member's copies stay, unless --withdraw is given. A peer's copies are always deleted.
     """
     from kubeferry.clusters.hub import connect_hub, read_hub
     from kubeferry.clusters.join.registration import Registration
@@ -59,7 +59,7 @@ def command(
         warning = unjoin(registration, request, partial(wait, timeout=timeout), delete_tenants)
     if warning:
         click.echo(f"kubeferry: {printable(warning)}", err=True)
-    copies = "are withdrawn" if withdraw or registration.is_peer else "stay as they are"
+    copies = "are pruned" if withdraw or registration.is_peer else "stay as they are"
     for tenant in tenants_of(hub, name):
         delete_command = f"kubectl delete tenant {tenant['metadata']['name']}"
         click.echo(f"Its workloads go on running on the host, until `{delete_command}`.")

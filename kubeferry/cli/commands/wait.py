@@ -17,7 +17,7 @@ from kubeferry.telemetry.redaction import mask
     type=click.Choice(["synced", "healthy"]),
     default="healthy",
     show_default=True,
-    help="Whether the copies must also work, or only be in step.",
+    help="Whether the copies must also work, or only be in sync.",
 )
 @timeout_option
 @output_option
@@ -25,9 +25,9 @@ from kubeferry.telemetry.redaction import mask
 def command(
     words: tuple[str, ...], namespace: str | None, goal: str, timeout: float, output: str | None
 ) -> None:
-    """Wait until one policy's copies have the present content, and work. It needs no Redis.
+    """Wait until one policy's copies have the current content, and work. It needs no Redis.
 
-    Exits 0 once they do, 1 if a copy is Degraded, the policy has a mistake or the time is up, and
+    Exits 0 once they do, 1 if a copy is Degraded, the policy is invalid or the time is up, and
     2 on an error.
     """
     from kubeferry.clusters.hub import connect_hub

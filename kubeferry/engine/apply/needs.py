@@ -97,4 +97,4 @@ def _exists(snapshot: Snapshot, need: Key) -> bool:
         return False
     if live is None or marks.is_terminating(live):
         return False
-    return need.gvr.type != CRDS.type or not health.definition(live).message
+    return need.gvr.type != CRDS.type or not health.crd(live).message

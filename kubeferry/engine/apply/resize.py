@@ -26,7 +26,7 @@ def push_resize(member: Client, copy: FullCopy, change: Change, options: WriteOp
         # Dry-run first. If admission reverts the resize, it would otherwise be sent forever.
         after = member.resize(copy.target, wanted, dry_run=True)
         if after["spec"] == live["spec"]:
-            raise CannotResize("the cluster's admission keeps the Pod at its present size")
+            raise CannotResize("the cluster's admission keeps the Pod at its current size")
         if not options.dry_run:
             options.check_lease()
             after = member.resize(copy.target, wanted)

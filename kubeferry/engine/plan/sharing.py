@@ -57,7 +57,7 @@ def shared_outcome(
 ) -> Outcome:
     """Returns the outcome for a policy that shares a copy, given the winner's."""
     if how is Sharing.WAITING:
-        message = f"it is shared with {winner}, and waits for a rollout"
+        message = f"it is shared with {winner}, and waits for an update"
         outcome = Outcome(State.PENDING, "Waiting", message)
     if wanted.health is None:
         return replace(outcome, health=None)

@@ -88,7 +88,7 @@ class FleetWaiter(Waiter):
         try:
             for ref in refs:
                 if why := why_no_revision(snapshot, snapshot.syncers[ref]):
-                    return f"{ref} is not in step: {why}"
+                    return f"{ref} is not in sync: {why}"
             if self._remote:
                 return "" if self._remote.has_passed(snapshot, refs) else WAITING_FOR_WORKERS
             differences = self._differences(snapshot, refs)
@@ -98,7 +98,7 @@ class FleetWaiter(Waiter):
                 with suppress(QueueUnavailable):
                     self._remote = RemoteComparison(open_store(self._settings), self._only)
             return f"cannot compare the copies: {error}"
-        return f"{differences[0].policy} is not in step: {differences[0]}" if differences else ""
+        return f"{differences[0].policy} is not in sync: {differences[0]}" if differences else ""
 
 
 def is_done_on(snapshot: Snapshot, policy: Policy, clusters: Collection[str]) -> bool:

@@ -34,7 +34,7 @@ class RemoteComparison:
         totals = self._statuses.totals(policies, State)
         out_of_sync = {name for name, state in totals if state is not State.SYNCED}
         if names := (out_of_sync | self._queue.unreachable_clusters()) & active:
-            raise KubeferryError(f"the workers have not brought {min(names)} in step")
+            raise KubeferryError(f"the workers have not brought {min(names)} in sync")
         return True
 
     def _are_reconciled(self, policies: list[Key]) -> bool:

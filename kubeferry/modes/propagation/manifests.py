@@ -29,7 +29,7 @@ _MAX_PROBLEMS = 5
 
 
 @dataclass(frozen=True)
-class Store:
+class ManifestStore:
     """The ConfigMap or Secret that one entry of `spec.manifests` names."""
 
     id: str
@@ -82,12 +82,12 @@ class ManifestSet:
         #: By ID. Empty if any entry is unreadable, so that no copy is changed.
         self.sources: dict[str, StoredSource] = {}
         #: One for each entry. Also empty if any entry is unreadable.
-        self.stores: list[Store] = []
+        self.stores: list[ManifestStore] = []
         try:
             for number, (key, (obj, parsed)) in enumerate(zip(keys, found, strict=True)):
                 sources = self._sources_in(f"spec.manifests[{number}]", parsed, key.namespace)
                 self.sources |= sources
-                self.stores.append(Store(key.id, sources, obj))
+                self.stores.append(ManifestStore(key.id, sources, obj))
         except BadInput as error:
             self.sources, self.stores = {}, []
             # A failed read of the hub is transient, and is retried.
@@ -217,7 +217,7 @@ def _defined(where: str, obj: Object) -> Iterator[tuple[tuple[str, str], Resourc
             yield (gvr.api_version, served.kind), served
     except (BadInput, LookupError, TypeError):
         raise BadInput(
-            f"{where}: its apiVersion, or its definition of a type, is not valid"
+            f"{where}: its apiVersion, or the type that this CRD defines, is not valid"
         ) from None
 
 

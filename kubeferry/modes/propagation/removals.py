@@ -7,7 +7,7 @@ from kubeferry.apis.keep import keep_annotation
 from kubeferry.apis.removals import ManifestRecord, StoreRecord, hash_of
 from kubeferry.core.removals import category_of, confirmation
 from kubeferry.modes.propagation.contents import Contents
-from kubeferry.modes.propagation.manifests import ManifestSet, Store
+from kubeferry.modes.propagation.manifests import ManifestSet, ManifestStore
 from kubeferry.modes.propagation.sources import Origin
 from kubeferry.sdk.checks import Checks
 
@@ -58,7 +58,7 @@ def _running(revision: Contents, record: ManifestRecord) -> StoreRecord:
     return replace(StoreRecord.of(_ROLLED_BACK_TO, objects, ""), held=" ".join(record.held))
 
 
-def _is_confirmed(store: Store, record: ManifestRecord) -> bool:
+def _is_confirmed(store: ManifestStore, record: ManifestRecord) -> bool:
     """Whether the store's annotation confirms the removal.
 
     Tools that update the store leave the annotation in place, so each value counts only once.
@@ -68,5 +68,5 @@ def _is_confirmed(store: Store, record: ManifestRecord) -> bool:
     return bool(value) and not is_outdated and value == confirmation(store.obj)
 
 
-def _annotation(store: Store) -> str:
+def _annotation(store: ManifestStore) -> str:
     return marks.annotations(store.obj).get(marks.PRUNE_CONFIRMED, "")[:64]

@@ -20,9 +20,7 @@ from kubeferry.sdk.checks import Checks, Problem
 from kubeferry.sdk.context import Read
 from kubeferry.sdk.desired import FullCopy, Meanwhile, RenderError, Wait
 
-_INVALID_POLICY = Wait(
-    "the copy is not changed until the mistake in its policy is fixed", Meanwhile.CREATE
-)
+_INVALID_POLICY = Wait("the copy is not changed while its policy is invalid", Meanwhile.CREATE)
 
 
 class Renderer:

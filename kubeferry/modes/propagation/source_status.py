@@ -49,7 +49,7 @@ def members(
 def out_of_sync(member: Member) -> Member:
     """Marks a copy that may be healthy, but lacks the source's current content."""
     health = min(member.health, Health.PROGRESSING, key=lambda each: each.rank)
-    why = "the rollout has not brought it the present content"
+    why = "the rollout has not updated it yet"
     return replace(member, health=health, message=why, is_current=False)
 
 

@@ -45,7 +45,7 @@ class OverrideNames:
 
         A name that existed when it was added is not a typo, even if it was deleted later.
         """
-        selector = Selector(digest(value), "an override has a mistake", lambda _: exists)
+        selector = Selector(digest(value), "an override has a typo", lambda _: exists)
         self._checks.selectors.append(selector)
         self.has_typo |= not (exists or self._checks.policy.has_accepted(selector.id))
 

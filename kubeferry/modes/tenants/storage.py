@@ -14,7 +14,7 @@ from kubeferry.sdk.full_syncer import FullSyncer
 from kubeferry.sdk.write_back import CopyObservation, Enqueue, Patch, SetStatus, SourceAction
 
 _COPIED_FIELDS = ("capacity", "accessModes", "volumeMode", "storageClassName")
-_NOT_TENANTS_VOLUME = Skip("NotSelected", "it is not bound to one of the tenant's claims")
+_NOT_TENANTS_VOLUME = Skip("NotSelected", "it is not bound to one of the tenant's PVCs")
 _VOLUME_SECONDS = 1
 
 
@@ -26,7 +26,7 @@ def pvc_copy(tenancy: Tenancy, key: Key, source: Object, read: Read) -> Iterator
         # not stand in for lost data.
         live = read(target)
         if not live or marks.source_uid(live) != source["metadata"]["uid"]:
-            message = "it names a volume that the host has not given it; make a claim that does not"
+            message = "it names a volume that the host has not given it; create a PVC that does not"
             # Do not prune the copy: a restore gives PVCs new UIDs, and their data must be kept.
             yield Skip("VolumeNotAllowed", message, announce=True, allows_deletion=False)
             return
@@ -93,7 +93,7 @@ def class_copy(tenancy: Tenancy, key: Key, storage_class: Object, read: Read) ->
         pvc["spec"].get("storageClassName") == key.name and not marks.is_terminating(pvc)
         for pvc in read.list(copies, metadata_only=False)
     ):
-        return Skip("NotSelected", "it is not public, and none of the tenant's claims uses it")
+        return Skip("NotSelected", "it is not public, and none of the tenant's PVCs uses it")
     body = {
         "apiVersion": key.gvr.api_version,
         "kind": storage_class["kind"],

@@ -174,7 +174,7 @@ def test_a_deadline_pauses_and_an_unreachable_cluster_is_waited_for(
         hub.patch(web, with_image(2))
         hub.awaits(
             policy,
-            lambda it: "waits for us (us does not answer)" in it["status"]["rollout"]["message"],
+            lambda it: "waits for us (us is unreachable)" in it["status"]["rollout"]["message"],
         )
         ferry.edit(policy, placement={"clusters": list(ALL)})
         ap.awaits(web)

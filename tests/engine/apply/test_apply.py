@@ -1,4 +1,4 @@
-"""The requests that bring one copy in step. A verb that ends in `?` is a dry run."""
+"""The requests that bring one copy in sync. A verb that ends in `?` is a dry run."""
 
 import pytest
 

@@ -92,7 +92,7 @@ def _report(
     if policy.terminating and not policy.suspended and not cleanup.footprint.clusters:
         release.delete_revisions(snapshot.clients.hub, policy)
         _remove_finalizers(snapshot, policy)
-        return Report(WHOLE_KEY, summary="its copies are withdrawn")
+        return Report(WHOLE_KEY, summary="its copies are pruned")
 
     health = FleetHealth(snapshot, counts, services.queue.unreachable_clusters())
     seen = Observations(services.statuses, snapshot, policy.key, counts, health)

@@ -27,7 +27,7 @@ class FleetHealth:
             return blocked.message
         registered = self._snapshot.clusters.get(cluster)
         is_down = cluster in self._unreachable or not (registered and registered.is_ready)
-        return f"{cluster} does not answer" if is_down else ""
+        return f"{cluster} is unreachable" if is_down else ""
 
     @property
     def has_briefly_unreachable(self) -> bool:

@@ -51,7 +51,7 @@ def _enqueue_selected(
         if not snapshot.cluster_index.is_readable(scope.cluster):
             continue
         if scope.cluster in unreachable:
-            faults.append(f"{scope.cluster} does not answer")
+            faults.append(f"{scope.cluster} is unreachable")
             continue
         try:
             enqueued |= enqueue_selected(services, snapshot, syncer, *scopes)

@@ -163,7 +163,7 @@ class _Guard:
             return f"{why}, so {copies} stay until the objects are back or {prune}"
         if self._with_reason(Uncounted.reason):
             limit = f"more than pruning.confirmAbove ({self._syncer.checks.pruning.confirm_above})"
-            return f"{limit} would be withdrawn, so {copies} stay until they are wanted or {prune}"
+            return f"{limit} would be pruned, so {copies} stay until they are wanted or {prune}"
         for issue in self.waiting:
             if issue.outcome.reason != SourceGone.reason:
                 why = f"{issue.source_id} on {issue.cluster}: {issue.outcome.message}"

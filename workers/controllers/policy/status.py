@@ -151,9 +151,7 @@ class StatusWriter:
             message = f"unwanted copies stay until they are counted: {self._pruning.fault}"
             yield ReadyCondition(False, "ListFailed", message)
         if self._pruning.is_counting:
-            yield ReadyCondition(
-                False, "Progressing", "counting the copies that would be withdrawn"
-            )
+            yield ReadyCondition(False, "Progressing", "counting the copies that would be pruned")
         for issue in counts.issues:
             waiting = _count(self._total(State.PENDING), "copy", "copies")
             yield ReadyCondition(
@@ -178,7 +176,7 @@ class StatusWriter:
 
     def _success(self) -> ReadyCondition:
         if synced := self._total(State.SYNCED):
-            return ReadyCondition(True, "Synced", f"{_count(synced, 'copy', 'copies')} in step")
+            return ReadyCondition(True, "Synced", f"{_count(synced, 'copy', 'copies')} in sync")
         lack = (
             "source is to be copied"
             if self._syncer.declared.footprint.clusters

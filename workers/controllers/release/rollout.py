@@ -73,7 +73,7 @@ class RolloutDecider:
         latest = state.entry(state.revision)
         replaces_lost = latest and latest.digest == capture.digest
         if not (replaces_lost or self._seen.have_edits_ended(capture.digest, _QUIET_SECONDS)):
-            message = "the sources have changed, and a revision is taken once the edits end"
+            message = "the sources have changed, and a revision is created once the edits end"
             obstacle = ReadyCondition(False, Phase.PROGRESSING, message)
             waiting = Decision(obstacle=obstacle, awaits_revision=True, due_in=0.5)
             return waiting | rollouts.decision(self._rollout, state)

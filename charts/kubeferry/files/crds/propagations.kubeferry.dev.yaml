@@ -505,7 +505,7 @@ spec:
                 - Delete
                 - Orphan
                 description: 'For a copy that is no longer wanted. Unset: Delete,
-                  but Namespaces, CRDs, volumes and their claims are orphaned.'
+                  but Namespaces, CRDs, volumes and PVCs are orphaned.'
               immutablePolicy:
                 type: string
                 enum:
@@ -660,7 +660,7 @@ spec:
                   progressDeadlineSeconds:
                     type: integer
                     minimum: 1
-                    description: How long a cluster may take to be in step and healthy.
+                    description: How long a cluster may take to be in sync and healthy.
                     default: 600
                   onFailure:
                     type: string
@@ -863,11 +863,11 @@ spec:
                     synced:
                       type: integer
                       minimum: 0
-                      description: Copies that are in step.
+                      description: Copies that are in sync.
                     pending:
                       type: integer
                       minimum: 0
-                      description: Copies that wait their turn, or for the cluster.
+                      description: Copies that are queued, or wait for the cluster.
                     failed:
                       type: integer
                       minimum: 0
@@ -1029,7 +1029,7 @@ spec:
                     items:
                       type: string
                     description: A digest of each selector that is known not to be
-                      a slip.
+                      a typo.
                   manifests:
                     type: object
                     properties:
@@ -1100,7 +1100,7 @@ spec:
                     description: The objects in spec.manifests, to notice a large
                       removal.
                 description: What an edit of the spec is compared with, to notice
-                  a slip.
+                  a typo.
               footprint:
                 type: object
                 properties:
@@ -1217,7 +1217,7 @@ spec:
                           description: A keyed hash of its content.
                         created:
                           type: string
-                          description: When it was taken.
+                          description: When it was created.
                         change:
                           type: string
                           description: How it differs from the one before.

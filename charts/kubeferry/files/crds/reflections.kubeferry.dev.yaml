@@ -263,11 +263,11 @@ spec:
                     synced:
                       type: integer
                       minimum: 0
-                      description: Copies that are in step.
+                      description: Copies that are in sync.
                     pending:
                       type: integer
                       minimum: 0
-                      description: Copies that wait their turn, or for the cluster.
+                      description: Copies that are queued, or wait for the cluster.
                     failed:
                       type: integer
                       minimum: 0
@@ -429,7 +429,7 @@ spec:
                     items:
                       type: string
                     description: A digest of each selector that is known not to be
-                      a slip.
+                      a typo.
                   manifests:
                     type: object
                     properties:
@@ -500,7 +500,7 @@ spec:
                     description: The objects in spec.manifests, to notice a large
                       removal.
                 description: What an edit of the spec is compared with, to notice
-                  a slip.
+                  a typo.
               footprint:
                 type: object
                 properties:

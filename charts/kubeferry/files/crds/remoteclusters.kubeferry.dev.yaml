@@ -96,7 +96,7 @@ spec:
                 - Orphan
                 - Delete
                 description: Whether deleting this object leaves the copies as they
-                  are, or withdraws them.
+                  are, or prunes them.
                 default: Orphan
               scheduling:
                 type: string
@@ -241,7 +241,8 @@ spec:
                       properties:
                         name:
                           type: string
-                          description: The policy that their marks name.
+                          description: The policy that their ownership annotation
+                            names.
                         copies:
                           type: integer
                           minimum: 0

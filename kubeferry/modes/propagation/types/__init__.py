@@ -79,7 +79,7 @@ class PropagationSpec(PrunedSpec):
     deletion_policy: str | None = declare(
         one_of("Delete", "Orphan"),
         "For a copy that is no longer wanted. "
-        "Unset: Delete, but Namespaces, CRDs, volumes and their claims are orphaned.",
+        "Unset: Delete, but Namespaces, CRDs, volumes and PVCs are orphaned.",
         None,
     )
     immutable_policy: str = declare(
