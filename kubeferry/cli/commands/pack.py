@@ -51,7 +51,7 @@ def command(
         return
 
     from kubeferry.clusters.hub import connect_hub
-    from kubeferry.fleet.packing.store import Outcome, store
+    from kubeferry.fleet.packing.store import PackOutcome, store
 
     report: Object = {}
     with printing(output, report):
@@ -68,7 +68,7 @@ def command(
             _note(f"the comparison leaves out what was unreadable: {result.unreadable}")
         for line in () if output else result.changes.lines():
             click.echo(printable(line))
-        if result.outcome is Outcome.REFUSED:
+        if result.outcome is PackOutcome.REFUSED:
             raise BadInput(
                 f"Secret {key.path} was not changed: {result.changes.large_removal}; check the "
                 "name and the input, or add --prune to delete those objects from every cluster"

@@ -17,7 +17,7 @@ from kubeferry.kube.errors import Conflict
 _ATTEMPTS = 3
 
 
-class Outcome(StrEnum):
+class PackOutcome(StrEnum):
     CREATED = "created"
     UPDATED = "updated"
     UNCHANGED = "unchanged"
@@ -27,14 +27,14 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True)
-class Result:
-    outcome: Outcome
+class PackResult:
+    outcome: PackOutcome
     changes: Changes
     #: Why the previous content could not all be read, or "".
     unreadable: str = ""
 
 
-def store(hub: Client, key: Key, objects: Sequence[Object], prune: bool) -> Result:
+def store(hub: Client, key: Key, objects: Sequence[Object], prune: bool) -> PackResult:
     """If someone else writes the Secret in between, it is read and compared again."""
     secret = packed(objects, key.namespace, key.name)
     for _ in range(_ATTEMPTS):
@@ -45,11 +45,11 @@ def store(hub: Client, key: Key, objects: Sequence[Object], prune: bool) -> Resu
 
 def _compare_and_write(
     hub: Client, key: Key, secret: Object, objects: Sequence[Object], prune: bool
-) -> Result:
+) -> PackResult:
     existing = hub.get(key)
     if existing is None:
         hub.create(key, with_confirmation(secret, prune))
-        return Result(Outcome.CREATED, Changes.between([], objects, key.namespace))
+        return PackResult(PackOutcome.CREATED, Changes.between([], objects, key.namespace))
     if existing.get("type") != SECRET_TYPE:
         raise BadInput(
             f"Secret {key.path} exists and was not made by pack; choose another name, or delete it"
@@ -61,15 +61,15 @@ def _compare_and_write(
     # Each update carries the resourceVersion of `existing`, which is what was compared.
     if is_same and prune and (confirmed := with_confirmation(existing, True)) != existing:
         hub.update(key, confirmed)
-        outcome = Outcome.CONFIRMED
+        outcome = PackOutcome.CONFIRMED
     elif is_same:
-        outcome = Outcome.UNCHANGED
+        outcome = PackOutcome.UNCHANGED
     elif changes.large_removal and not prune:
-        outcome = Outcome.REFUSED
+        outcome = PackOutcome.REFUSED
     else:
         hub.update(key, with_confirmation(existing | {"data": secret["data"]}, prune))
-        outcome = Outcome.UPDATED
-    return Result(outcome, changes, unreadable)
+        outcome = PackOutcome.UPDATED
+    return PackResult(outcome, changes, unreadable)
 
 
 def _read(secret: Object, origin: str) -> tuple[list[Object], str]:

@@ -135,9 +135,7 @@ class FootprintCleanup:
             why = f"it does not let this hub list {refused[0].type}"
         else:
             if left or refused:
-                message = (
-                    f"{cluster} does not let this hub delete its copies; any copies left there stay"
-                )
+                message = f"{cluster} does not let this hub delete; any copies left there stay"
                 log.warning("%s: %s", self._policy.key, message)
                 warn(self._snapshot.clients.hub, self._policy.obj, "CopiesLeft", message)
             note(cluster, "")
