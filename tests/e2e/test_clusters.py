@@ -53,6 +53,8 @@ def test_join_makes_an_identity_and_repeating_it_changes_nothing(ferry, hub, spa
     assert (status["clusterID"], status["version"]) == (cluster_id, spare.client.version())
     assert ferry.stored("third").user != spare.client.kubeconfig.user
     assert Client(ferry.stored("third"), "third").get(Key("third", NAMESPACES, "", "default"))
+    # The search for ownerless copies writes to the status soon after a join.
+    ferry.await_searches()
     before = [hub.get(third), hub.get(THIRD_SECRET), len(identity(spare))]
     ferry.cli("join", "third", "--member-context=spare")
     assert [hub.get(third), hub.get(THIRD_SECRET), 3] == before
