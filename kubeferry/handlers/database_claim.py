@@ -38,6 +38,8 @@ class DatabaseClaim:
         #: The other hub that this process last saw using the database.
         self._other: Owner | None = None
         self._other_seen_at = 0.0
+        #: Whether that hub's ownership was live at the last look.
+        self._was_live = False
 
     def acquire(self, stopping: threading.Event) -> bool:
         """Waits to own the database, then keeps renewing. Returns False if `stopping` is set."""
@@ -65,7 +67,7 @@ class DatabaseClaim:
         hub, name = self._hub, self._hub.describe(self._snapshots.hub)
         # A flush or a Redis outage also ends the other hub's ownership, so give it time to renew.
         waited = time.monotonic() - self._other_seen_at
-        only_look = bool(self._other) and waited < self._store.lease_seconds / 2
+        only_look = bool(self._other) and (self._was_live or waited < self._store.lease_seconds / 2)
         try:
             owner = claim(self._store, hub.cluster_id, name, self._held, only_look)
         except KubeferryError:
@@ -76,6 +78,10 @@ class DatabaseClaim:
             return
         if owner.is_live:
             self._other, self._other_seen_at = owner, time.monotonic()
+        elif self._was_live and not owner.cluster:
+            # The time to renew counts from when the flush is noticed, however late that is.
+            self._other_seen_at = time.monotonic()
+        self._was_live = owner.is_live
         raise DatabaseInUse(self._other or replace(owner, is_live=True))
 
     def _keep_renewing(self, stopping: threading.Event) -> None:

@@ -72,7 +72,13 @@ def test_a_process_whose_hub_was_rebuilt_moves_its_claim(rig, first):
     assert not rig.will_run(key())
 
 
-def test_a_waiting_process_leaves_a_flushed_database_to_the_first_hub(rig, first, monkeypatch):
+@pytest.mark.parametrize("pause", [0, 3600])
+def test_a_waiting_process_leaves_a_flushed_database_to_the_first_hub(
+    rig, first, monkeypatch, pause
+):
+    """`pause` is the time between its first two looks, in which Redis is flushed."""
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(database_claim, "time", clock)
     monkeypatch.setattr(database_claim, "read_hub", lambda _: Hub("id", "b", b""))
     client = SimpleNamespace(kubeconfig=SimpleNamespace(server="https://b"))
     services = SimpleNamespace(
@@ -83,6 +89,7 @@ def test_a_waiting_process_leaves_a_flushed_database_to_the_first_hub(rig, first
         with pytest.raises(DatabaseInUse, match="hub A"):
             second.renew()
         rig.redis.flushdb()
+        clock.now = pause
 
     rig.store.lease_seconds = 0
     second.renew()
