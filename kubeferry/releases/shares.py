@@ -25,7 +25,7 @@ class Division(Protocol):
 
 
 def divide(split: Division, total: int, clusters: Mapping[str, Cluster], before: Shares) -> Shares:
-    """Returns the shares that follow from `before` if no copy's health has changed."""
+    """Recomputes the shares from `before`, without finishing a move that is under way."""
     if not clusters:
         # An empty placement may be a typo, so the recorded shares are kept.
         return before

@@ -70,7 +70,7 @@ def test_a_job_that_expires_on_the_hub_runs_to_its_end_on_a_member(ferry, hub, e
     ferry.place(policy, job)
     finish(hub)
     hub.loses(job)
-    assert "runs to its end" in ferry.reports(policy, "Withdrawing")["message"]
+    assert "has to finish first" in ferry.reports(policy, "Withdrawing")["message"]
     assert uid(eu.get(job))
     finish(eu)
     eu.loses(job)

@@ -27,7 +27,7 @@ def test_a_hold_lasts_until_the_last_source_is_back(ferry, hub, eu, us, ns, quie
         status = ferry.reports(policy, "PruneHeld")
         assert (status["status"], status["pruneHeld"]) == ("False", ["eu", "us"])
         assert f"kubeferry prune propagation/policy -n {ns}" in ferry.told(policy, "PruneHeld")
-        assert "nobody saw its source being deleted" in ferry.cli("trace", "cm/c0", "-n", ns).stdout
+        assert "did not see it being deleted" in ferry.cli("trace", "cm/c0", "-n", ns).stdout
         assert "holds copies that have no source" in ferry.cli("diff").stderr
 
         for source in sources[1:11]:

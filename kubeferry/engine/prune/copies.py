@@ -26,7 +26,7 @@ class FoundCopy:
 
 
 def source_of(snapshot: Snapshot, target: Key, live: Object) -> str | None:
-    """Returns the source ID in a copy's ownership annotation, or None if it cannot be true."""
+    """Returns the source ID in a copy's annotation. None: it is invalid, inherited or forged."""
     source = marks.source_key(live, target.gvr.version)
     if source is None or not marks.is_copy(live, snapshot.hub.id):
         return None
@@ -53,8 +53,8 @@ def is_ownerless(snapshot: Snapshot, ref: str, target: Key) -> bool:
     """Whether the copy at this target has lost the policy in its ownership annotation.
 
     Either the policy no longer exists, or it has no record of the copy, as after an unjoin. A copy
-    is not ownerless if its policy left it on purpose: if the policy's kind is optional, or the
-    policy abandons the type.
+    is not ownerless if its policy left it on purpose: if the policy's CRD need not be installed, or
+    the policy no longer manages the type.
     """
     kind, syncer = snapshot.registry.policy_kind(ref), snapshot.syncers.get(ref)
     if kind is None or kind.is_optional:

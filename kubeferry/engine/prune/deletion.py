@@ -153,7 +153,7 @@ def _why_it_stays(snapshot: Snapshot, key: Key, obj: Object) -> str:
     # Ignore the annotations of an object that a controller created, which may be inherited.
     is_controlled = bool(obj["metadata"].get("ownerReferences")) and key.gvr.type != CLAIMS.type
     if marks.ORPHANED_FROM in annotations and not is_controlled:
-        return "which was orphaned to keep it"
+        return "which kubeferry orphaned earlier"
     if not is_controlled and (annotation := why_kept(snapshot, key, obj)):
         return f"which has {annotation}"
     is_anothers = marks.labels(obj).get(marks.HUB_LABEL) not in (None, snapshot.hub.id)

@@ -51,8 +51,8 @@ def owner_of(plan: Plan, live: Object, target: Key, options: WriteOptions) -> Fu
     if cluster in syncer.declared.frozen and not is_being_removed(snapshot, syncer, cluster):
         raise Kept(syncer.declared.frozen[cluster])
     is_sourceless = not asked and _is_sourceless(plan, syncer, target)
-    # An invalid policy keeps its copies, unless the source's CRD was deleted. That also makes the
-    # policy invalid, but the prune guard decides on those copies.
+    # An invalid policy does not prune. If it is invalid because the source's CRD was deleted, the
+    # decision is left to the prune guard.
     is_crd_gone = is_sourceless and syncer not in plan.syncers
     if not (asked or is_crd_gone or may_prune(snapshot, syncer, cluster)):
         raise Kept(
@@ -62,7 +62,7 @@ def owner_of(plan: Plan, live: Object, target: Key, options: WriteOptions) -> Fu
         raise Kept(blocker.message)
     has_permit = _has_permit(target, options)
     if is_sourceless and not has_permit:
-        raise SourceGone("nobody saw its source being deleted")
+        raise SourceGone("its source is missing, and kubeferry did not see it being deleted")
     if not (has_permit or is_being_removed(snapshot, syncer, cluster) or asked):
         _check_selectors(plan, syncer, target, options)
         if (manifests := syncer.declared.manifests).holds(plan.key.id):

@@ -27,14 +27,14 @@ def check_pruning(
     may_have_expired = plan.missing_source and not permits.source_deleted
     is_asked = is_being_removed(plan.snapshot, syncer, target.cluster)
     if may_have_expired and not is_asked and rules_for(target).is_running(live):
-        raise Delayed("it runs to its end first", _POLL_SECONDS)
+        raise Delayed("the Job has to finish first", _POLL_SECONDS)
     # A preview shows what happens once the delay is over.
     if pruning.delay_seconds and not options.dry_run:
         left = remaining_delay(plan, target, live, pruning.delay_seconds, options)
         if left:
             raise Delayed(f"pruning.delaySeconds keeps it for {pruning.delay_seconds} s", left)
     if pruning.confirm_above is not None and target.cluster not in permits.counted:
-        raise Uncounted(f"pruning.confirmAbove lets only {pruning.confirm_above} go at once")
+        raise Uncounted(f"pruning.confirmAbove allows only {pruning.confirm_above} deletions")
 
 
 def remaining_delay(
@@ -55,7 +55,7 @@ def remaining_delay(
 
 
 def _is_subject_to_pruning(plan: Plan, target: Key) -> bool:
-    """False for an Event, a copy whose source awaits its deletion, and a cluster that leaves."""
+    """False for Events, copies that a syncer asked to delete, and clusters being unjoined."""
     cluster = plan.snapshot.destinations[target.cluster]
     is_closing = cluster.is_peer and cluster.peering.remote_incoming != Admission.OPEN
     is_awaited = target.id in plan.deletions

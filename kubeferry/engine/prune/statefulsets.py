@@ -30,7 +30,7 @@ def detach_pvcs(member: Client, target: Key, live: Object, options: WriteOptions
     # Until the controller has seen `Retain`, it would make the StatefulSet their owner again.
     observed = (live.get("status") or {}).get("observedGeneration")
     if observed is not None and observed < live["metadata"]["generation"]:
-        raise Delayed("its controller has yet to see that its PVCs are to stay", _POLL_SECONDS)
+        raise Delayed("its controller has yet to observe whenDeleted: Retain", _POLL_SECONDS)
     for pvc in pvcs:
         options.check_lease()
         detached = unchanged(pvc) | {"ownerReferences": _other_owners(live, pvc) or None}

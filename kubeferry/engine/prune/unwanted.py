@@ -75,8 +75,8 @@ def prune(plan: Plan, target: Key, live: Object, options: WriteOptions) -> Chang
             return Change(Action.DELETE, live, cause=cause)
         except WouldDeleteMore as error:
             is_kept = isinstance(error, WouldDeleteData) and policy is DataPolicy.ORPHAN
-            # Hold the copy, unless its data is to be kept, or a user or a finalizer waits for it to
-            # be pruned. In those cases, orphan it.
+            # Orphan the copy if its data must stay, a user has confirmed the prune, or a finalizer
+            # is waiting. Otherwise hold it.
             if not (is_kept or is_pruned or _is_awaited(plan, syncer, target)):
                 raise
             cause = f"{cause}, and {error}"

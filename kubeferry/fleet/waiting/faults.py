@@ -1,4 +1,4 @@
-"""Confirms that a fault in a policy's status still holds, and will until someone acts."""
+"""Checks that a failure in a policy's status is current, and needs a user to fix it."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -35,7 +35,7 @@ def lasting_fault(snapshot: Snapshot, policy: Policy, scope: ComparisonScope) ->
         return None if why_no_revision(snapshot, snapshot.syncers[policy.ref]) else reported
     if ready.reason == "PruneHeld":
         return None if _holds_nothing(snapshot, policy, scope) else reported
-    # What the workers refuse for lack of a setting shows only under the strictest settings.
+    # Turn the ALLOW_NAMESPACED_* settings off, to reproduce errors that the workers may report.
     strict = replace(snapshot, settings=allowing(snapshot.settings, False))
     problems = strict.interpret(policy).checks.problems
     if any(each.reason == ready.reason for each in problems):
@@ -51,7 +51,7 @@ def _failed_copy(snapshot: Snapshot, policy: Policy, scope: ComparisonScope) -> 
     """Compares only the sources whose copies the status reports as failed or Degraded."""
     unhealthy = policy.status.get("unhealthy", ()) if scope.with_health else ()
     degraded = [each for each in unhealthy if each["health"] == Health.DEGRADED]
-    # The cluster is not matched, as the status puts a failure to render on the source's cluster.
+    # Ignore the cluster, because a render error is reported under the source's cluster.
     reported = {
         (each.get("namespace", ""), each["name"], each.get("reason", Health.DEGRADED))
         for each in (*policy.status.get("failures", ()), *degraded)

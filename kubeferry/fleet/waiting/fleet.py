@@ -56,7 +56,7 @@ class FleetWaiter(Waiter):
             for ref, syncer in snapshot.syncers.items()
             if only.has_policy(syncer.policy, syncer.declared.footprint.clusters)
         )
-        # A policy reports its own clusters, so with policies named no other cluster matters.
+        # If policies were named, the clusters are not checked: those policies' status covers them.
         names = only.clusters or (() if only.names_policies else snapshot.clusters)
         for name in sorted(snapshot.clusters.keys() & names):
             ready = ReadyCondition.of(snapshot.clusters[name].obj)

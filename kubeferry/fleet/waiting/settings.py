@@ -10,8 +10,8 @@ from kubeferry.engine.snapshot.snapshot import Snapshot
 def as_workers_see_it(snapshot: Snapshot) -> Snapshot:
     """Replaces the settings that decide which copies are wanted.
 
-    A policy that is Ready was allowed all that it asks for, and a peer's status says whether the
-    workers send to it.
+    The allow settings are assumed to be on, because the policy is Ready. Auto-peering is inferred
+    from the peers' status.
     """
     sending = {phase(outgoing=True, incoming=incoming) for incoming in (True, False)}
     auto_peering = any(

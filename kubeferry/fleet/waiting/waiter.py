@@ -4,7 +4,7 @@ A status may be older than the last edit, and does not change while kubeferry is
 
 1. While a status reports an obstacle, keep waiting. Fail only once the obstacle is confirmed.
 2. When no status does, compare the sources with their copies.
-3. Without the route or the rights for that, have the workers compare them.
+3. If the caller cannot reach or read the members, have the workers compare them.
 """
 
 import math

@@ -1,7 +1,7 @@
 """Renders what the release controller has assigned to each cluster.
 
-An assignment is a revision and a share of the replicas. Without a rollout, every cluster gets the
-live contents.
+That is a revision, and shares of split replicas. Without a rollout, every cluster gets the sources
+as they are on the hub now.
 """
 
 from collections.abc import Collection, Mapping
@@ -110,13 +110,13 @@ class Release:
         assignment = self.assignments[cluster]
         if not assignment.is_frozen:
             return _rolled_back(copy) if assignment.rolled_back else copy
-        # Until a cluster is pinned, copies are compared. If all are in sync already, the first
+        # While no cluster has a revision, copies are only compared. If all are in sync, the first
         # revision skips the stages.
         meanwhile = Meanwhile.NOTHING if self.rollout.state.pins else Meanwhile.COMPARE
         return replace(copy, wait=Wait(assignment.waits_for, meanwhile))
 
     def why_kept(self, key: Key, target: Key, read: Read) -> str:
-        """Returns why a copy stays that its cluster's revision lacks, or "".
+        """Returns why a copy is kept although it is not in its cluster's revision, or "".
 
         It stays if the live policy wants it again, because the revision may have been created from
         a typo. A rollback prunes the copy regardless.
@@ -193,7 +193,7 @@ class Release:
     def _wants_namespace(self, key: Key, target: Key, read: Read) -> bool:
         wanted, contents = self.live.target_namespaces, self.contents_on(target.cluster)
         is_unstored = isinstance(contents, RevisionContents) and not contents.has_target_namespaces
-        # A revision from 35b0c74 lacks `targetNamespaces`, so it follows the live names. An edit of
+        # Older revisions do not store `targetNamespaces`, and use the current spec's. An edit of
         # those names must still wait for the rollout before it prunes a copy.
         if is_unstored and not (wanted and wanted.selector):
             return True

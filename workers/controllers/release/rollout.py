@@ -55,7 +55,7 @@ class RolloutDecider:
         return bool(self._release.load(self._rollout.state, [number]))
 
     def _migrated(self, state: RolloutStatus, capture: Capture) -> RolloutStatus:
-        """Updates digests that 35b0c74 stored, so that an upgrade creates no new revision."""
+        """Recomputes digests in the older format, so that an upgrade creates no new revision."""
         entry, contents = state.entry(state.revision), self._release.latest
         is_old_format = contents and not contents.has_target_namespaces
         if is_old_format and entry and entry.digest != capture.digest:
