@@ -58,9 +58,7 @@ def test_a_second_hub_stays_out_of_the_first_ones_redis_database(ferry, second, 
     source, shared = configmap(ns), f"--redis-url={ferry.redis_url}"
     ferry.place(propagation(ns, CONFIGMAPS), source)
     named = f"in use by hub {ferry.id} (cluster {ferry.id}, at {hub.client.kubeconfig.server})"
-    # A hub takes a database that it has seen unowned for half a lease. With the tests' short
-    # lease, two looks that each follow a flush would be enough.
-    second.start("watch", "worker", redis_url=ferry.redis_url, lease_seconds=30)
+    second.start("watch", "worker", redis_url=ferry.redis_url)
     eventually(lambda: named in second.logs("watch") and named in second.logs("worker"))
 
     for number in range(6):
