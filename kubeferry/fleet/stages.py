@@ -8,9 +8,11 @@ from kubeferry.apis import marks
 from kubeferry.apis.remotecluster import REMOTE_CLUSTER
 from kubeferry.apis.rollout import LAST_STAGE, Phase, RolloutStatus
 from kubeferry.apis.selectors import Scope
+from kubeferry.apis.settings import Settings
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import HUB, Object
 from kubeferry.fleet.rollouts import RolloutHandle
+from kubeferry.fleet.waiting.policy import PolicyWaiter
 from kubeferry.fleet.waiting.polling import TimedOut
 from kubeferry.kube.errors import Forbidden
 from kubeferry.releases.status import rollout_spec
@@ -52,18 +54,24 @@ def read(rollout: RolloutHandle) -> Object:
     }
 
 
-def follow(rollout: RolloutHandle, timeout: float) -> Iterator[Object]:
-    """Yields the report at each change until the rollout ends. Raises unless it is Complete."""
+def follow(rollout: RolloutHandle, timeout: float, settings: Settings | None) -> Iterator[Object]:
+    """Yields the report at each change until the rollout ends. Raises unless it is Complete.
+
+    A status may be older than the last edit. Given `settings`, Complete is checked as by `wait`.
+    """
     deadline, last = time.monotonic() + timeout, None
+    waiter = settings and PolicyWaiter(rollout.hub, settings, timeout, rollout.policy, False)
     while True:
         if (report := read(rollout)) != last:
             yield (last := report)
+        awaited = report["message"]
         if report["phase"] == Phase.COMPLETE:
-            return
-        if report["phase"] in _ENDS:
-            raise KubeferryError(report["message"])
+            if not (awaited := waiter.awaited() if waiter else ""):
+                return
+        elif report["phase"] in _ENDS:
+            raise KubeferryError(awaited)
         if time.monotonic() > deadline:
-            raise TimedOut(timeout, report["message"])
+            raise TimedOut(timeout, awaited)
         time.sleep(_POLL_SECONDS)
         rollout.refresh()
 

@@ -54,10 +54,12 @@ def status(
     with documenting_failure(output):
         found = _find(words, namespace)
         report = stages.read(found)
+        if output and watch:
+            *_, report = stages.follow(found, timeout, current_settings())
     if output:
         print_document(report, output)
     else:
-        rollout.show(found, watch, timeout)
+        rollout.show(found, watch, timeout, current_settings())
 
 
 @_verb

@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from kubeferry.apis.rollout import RolloutStatus
+from kubeferry.apis.settings import Settings
 from kubeferry.cli.output import print_table
 from kubeferry.cli.terminal import printable
 from kubeferry.core.keys import Object
@@ -18,13 +19,13 @@ from kubeferry.fleet.rollouts import RolloutHandle
 _STYLES = {"Degraded": "red", "Unknown": "magenta", "Progressing": "yellow", "Healthy": "green"}
 
 
-def show(rollout: RolloutHandle, watch: bool | None, timeout: float) -> None:
+def show(rollout: RolloutHandle, watch: bool | None, timeout: float, settings: Settings) -> None:
     console = Console(highlight=False)
     if not (console.is_terminal if watch is None else watch):
         console.print(_drawing(stages.read(rollout)))
         return
     with Live(console=console, auto_refresh=False, transient=not console.is_terminal) as live:
-        for report in stages.follow(rollout, timeout):
+        for report in stages.follow(rollout, timeout, settings if watch else None):
             if console.is_terminal:
                 live.update(_drawing(report), refresh=True)
             else:

@@ -257,3 +257,13 @@ def test_a_rollback_does_not_take_a_crd_back(ferry, hub, eu, ns, group):
 def test_bad_stages_are_refused_when_applied(ferry, hub, ns, stages, words):
     with pytest.raises(Refused, match=words):
         hub.create(staged(ns, objects.CONFIGMAPS, stages=stages))
+
+
+def test_watching_does_not_pass_on_the_revision_before_an_edit(ferry, hub, ap, ns):
+    source = configmap(ns)
+    ferry.place(staged(ns, named(source)), source)
+    hub.patch(source, {"data": {"k": "edited"}})
+    words = ("rollout", "status", "propagation/policy", "-n", ns, "--watch", "-ojson")
+    report = json.loads(ferry.cli(*words).stdout)
+    assert ap.get(source)["data"] == {"k": "edited"}
+    assert (report["revision"], report["phase"]) == (2, "Complete")
