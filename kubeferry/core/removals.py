@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 
+from kubeferry.core import helm
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import Object
 
-_HOOK_ANNOTATIONS = frozenset({"helm.sh/hook", "argocd.argoproj.io/hook"})
+_HOOK_ANNOTATIONS = frozenset({helm.HOOK, "argocd.argoproj.io/hook"})
 _BUILT_IN_WORKLOADS = frozenset({("", "Pod"), ("batch", "CronJob")})
 
 

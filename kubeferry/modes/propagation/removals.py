@@ -37,11 +37,12 @@ def record_of(
         record = replace(record, stores=(_running(rolled_back_to, record),))
     stores, kept = {}, set[str]()
     for store in manifests.stores:
-        bodies = ((hash_of(name), each.load().body) for name, each in store.sources.items())
         objects = {}
-        for name, body in bodies:
+        for source_id, source in store.sources.items():
+            name, body = hash_of(source_id), source.load().body
             objects[name] = category_of(body)
-            kept.update([name] if keep_annotation(body) else ())
+            if keep_annotation(body):
+                kept.add(name)
         outdated = "" if store.id in confirmed else _annotation(store)
         stores[store.id] = StoreRecord.of(store.id, objects, outdated)
     in_order = [stores[name] for name in sorted(stores)]

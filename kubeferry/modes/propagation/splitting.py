@@ -11,7 +11,7 @@ from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import CRDS, GVR, HUB, Key, Object, ResourceType
 from kubeferry.kinds import patches
-from kubeferry.kinds.rules import is_custom
+from kubeferry.kinds.rules import is_custom, rules_for
 from kubeferry.modes.propagation import overrides
 from kubeferry.modes.propagation.contents import LiveContents
 from kubeferry.modes.propagation.sources import Source
@@ -25,7 +25,6 @@ from kubeferry.sdk.checks import Checks, Problem
 from kubeferry.sdk.desired import Skip
 
 _REPLICAS = "/spec/replicas"
-_BUILT_IN = ("deployments.apps", "statefulsets.apps", "replicasets.apps", "replicationcontrollers")
 
 
 class Splitting:
@@ -172,8 +171,8 @@ class Splitting:
     def _pointer(self, served: ResourceType) -> str:
         """Returns where a type has its replicas, or "" if it cannot scale."""
         key = Key(HUB, CRDS, "", served.gvr.type)
-        if served.gvr.type in _BUILT_IN or not is_custom(served.gvr):
-            return _REPLICAS if served.gvr.type in _BUILT_IN else ""
+        if not is_custom(served.gvr):
+            return _REPLICAS if rules_for(Key(HUB, served.gvr, "", "")).scales else ""
         stored = self._live.stored.get(key.id)
         try:
             crd = stored.load().body if stored else self._checks.context.read()(key)
