@@ -2,6 +2,8 @@
 
 import re
 
+import click
+
 #: Control characters except tab and line feed, Unicode's line separators, and its bidi controls.
 STEERING = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 
@@ -13,3 +15,7 @@ def printable(text: str) -> str:
 
 def one_line(text: object) -> str:
     return printable(" ".join(str(text).split()))
+
+
+def note(text: str) -> None:
+    click.echo(f"kubeferry: {printable(text)}", err=True)

@@ -59,11 +59,12 @@ def lease_key(member: str, hub_id: str) -> Key:
     return Key(member, _LEASES, SYSTEM_NAMESPACE, f"kubeferry-{digest(hub_id)[:10]}")
 
 
-def check_holder(member: Client, hub: Hub) -> None:
-    """Raises ManagedElsewhere if the Lease names another hub. Writes nothing."""
+def check_holder(member: Client, hub: Hub) -> Object | None:
+    """Returns the Lease, or raises ManagedElsewhere if it names another hub. Writes nothing."""
     lease = _read(member, hub)
     if lease and _holder(lease) not in ("", hub.cluster_id):
         raise ManagedElsewhere(member.name, lease)
+    return lease
 
 
 def is_held(lease: Object, hub: Hub, cluster: Cluster) -> bool:
@@ -129,9 +130,7 @@ class MemberClaim:
     def _before_write(self, cluster: Cluster) -> None:
         if (asked_at := time.monotonic()) < self._valid_until:
             return
-        lease = _read(self.member, self.hub)
-        if lease and _holder(lease) not in ("", self.hub.cluster_id):
-            raise ManagedElsewhere(self.member.name, lease)
+        lease = check_holder(self.member, self.hub)
         self._hold(lease, _duration(lease or {}) or _answer_seconds(cluster), asked_at)
 
     def _hold(self, lease: Object | None, seconds: int, asked_at: float) -> None:

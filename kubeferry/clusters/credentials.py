@@ -13,6 +13,7 @@ from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.settings import Settings
 from kubeferry.clusters.identity import service_account
 from kubeferry.clusters.peering import levels
+from kubeferry.core import times
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import Key, Object
 from kubeferry.kube.client import Client, unchanged
@@ -88,11 +89,7 @@ def seconds_until_renewal(secret: Object) -> float:
     annotations = marks.annotations(secret)
     if not {JOINED_FROM, RENEW_AFTER} <= annotations.keys():
         return math.inf
-    try:
-        left = datetime.fromisoformat(annotations[RENEW_AFTER]) - datetime.now(UTC)
-    except (ValueError, TypeError):
-        return 0
-    return max(0, left.total_seconds())
+    return max(0, -(times.seconds_since(annotations[RENEW_AFTER]) or 0))
 
 
 def is_renewal_due(secret: Object) -> bool:

@@ -4,6 +4,7 @@ import click
 
 from kubeferry.cli.options import HUB_SETTINGS, current_settings, setting_options
 from kubeferry.cli.output import timeout_option, wait
+from kubeferry.cli.terminal import note
 from kubeferry.core.errors import BadInput
 
 
@@ -49,17 +50,16 @@ def command(
     if this_hub_only and not is_peer:
         raise BadInput(f"--this-hub-only is for peers, and this hub has no peer {name!r}")
     if this_hub_only:
-        rotate_on_this_hub(registration, settings, waiting)
+        rotate_on_this_hub(registration, waiting)
         click.echo(
             f"This hub refuses {name}'s earlier tokens. {name} gets a new one at its next ping."
         )
-        click.echo(
-            f"kubeferry: this hub's token for {name} and the hand-over key stay valid; "
-            "to replace those, rotate with admin rights on both hubs",
-            err=True,
+        note(
+            f"this hub's token for {name} and the hand-over key stay valid; "
+            "to replace those, rotate with admin rights on both hubs"
         )
     elif is_peer:
-        rotate_peer(registration, settings, kubeconfig, waiting)
+        rotate_peer(registration, kubeconfig, waiting)
         click.echo(f"{name} and this hub have new tokens, and both refuse the earlier ones.")
     else:
         rotate(registration, kubeconfig, waiting)

@@ -5,7 +5,7 @@ import click
 
 from kubeferry.cli.options import HUB_SETTINGS, current_settings, setting_options
 from kubeferry.cli.output import timeout_option, wait
-from kubeferry.cli.terminal import printable
+from kubeferry.cli.terminal import note, printable
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import Key
 
@@ -54,11 +54,11 @@ def command(
     registration = Registration(hub, settings, name)
     request = UnjoinRequest(withdraw, force, kubeconfig)
     if registration.is_peer:
-        warning = unjoin_peer(registration, settings, request, partial(_confirm, yes))
+        warning = unjoin_peer(registration, request, partial(_confirm, yes))
     else:
         warning = unjoin(registration, request, partial(wait, timeout=timeout), delete_tenants)
     if warning:
-        click.echo(f"kubeferry: {printable(warning)}", err=True)
+        note(warning)
     copies = "are pruned" if withdraw or registration.is_peer else "stay as they are"
     for tenant in tenants_of(hub, name):
         delete_command = f"kubectl delete tenant {tenant['metadata']['name']}"

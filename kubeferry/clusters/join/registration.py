@@ -37,7 +37,7 @@ class Registration:
             raise BadInput(f"{name!r} cannot name a cluster; use a-z, 0-9, dashes and dots")
         self.hub, self.name = hub, name
         self.key = REMOTE_CLUSTER.key(name)
-        self._settings = settings
+        self.settings = settings
         self._registered = registered(hub)
         self.cluster = next((each for each in self._registered if each.name == name), None)
         self._own_secret = Key(HUB, SECRETS, SYSTEM_NAMESPACE, name)
@@ -68,11 +68,11 @@ class Registration:
         if self.secret is None:
             raise BadInput(f"{self.name} has no stored credentials")
         entry = self.cluster.spec.secret_ref.key if self.cluster else "kubeconfig"
-        return credentials.stored_kubeconfig(self.secret, entry, self._settings)
+        return credentials.stored_kubeconfig(self.secret, entry, self.settings)
 
     def connect(self, kubeconfig: Kubeconfig) -> Client:
         """Returns a client, after checking that it reaches the registered cluster."""
-        client = Client(kubeconfig, self.name, self._settings.request_timeout_seconds)
+        client = Client(kubeconfig, self.name, self.settings.request_timeout_seconds)
         seen_id = cluster_id(client, _PROBE_SECONDS)
         if self.cluster and self.cluster.id and seen_id != self.cluster.id:
             raise BadInput(f"{kubeconfig.server} is not the cluster joined as {self.name}")
@@ -87,7 +87,7 @@ class Registration:
             return self.connect(kubeconfig)
         origin = marks.annotations(self.secret) if self.secret else {}
         if self.cluster and self.cluster.id and (context := origin.get(credentials.JOINED_FROM)):
-            path = origin.get(credentials.JOINED_WITH, self._settings.kubeconfig)
+            path = origin.get(credentials.JOINED_WITH, self.settings.kubeconfig)
             with suppress(KubeferryError):
                 return self.connect(Kubeconfig.find(path, context))
         return None
@@ -124,7 +124,7 @@ class Registration:
     ) -> None:
         """Stores `kubeconfig` with a new token for `account`, unless the stored token is valid."""
         if not self._stored_token_is_valid(admin, account, kubeconfig):
-            user, renew_after = credentials.issue_token(admin, account, self._settings)
+            user, renew_after = credentials.issue_token(admin, account, self.settings)
             renewal = {credentials.RENEW_AFTER: renew_after}
             stored = replace(kubeconfig, user=user)
             try_credentials(admin, stored, is_issued=True)
@@ -133,7 +133,7 @@ class Registration:
     def replace_token(self, admin: Client, account: Key) -> Object:
         """Replaces the stored token with a new one for `account`. Returns the kubeconfig user."""
         assert self.cluster
-        user, renew_after = credentials.issue_token(admin, account, self._settings)
+        user, renew_after = credentials.issue_token(admin, account, self.settings)
         kubeconfig = replace(self.stored_kubeconfig(), user=user)
         while True:
             # A worker may renew the token at the same moment.
@@ -193,14 +193,13 @@ class Registration:
         if not secret or credentials.RENEW_AFTER not in marks.annotations(secret):
             return False
         with suppress(KubeferryError):
-            stored = credentials.stored_kubeconfig(secret, "kubeconfig", self._settings)
+            stored = credentials.stored_kubeconfig(secret, "kubeconfig", self.settings)
             # Compare UIDs, because a server accepts a deleted ServiceAccount's token for a few
             # seconds.
             if credentials.account_uid(stored) != (admin.get(account) or {})["metadata"]["uid"]:
                 return False
             # Try the token at the admin's address: the stored address may work only from the hub.
             cluster_id(Client(replace(admin.kubeconfig, user=stored.user), self.name))
-            return stored == replace(wanted, user=stored.user) and not credentials.is_renewal_due(
-                secret
-            )
+            is_as_wanted = stored == replace(wanted, user=stored.user)
+            return is_as_wanted and not credentials.is_renewal_due(secret)
         return False

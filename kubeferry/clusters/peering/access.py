@@ -178,7 +178,5 @@ def _now() -> str:
 def _within_grace(role: Object) -> str | None:
     """Returns when the role's grace period began (now, if it has not), or None if it is over."""
     since = marks.annotations(role).get(ENDING_SINCE) or _now()
-    with suppress(ValueError, TypeError):
-        if datetime.now(UTC) - datetime.fromisoformat(since) < WITHDRAWAL_GRACE:
-            return since
-    return None
+    seconds = times.seconds_since(since)
+    return since if seconds is not None and seconds < WITHDRAWAL_GRACE.total_seconds() else None

@@ -7,6 +7,7 @@ both.
 
 import base64
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.settings import Settings
 from kubeferry.clusters import credentials
 from kubeferry.clusters.hub import cluster_id
+from kubeferry.clusters.join.registration import Registration
 from kubeferry.clusters.peering.access import PeerAccess
 from kubeferry.clusters.peering.levels import MAILBOX
 from kubeferry.core.keys import CONFIGMAPS, HUB, SECRETS, SYSTEM_NAMESPACE, Key, Object
@@ -30,19 +32,19 @@ _PEER_ACCOUNT = f"{marks.DOMAIN}/peer-account"
 _DUE_AT_ONCE = "1970-01-01T00:00:00+00:00"
 
 
-def prepare(*sides: tuple[Client, str]) -> None:
+def prepare(sides: Sequence[Registration]) -> None:
     """Gives both hubs the same encryption key, and records their ServiceAccounts' UIDs.
 
-    Each side is a hub and its name for the other hub. Both must have valid tokens already.
+    Both hubs must have valid tokens already.
     """
-    keys = [Key(HUB, SECRETS, SYSTEM_NAMESPACE, name) for _, name in sides]
-    secrets = [hub.get(key) or {} for (hub, _), key in zip(sides, keys, strict=True)]
+    keys = [Key(HUB, SECRETS, SYSTEM_NAMESPACE, side.name) for side in sides]
+    secrets = [side.hub.get(key) or {} for side, key in zip(sides, keys, strict=True)]
     present = {secret.get("data", {}).get(_KEY) for secret in secrets}
     agreed = present.pop() if len(present) == 1 else None
     shared = agreed or base64.b64encode(Fernet.generate_key()).decode()
-    for (hub, name), key in zip(sides, keys, strict=True):
-        handed = {_PEER_ACCOUNT: _account_uid(hub, name)}
-        hub.patch(key, {"metadata": {"annotations": handed}, "data": {_KEY: shared}})
+    for side, key in zip(sides, keys, strict=True):
+        handed = {_PEER_ACCOUNT: _account_uid(side.hub, side.name)}
+        side.hub.patch(key, {"metadata": {"annotations": handed}, "data": {_KEY: shared}})
 
 
 def discard(hub: Client, peer: str) -> None:

@@ -33,18 +33,14 @@ class _Side:
     labels: Mapping[str, str]
     origin: Mapping[str, str]
 
-    @property
-    def access(self) -> PeerAccess:
-        return PeerAccess(self.registration.hub, self.registration.name)
-
 
 def join_peer(
     hub: Client,
     settings: Settings,
     request: JoinRequest,
     kinds: Collection[Kind],
-    known_as: str = "",
-    hub_server: str = "",
+    known_as: str,
+    hub_server: str,
 ) -> tuple[str, str]:
     """Peers the hubs. Returns the peer's cluster ID, and the peer's name for this hub."""
     peer = Client(request.kubeconfig, request.name, settings.request_timeout_seconds)
@@ -71,7 +67,7 @@ def join_peer(
     # Grant access on both sides first, so that a worker's first ping finds it complete.
     for side, other in pairs:
         _admit(side, other, kinds)
-    handover.prepare((hub, here.name), (peer, there.name))
+    handover.prepare((here, there))
     for side, other in pairs:
         _register(side, other)
     return theirs.cluster_id, known_as
@@ -84,7 +80,8 @@ def _default_name(peer: Client, ours: Hub) -> str:
 
 def _admit(host: _Side, guest: _Side, kinds: Collection[Kind]) -> None:
     """Gives the guest an identity and roles on the host, and stores its token on the guest."""
-    client, access, cluster = host.registration.hub, host.access, host.registration.cluster
+    client, cluster = host.registration.hub, host.registration.cluster
+    access = PeerAccess(client, host.registration.name)
     labels = {**(cluster.labels if cluster else {}), **host.labels}
     policies = (
         Policy(kind, obj)

@@ -5,10 +5,8 @@ refuses the earlier tokens. Otherwise a stolen token could be exchanged for a ne
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
-from kubeferry.apis.settings import Settings
 from kubeferry.clusters import credentials
 from kubeferry.clusters.hub import cluster_id
 from kubeferry.clusters.join.registration import Registration, registered
@@ -23,28 +21,15 @@ from kubeferry.kube.client import Client
 from kubeferry.kube.kubeconfig import Kubeconfig
 
 
-@dataclass(frozen=True)
-class _Hub:
-    """One hub, with its registration of the other hub and that hub's ServiceAccount."""
+class _PeerAccount(Account):
+    """The ServiceAccount that one hub has for the other."""
 
-    registration: Registration
-
-    @cached_property
-    def access(self) -> PeerAccess:
-        return PeerAccess(self.registration.hub, self.registration.name)
-
-    @cached_property
-    def account(self) -> Account:
-        return Account(self.registration.hub, self.access.account, self.access.unlock)
-
-    @property
-    def hub_and_name(self) -> tuple[Client, str]:
-        return self.registration.hub, self.registration.name
+    def __init__(self, registration: Registration) -> None:
+        self.access = PeerAccess(registration.hub, registration.name)
+        super().__init__(registration.hub, self.access.account, self.access.unlock)
 
 
-def rotate_peer(
-    registration: Registration, settings: Settings, kubeconfig: Kubeconfig | None, wait: Wait
-) -> None:
+def rotate_peer(registration: Registration, kubeconfig: Kubeconfig | None, wait: Wait) -> None:
     """Replaces both hubs' tokens and the hand-over key. Needs admin rights on both hubs."""
     name = registration.name
     peer = registration.connect_as_user(kubeconfig)
@@ -54,27 +39,26 @@ def rotate_peer(
             f"in --member-context, or add --this-hub-only to replace only {name}'s token for this "
             "hub"
         )
-    sides = (_Hub(registration), _Hub(_far_side(registration.hub, peer, settings)))
-    pairs = (sides, sides[::-1])
-    earlier = [issued_token(guest.registration, host.account.key) for host, guest in pairs]
-    for side, user in zip(sides, earlier, strict=True):
-        side.account.prepare(user)
+    sides = (registration, _far_side(registration, peer))
+    accounts = [_PeerAccount(side) for side in sides]
+    # The token of each hub's ServiceAccount is stored on the other hub.
+    pairs = list(zip(accounts, sides[::-1], strict=True))
+    earlier = [issued_token(guest, account.key) for account, guest in pairs]
+    for account, user in zip(accounts, earlier, strict=True):
+        account.prepare(user)
     with repeatable():
         # The key is stored beside the token, so it may have leaked too. Discard it first, or a
         # worker would encrypt a new token with it.
         for side in sides:
-            handover.discard(*side.hub_and_name)
-        _revoke(sides, wait)
-        new = [
-            guest.registration.replace_token(host.account.admin, host.account.key)
-            for host, guest in pairs
-        ]
-        handover.prepare(*(side.hub_and_name for side in sides))
-        for side, user in zip(sides, new, strict=True):
-            wait(partial(side.account.does_not_accept, user))
+            handover.discard(side.hub, side.name)
+        _revoke(accounts, wait)
+        new = [guest.replace_token(account.admin, account.key) for account, guest in pairs]
+        handover.prepare(sides)
+        for account, user in zip(accounts, new, strict=True):
+            wait(partial(account.does_not_accept, user))
 
 
-def rotate_on_this_hub(registration: Registration, settings: Settings, wait: Wait) -> None:
+def rotate_on_this_hub(registration: Registration, wait: Wait) -> None:
     """Replaces the peer's token for this hub, and sends it encrypted with the existing key."""
     name, cluster, secret = registration.name, registration.cluster, registration.secret
     stored = registration.stored_kubeconfig()
@@ -83,36 +67,36 @@ def rotate_on_this_hub(registration: Registration, settings: Settings, wait: Wai
         raise BadInput(
             f"there is no key with which to hand {name} a new token; leave out --this-hub-only"
         )
-    peer, side = registration.connect(stored), _Hub(registration)
-    side.account.prepare()
+    peer, account = registration.connect(stored), _PeerAccount(registration)
+    account.prepare()
     with repeatable():
-        _revoke([side], wait)
-        new, _ = credentials.issue_token(registration.hub, side.account.key, settings)
-        wait(partial(side.account.does_not_accept, new))
-        handover.send(registration.hub, peer, cluster, secret, settings)
+        _revoke([account], wait)
+        new, _ = credentials.issue_token(registration.hub, account.key, registration.settings)
+        wait(partial(account.does_not_accept, new))
+        handover.send(registration.hub, peer, cluster, secret, registration.settings)
 
 
-def _revoke(sides: Sequence[_Hub], wait: Wait) -> None:
+def _revoke(accounts: Sequence[_PeerAccount], wait: Wait) -> None:
     """Deletes the ServiceAccounts, and recreates them once the earlier tokens are refused."""
 
     def awaited() -> str:
         # Delete on every poll, because a worker that missed the lock may have recreated one.
-        for side in sides:
-            side.account.delete()
-        return next(filter(None, (side.account.still_accepts_earlier() for side in sides)), "")
+        for account in accounts:
+            account.delete()
+        return next(filter(None, (account.still_accepts_earlier() for account in accounts)), "")
 
-    for side in sides:
-        side.access.lock()
+    for account in accounts:
+        account.access.lock()
     wait(awaited)
-    for side in sides:
-        side.access.unlock()
+    for account in accounts:
+        account.access.unlock()
 
 
-def _far_side(hub: Client, peer: Client, settings: Settings) -> Registration:
-    our_id = cluster_id(hub)
+def _far_side(ours: Registration, peer: Client) -> Registration:
+    our_id = cluster_id(ours.hub)
     for cluster in registered(peer):
         if cluster.is_peer and cluster.id == our_id:
-            return Registration(peer, settings, cluster.name)
+            return Registration(peer, ours.settings, cluster.name)
     raise BadInput(
         f"{peer.name} does not have this hub as a peer; "
         f"run `kubeferry join {peer.name} --role peer` again, and then `rotate`"

@@ -24,9 +24,7 @@ _EVENT_TYPES = ("events", "events.events.k8s.io")
 _ACCESS_TYPES = ("serviceaccounts", "roles", "rolebindings")
 
 
-def unjoin_peer(
-    registration: Registration, settings: Settings, request: UnjoinRequest, confirm: Confirm
-) -> str:
+def unjoin_peer(registration: Registration, request: UnjoinRequest, confirm: Confirm) -> str:
     """Ends the peering. Returns a message on what had to be left behind, or ""."""
     name, ours = registration.name, read_hub(registration.hub)
     connection = reach(registration, request)
@@ -34,7 +32,7 @@ def unjoin_peer(
     # Remove the peer's side first: the command can be repeated while our registration exists.
     sides = [registration]
     if connection and connection.is_admin:
-        sides[:0] = _far_side(connection.client, settings, ours.cluster_id, remote)
+        sides[:0] = _far_side(connection.client, registration.settings, ours.cluster_id, remote)
     contents = [each for side in sides for each in _contents(side.hub, peer_namespace(side.name))]
     if users := [key for key, obj in contents if _is_user_object(key, obj)]:
         confirm(users)
