@@ -1,5 +1,5 @@
 """The `kubeferry` command. It parses arguments, calls `kubeferry.fleet`, and prints.
 
-`commands/` has one file for each verb, `reports/` prints the longer reports, `launcher/` starts the
+`commands/` has the verbs, `reports/` prints the longer reports, `launcher/` starts the
 long-running processes, and `demo/` runs the worked example.
 """

@@ -15,7 +15,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from kubeferry.cli.options import HUB_SETTINGS, setting_options
-from kubeferry.cli.terminal import printable
+from kubeferry.cli.terminal import note
 from kubeferry.core.errors import KubeferryError
 from kubeferry.telemetry.redaction import mask
 
@@ -50,6 +50,11 @@ VERBS = {
     "kubefed": "Enable a federated type, or import KubeFed's clusters.",
     "completion": "Print a completion script for bash, zsh or fish.",
 }
+#: The module of each verb that shares one. There, the command has the verb's name.
+_SHARED_MODULES = {
+    **dict.fromkeys(("watch", "worker", "beat", "flower"), "processes"),
+    **dict.fromkeys(("suspend", "resume"), "suspend"),
+}
 
 
 class Verbs(click.Group):
@@ -59,7 +64,9 @@ class Verbs(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in VERBS:
             return None
-        command: click.Command = import_module(f"kubeferry.cli.commands.{cmd_name}").command
+        shared = _SHARED_MODULES.get(cmd_name)
+        module = import_module(f"kubeferry.cli.commands.{shared or cmd_name}")
+        command: click.Command = getattr(module, cmd_name if shared else "command")
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -76,7 +83,7 @@ class Verbs(click.Group):
         try:
             return super().invoke(ctx)
         except KubeferryError as error:
-            click.echo(f"kubeferry: {printable(mask(str(error)))}", err=True)
+            note(mask(str(error)))
             # For `diff`, 1 means that there are differences.
             ctx.exit(2 if ctx.invoked_subcommand == "diff" else error.exit_code)
 

@@ -9,7 +9,7 @@ from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import Key, Object
 from kubeferry.core.words import some
 from kubeferry.engine.apply.drift import content
-from kubeferry.engine.changes import Action, Change
+from kubeferry.engine.changes import Action
 from kubeferry.engine.preview.assumptions import assuming, resumed
 from kubeferry.engine.preview.preview import Preview, Previewer
 from kubeferry.engine.prune.errors import Delayed, SourceGone
@@ -92,13 +92,10 @@ def _shares(preview: Preview) -> Iterator[str]:
 def _changes(preview: Preview) -> Iterator[Object]:
     policies = {result.target: result.policy for result in preview.results}
     for target, change in preview.changes():
-        before, after = _sides(change)
+        sides = (content(obj) if obj else {} for obj in (change.before, change.after))
+        before, after = masked_pair(*sides)
         details = {"action": str(change.action), "before": before or None, "after": after or None}
         yield _identity(target, policies[target]) | details
-
-
-def _sides(change: Change) -> tuple[Object, Object]:
-    return masked_pair(*(content(obj) if obj else {} for obj in (change.before, change.after)))
 
 
 def _holds(preview: Preview) -> Iterator[Object]:
@@ -138,10 +135,8 @@ def _notes(preview: Preview, only: Narrowing) -> Iterator[str]:
         if is_news and not plan.copies and only.has_policy(policy):
             yield f"{plan.key.gvr.type} {plan.key.path} is not sent: {skip.message}"
     for result in preview.results:
-        outcome, syncer = (
-            result.outcomes.get(result.policy),
-            plan.snapshot.syncers.get(result.policy),
-        )
+        outcome = result.outcomes.get(result.policy)
+        syncer = plan.snapshot.syncers.get(result.policy)
         if outcome and outcome.reason == SourceGone.reason:
             yield f"{result.policy} holds copies that have no source; see `kubeferry status`"
         elif outcome and outcome.reason == Delayed.reason:

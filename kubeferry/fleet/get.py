@@ -8,8 +8,9 @@ from kubeferry.apis.selectors import Scope
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import Object
 from kubeferry.engine.snapshot.snapshot import Snapshot
-from kubeferry.fleet.members import Failures, Parallel, check_names, with_role
+from kubeferry.fleet.members import Failures, Parallel, with_role
 from kubeferry.fleet.names import ObjectName, UnknownType
+from kubeferry.fleet.narrowing import Narrowing
 from kubeferry.telemetry.redaction import masked_object
 
 
@@ -40,9 +41,9 @@ class Listing:
         self._found: dict[str, list[Object] | None] = {}
 
     def read(
-        self, snapshot: Snapshot, query: Query, clusters: Sequence[str], failures: Failures
+        self, snapshot: Snapshot, query: Query, clusters: tuple[str, ...], failures: Failures
     ) -> None:
-        check_names(snapshot, clusters)
+        Narrowing(clusters=clusters).check_clusters(snapshot.clusters)
         names = set(clusters or with_role(snapshot, "Member"))
         if not names:
             raise BadInput("no member is joined yet; see `kubeferry join --help`")

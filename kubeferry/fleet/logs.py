@@ -56,7 +56,8 @@ class Logs:
                     (on_lines or self._keep)(item.pod, item.lines)
                 elif (key := item.key) not in self._pods:
                     options = replace(self._options, container=self._container(item.obj))
-                    self._pods[key] = _entry(key, options.container)
+                    place = {"cluster": key.cluster, "namespace": key.namespace, "name": key.name}
+                    self._pods[key] = place | {"container": options.container, "lines": []}
                     work.start(_read(snapshot, item, options, slots[key.cluster], failures))
         if not (self._pods or failures.entries):
             raise BadInput(search.why_none())
@@ -71,11 +72,6 @@ class Logs:
 
     def _keep(self, pod: Key, lines: Sequence[str]) -> None:
         self._pods[pod]["lines"] += lines
-
-
-def _entry(pod: Key, container: str) -> Object:
-    place = {"cluster": pod.cluster, "namespace": pod.namespace, "name": pod.name}
-    return place | {"container": container, "lines": []}
 
 
 def _read(

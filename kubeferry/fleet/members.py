@@ -1,12 +1,12 @@
 """What `get` and `logs` share: choosing clusters, asking them all at once, and naming failures."""
 
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from queue import Queue
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from kubeferry.core.errors import BadInput, KubeferryError
+from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import Object
 from kubeferry.telemetry.redaction import mask
 
@@ -21,11 +21,6 @@ _BACKLOG = 64
 
 def with_role(snapshot: "Snapshot", role: str) -> list[str]:
     return sorted(name for name, each in snapshot.clusters.items() if each.spec.role == role)
-
-
-def check_names(snapshot: "Snapshot", names: Collection[str]) -> None:
-    if unknown := sorted(set(names) - snapshot.destinations.keys()):
-        raise BadInput(f"there is no RemoteCluster {unknown[0]!r}; see `kubeferry status`")
 
 
 class Parallel(Generic[Item]):

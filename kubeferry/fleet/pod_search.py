@@ -1,6 +1,6 @@
 """Finds where a workload's Pods run: by its selector, and by following sources to their copies."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -9,8 +9,9 @@ from kubeferry.apis.selectors import LabelSelector, Scope
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.keys import HUB, NODES, PODS, Key, Object
 from kubeferry.engine.snapshot.snapshot import Snapshot
-from kubeferry.fleet.members import Failures, check_names, with_role
+from kubeferry.fleet.members import Failures, with_role
 from kubeferry.fleet.names import ObjectName, UnknownType
+from kubeferry.fleet.narrowing import Narrowing
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,11 @@ class FoundPod:
 
 class PodSearch:
     def __init__(
-        self, snapshot: Snapshot, named: ObjectName, clusters: Collection[str], failures: Failures
+        self, snapshot: Snapshot, named: ObjectName, clusters: tuple[str, ...], failures: Failures
     ) -> None:
         """With `clusters`, only the Pods that are found in those, or run on them, count."""
-        check_names(snapshot, clusters)
+        self._only = Narrowing(clusters=clusters)
+        self._only.check_clusters(snapshot.clusters)
         self.namespace = named.namespace or snapshot.clients.hub.kubeconfig.namespace
         self._snapshot = snapshot
         self._named = named
@@ -56,7 +58,7 @@ class PodSearch:
             key = self._named.key(cluster, self._named.type_on(client), self.namespace)
             self._type_exists = True
             if obj := client.get(key):
-                is_asked = self._is_asked(cluster)
+                is_asked = self._only.has_cluster(cluster)
                 self._object_exists |= is_asked
                 for found in self._follow(key, obj, is_asked):
                     self._object_exists = True
@@ -74,7 +76,7 @@ class PodSearch:
     def _follow(self, key: Key, obj: Object, is_asked: bool) -> Iterator[FoundPod]:
         targets = self._targets(key)
         for target in targets:
-            if (is_asked and key.gvr == PODS) or self._is_asked(target.cluster):
+            if (is_asked and key.gvr == PODS) or self._only.has_cluster(target.cluster):
                 yield from self._follow_copy(key, target)
         if key.gvr != PODS:
             for pod in self._pods_of(key, obj):
@@ -119,9 +121,6 @@ class PodSearch:
             return bool(name)
         node = self._snapshot.clients.read(Key(key.cluster, NODES, "", name))
         return node is not None and marks.VIRTUAL_NODE not in marks.labels(node)
-
-    def _is_asked(self, cluster: str) -> bool:
-        return not self._clusters or cluster in self._clusters
 
 
 def _selector(key: Key, workload: Object) -> LabelSelector:

@@ -46,14 +46,14 @@ def read(snapshot: Snapshot, key: Key, with_unrelated: bool) -> Object:
 
 def explain(snapshot: Snapshot, key: Key, with_unrelated: bool = False) -> Object:
     preview = Previewer(snapshot, explains=True).preview(key)
-    entries = [entry for result in preview.results for entry in _copy_entry(preview.plan, result)]
+    plan = preview.plan
+    entries = [entry for result in preview.results for entry in _copy_entry(plan, result)]
     reported = {entry["name"] for entry in entries}
-    unrelated = set() if with_unrelated else _unrelated(preview.plan, entries)
+    unrelated = set() if with_unrelated else _unrelated(plan, entries)
     entries += [
-        _no_copy_entry(preview.plan, name, unrelated)
+        _no_copy_entry(plan, name, unrelated)
         for name in snapshot.clusters.keys() - reported - {key.cluster}
     ]
-    plan, source = preview.plan, None
     for entry, syncer in product(entries, plan.syncers):
         if syncer.policy.ref in entry["policy"].split(", "):
             entry |= describe_copy(syncer, key, entry["name"], plan.read)
@@ -61,13 +61,12 @@ def explain(snapshot: Snapshot, key: Key, with_unrelated: bool = False) -> Objec
         key.id in each.declared.stored and not each.declared.has_source_object(key)
         for each in plan.syncers
     )
-    if not is_stored:
-        source = snapshot.clients.read(key)
+    source = None if is_stored else snapshot.clients.read(key)
     return {
         "key": key.id,
         "exists": is_stored or source is not None,
         "seeAlso": sorted({each.id for each in _origins(snapshot, key, source)}),
-        "policies": [each for each in _policies(preview.plan) if each["name"] not in unrelated],
+        "policies": [each for each in _policies(plan) if each["name"] not in unrelated],
         "unrelatedPolicies": len(unrelated),
         "clusters": sorted(entries, key=lambda entry: (entry["name"], entry["copy"])),
     }

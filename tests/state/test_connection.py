@@ -8,8 +8,8 @@ from kombu import pools
 
 from kubeferry.apis.settings import Settings
 from kubeferry.app import open_store
-from kubeferry.cli.reports import check
 from kubeferry.core.ports import LOOPBACK, free_port, listens
+from kubeferry.fleet import check
 from kubeferry.sandbox import binaries, credentials
 from kubeferry.sandbox.processes import Processes
 from kubeferry.state.broker import BROKER_QUEUE

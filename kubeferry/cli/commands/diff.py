@@ -2,7 +2,7 @@ import click
 
 from kubeferry.cli.options import PLAN_SETTINGS, current_settings, setting_options
 from kubeferry.cli.output import output_option, printing
-from kubeferry.cli.terminal import one_line
+from kubeferry.cli.terminal import note, one_line
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import HUB
 
@@ -59,7 +59,7 @@ def command(
         diff.compare(snapshot, assumed, only, report, None if output else show)
         # The last failure is raised instead of printed, which sets the exit code.
         for line in (*report["notes"], *report["failures"][:-1]):
-            click.echo(f"kubeferry: {one_line(line)}", err=True)
+            note(one_line(line))
         if report["failures"]:
             raise KubeferryError(report["failures"][-1])
     click.get_current_context().exit(1 if report["changed"] else 0)

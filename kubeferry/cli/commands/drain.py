@@ -13,13 +13,13 @@ from kubeferry.cli.output import timeout_option, wait
 @setting_options(HUB_SETTINGS)
 def command(name: str, waiting: bool, timeout: float) -> None:
     """Move a cluster's shares of split replicas to the others, and say what cannot move."""
-    from kubeferry.fleet.drain import Drain, set_scheduling
+    from kubeferry.fleet.drain import awaited, remaining, set_scheduling
 
-    set_scheduling(current_settings(), name, "Drained")
-    drain = Drain(current_settings(), name)
-    sentences = [sentence for _, sentence in drain.remaining()]
+    settings = current_settings()
+    set_scheduling(settings, name, "Drained")
+    sentences = [sentence for _, sentence in remaining(settings, name)]
     click.echo("\n".join(sentences) or f"No split workload has replicas on {name}.")
     click.echo("Everything else stays there, workloads that are not split too.")
     if waiting:
-        wait(drain.awaited, timeout)
+        wait(lambda: awaited(settings, name), timeout)
         click.echo(f"{name} is drained.")

@@ -5,7 +5,7 @@ import click
 
 from kubeferry.cli.options import HUB_SETTINGS, current_settings, setting_options
 from kubeferry.cli.output import output_option, print_document, printing
-from kubeferry.cli.terminal import printable
+from kubeferry.cli.terminal import note, printable
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import DNS_LABEL, DNS_NAME, HUB, SECRETS, Key, Object
 
@@ -65,7 +65,7 @@ def command(
         report |= result.changes.document()
         if result.unreadable:
             report["unreadable"] = result.unreadable
-            _note(f"the comparison leaves out what was unreadable: {result.unreadable}")
+            note(f"the comparison leaves out what was unreadable: {result.unreadable}")
         for line in () if output else result.changes.lines():
             click.echo(printable(line))
         if result.outcome is PackOutcome.REFUSED:
@@ -95,9 +95,9 @@ def _select(given: "Input", namespace: str, context_namespace: str = "") -> list
     from kubeferry.fleet.packing.namespaces import wrong_namespace_note
     from kubeferry.fleet.packing.selection import select
 
-    objects = select(given, namespace, _note)
-    if note := wrong_namespace_note(objects, namespace, context_namespace):
-        _note(note)
+    objects = select(given, namespace, note)
+    if warning := wrong_namespace_note(objects, namespace, context_namespace):
+        note(warning)
     return objects
 
 
@@ -106,12 +106,8 @@ def _print(objects: list[Object], namespace: str, name: str, prune: bool, form: 
 
     secret = with_confirmation(packed(objects, namespace, name), prune)
     if needs_server_side_apply(secret):
-        _note("this Secret is too large for a client-side apply; use kubectl apply --server-side")
+        note("this Secret is too large for a client-side apply; use kubectl apply --server-side")
     print_document(secret, form or "yaml")
-
-
-def _note(text: str) -> None:
-    click.echo(f"kubeferry: {printable(text)}", err=True)
 
 
 def _check_names(name: str, namespace: str) -> None:

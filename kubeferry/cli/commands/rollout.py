@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -22,14 +22,10 @@ def command() -> None:
 
 
 def _verb(function: Callable[..., None]) -> click.Command:
-    decorators: list[Callable[[Any], Any]] = [
-        setting_options(HUB_SETTINGS),
-        click.option("-n", "--namespace", help="A Propagation's namespace. Unset: the context's."),
-        object_argument(),
-    ]
-    for decorate in decorators:
-        function = decorate(function)
-    return command.command()(function)
+    namespace = click.option(
+        "-n", "--namespace", help="A Propagation's namespace. Unset: the context's."
+    )
+    return command.command()(object_argument()(namespace(setting_options(HUB_SETTINGS)(function))))
 
 
 @_verb

@@ -1,11 +1,10 @@
 import click
 
 from kubeferry.cli.options import HUB_SETTINGS, current_settings, object_argument, setting_options
-from kubeferry.cli.output import output_option, print_document, timeout_option, wait
+from kubeferry.cli.output import output_option, printing, timeout_option, wait
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import Object
 from kubeferry.fleet.waiting.polling import TimedOut
-from kubeferry.telemetry.redaction import mask
 
 
 @click.command("wait")
@@ -35,21 +34,20 @@ def command(
     from kubeferry.fleet.waiting.policy import PolicyWaiter
     from kubeferry.fleet.waiting.waiter import Stuck
 
-    waiter, failure = None, None
+    report: Object = {"for": goal, "reached": False}
     try:
-        settings = current_settings()
-        hub = connect_hub(settings)
-        policy = find_policy(hub, words, namespace)
-        waiter = PolicyWaiter(hub, settings, timeout, policy, goal == "healthy")
-        wait(waiter.awaited, timeout)
+        with printing(output, report):
+            settings = current_settings()
+            hub = connect_hub(settings)
+            policy = find_policy(hub, words, namespace)
+            waiter = PolicyWaiter(hub, settings, timeout, policy, goal == "healthy")
+            try:
+                wait(waiter.awaited, timeout)
+                report["reached"] = True
+            finally:
+                report |= {"policy": policy.ref, "status": waiter.policy.status}
     except KubeferryError as error:
-        failure = error
-    report: Object = {"for": goal, "reached": failure is None}
-    report |= {"policy": waiter.policy.ref, "status": waiter.policy.status} if waiter else {}
-    if output:
-        print_document(report | ({"error": mask(str(failure))} if failure else {}), output)
-    if failure:
-        failure.exit_code = 1 if isinstance(failure, Stuck | TimedOut) else 2
-        raise failure
+        error.exit_code = 1 if isinstance(error, Stuck | TimedOut) else 2
+        raise
     if not output:
-        click.echo(f"{report['policy']} is {goal}.")
+        click.echo(f"{policy.ref} is {goal}.")

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, groupby
 
 import click
 from rich.console import Console
@@ -42,23 +42,17 @@ def _redraw(reports: Iterator[Object], narrowing: Narrowing, console: Console) -
 
 
 def _print_frames(reports: Iterator[Object], narrowing: Narrowing) -> None:
-    printed = last = None
-    for report in reports:
-        if report != last:
-            last, lines = report, _frame(report, narrowing, sys.maxsize, sys.maxsize)
-            if (text := "\n".join(line.plain for line in lines)) != printed:
-                printed = text
-                click.echo(f"--- {time.strftime('%H:%M:%S')}\n{text}")
+    # `groupby` skips each item that equals the one before it.
+    frames = (_frame(report, narrowing, sys.maxsize, sys.maxsize) for report, _ in groupby(reports))
+    for text, _ in groupby("\n".join(line.plain for line in lines) for lines in frames):
+        click.echo(f"--- {time.strftime('%H:%M:%S')}\n{text}")
 
 
 def _print_documents(reports: Iterator[Object], form: str) -> None:
-    printed = None
-    for report in reports:
-        if report != printed:
-            printed = report
-            if form == "yaml":
-                click.echo("---")
-            print_document(report, form)
+    for report, _ in groupby(reports):
+        if form == "yaml":
+            click.echo("---")
+        print_document(report, form)
 
 
 def _frame(report: Object, narrowing: Narrowing, width: int, height: int) -> list[Text]:

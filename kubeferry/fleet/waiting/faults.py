@@ -11,7 +11,7 @@ from kubeferry.core.errors import KubeferryError
 from kubeferry.engine.preview.comparison import Comparison, ComparisonScope
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.fleet.releases import why_no_revision
-from kubeferry.fleet.waiting.settings import allowing
+from kubeferry.fleet.waiting.waiter import allowing
 
 #: Reasons of the Ready condition that last until someone acts.
 LASTING_REASONS = (

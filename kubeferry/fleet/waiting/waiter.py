@@ -12,8 +12,9 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from kubeferry.apis.peering import phase
 from kubeferry.apis.settings import Settings
 from kubeferry.app import registry
 from kubeferry.clusters.connections import Connections
@@ -28,7 +29,6 @@ from kubeferry.engine.preview.comparison import (
 from kubeferry.engine.snapshot.digest import policy_digest
 from kubeferry.engine.snapshot.loading import read_snapshot
 from kubeferry.engine.snapshot.snapshot import Snapshot
-from kubeferry.fleet.waiting.settings import as_workers_see_it
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import Forbidden, Unreachable
 
@@ -112,7 +112,7 @@ class Waiter(ABC):
 
     def _read_snapshot(self) -> Snapshot:
         snapshot = read_snapshot(self._hub, self._settings, registry(), self._connections)
-        return as_workers_see_it(snapshot)
+        return _as_workers_see_it(snapshot)
 
     def _differences(self, snapshot: Snapshot, refs: Sequence[str]) -> list[Difference]:
         """Continues the comparison, or starts it again if a policy has changed."""
@@ -127,3 +127,22 @@ class Waiter(ABC):
             return False
         self._due_at[obstacle] = now + self._recheck_seconds
         return True
+
+
+def _as_workers_see_it(snapshot: Snapshot) -> Snapshot:
+    """Infers the settings that decide which copies are wanted, which a waiting user seldom has.
+
+    The allow settings are assumed to be on, because the policy is Ready. Auto-peering is inferred
+    from the peers' status.
+    """
+    sending = {phase(outgoing=True, incoming=incoming) for incoming in (True, False)}
+    auto_peering = any(
+        each.spec.peering.outgoing == "Auto" and each.peering.phase in sending
+        for each in snapshot.clusters.values()
+    )
+    settings = replace(allowing(snapshot.settings, True), auto_peering=auto_peering)
+    return replace(snapshot, settings=settings)
+
+
+def allowing(settings: Settings, allowed: bool) -> Settings:
+    return replace(settings, allow_namespaced_adopt=allowed, allow_namespaced_rbac=allowed)
