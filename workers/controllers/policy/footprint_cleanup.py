@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection
+from dataclasses import dataclass
 from functools import partial
 
 from propcache.api import cached_property
@@ -33,21 +34,17 @@ log = logging.getLogger(__name__)
 _ATTEMPTS_ON_A_PEER = 4
 
 
+@dataclass
 class FootprintCleanup:
-    def __init__(
-        self,
-        services: Services,
-        snapshot: Snapshot,
-        syncer: FullSyncer,
-        revision: str,
-        counts: StatusCounts,
-        unreachable: Collection[str],
-    ) -> None:
-        self._services = services
-        self._snapshot = snapshot
-        self._syncer = syncer
-        self._revision = revision
-        self._counts = counts
+    _services: Services
+    _snapshot: Snapshot
+    _syncer: FullSyncer
+    _revision: str
+    _counts: StatusCounts
+    _unreachable: Collection[str]
+
+    def __post_init__(self) -> None:
+        syncer = self._syncer
         self._policy = syncer.policy
         self._wanted = Footprint() if self._policy.terminating else syncer.declared.footprint
         # The copies on a cluster that is no longer registered cannot be reached, so they stay.
@@ -55,9 +52,8 @@ class FootprintCleanup:
         self._recorded = {
             name: [gvr for gvr in self._policy.footprint.on(name) if not syncer.abandons_type(gvr)]
             for name in self._policy.footprint.clusters
-            if name in snapshot.destinations and not self._is_as_wanted
+            if name in self._snapshot.destinations and not self._is_as_wanted
         }
-        self._unreachable = unreachable
 
     @cached_property
     def _unwanted(self) -> dict[str, list[GVR]]:

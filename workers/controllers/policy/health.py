@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from propcache.api import cached_property
 
@@ -13,13 +14,11 @@ from kubeferry.state.status.outcomes import UnhealthyCopy
 from kubeferry.state.status.store import StatusCounts
 
 
+@dataclass(frozen=True)
 class FleetHealth:
-    def __init__(
-        self, snapshot: Snapshot, counts: StatusCounts, unreachable: Collection[str]
-    ) -> None:
-        self._snapshot = snapshot
-        self._counts = counts
-        self._unreachable = unreachable
+    _snapshot: Snapshot
+    _counts: StatusCounts
+    _unreachable: Collection[str]
 
     def unavailable_reason(self, cluster: str) -> str:
         """Returns why the cluster's copies cannot be observed now, or ""."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 
 from propcache.api import cached_property
 
@@ -29,25 +29,19 @@ from workers.controllers.policy.health import FleetHealth
 from workers.controllers.policy.prune_guard import PruneDecision, dump_accepted
 
 
+@dataclass(frozen=True)
 class StatusWriter:
-    def __init__(
-        self,
-        snapshot: Snapshot,
-        syncer: FullSyncer,
-        counts: StatusCounts,
-        cleanup: FootprintCleanup,
-        pruning: PruneDecision,
-        health: FleetHealth,
-        decision: Decision,
-    ) -> None:
-        self._health = health
-        self._snapshot = snapshot
-        self._syncer = syncer
-        self._policy = syncer.policy
-        self._counts = counts
-        self._cleanup = cleanup
-        self._pruning = pruning
-        self._decision = decision
+    _snapshot: Snapshot
+    _syncer: FullSyncer
+    _counts: StatusCounts
+    _cleanup: FootprintCleanup
+    _pruning: PruneDecision
+    _health: FleetHealth
+    _decision: Decision
+
+    @property
+    def _policy(self) -> Policy:
+        return self._syncer.policy
 
     def write(self, revision: str) -> Policy:
         policy, hub, read = self._policy, self._snapshot.clients.hub, Reader(self._snapshot)

@@ -1,5 +1,7 @@
 """What the workers have reported of a policy's copies, in the form that decisions need."""
 
+from dataclasses import dataclass
+
 from propcache.api import cached_property
 
 from kubeferry.apis.health import Health
@@ -11,23 +13,18 @@ from kubeferry.state.status.store import StatusCounts, StatusStore
 from workers.controllers.policy.health import FleetHealth
 
 
+@dataclass(frozen=True)
 class Observations:
-    def __init__(
-        self,
-        statuses: StatusStore,
-        snapshot: Snapshot,
-        policy: Key,
-        counts: StatusCounts,
-        health: FleetHealth,
-    ) -> None:
-        self._statuses = statuses
-        self._snapshot = snapshot
-        self._policy = policy
-        self._counts = counts
-        self._health = health
-        #: Whether every source has been reconciled since the last decision. If not, the reports may
-        #: be stale.
-        self.is_settled = not counts.pending_keys
+    _statuses: StatusStore
+    _snapshot: Snapshot
+    _policy: Key
+    _counts: StatusCounts
+    _health: FleetHealth
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether every source was reconciled since the last decision, so no report is stale."""
+        return not self._counts.pending_keys
 
     def on(self, cluster: str) -> ClusterState:
         counts, health = self._counts, self._health.on(cluster)

@@ -1,7 +1,7 @@
 """Decides a rollout's next step: a new revision, or the stage machine's next move."""
 
 import secrets
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from kubeferry.apis import marks
 from kubeferry.apis.kinds import ReadyCondition
@@ -20,43 +20,34 @@ from workers.controllers.release.observations import Observations
 _QUIET_SECONDS = 2
 
 
+@dataclass(frozen=True)
 class RolloutDecider:
-    def __init__(
-        self,
-        hub: Client,
-        syncer: PropagationSyncer,
-        rollout: Rollout,
-        seen: Observations,
-        now: float,
-    ) -> None:
-        self._hub = hub
-        self._syncer = syncer
-        self._policy = syncer.policy
-        self._release = syncer.release
-        self._rollout = rollout
-        self._seen = seen
-        self._now = now
+    _hub: Client
+    _syncer: PropagationSyncer
+    _rollout: Rollout
+    _seen: Observations
+    _now: float
 
     def decide(self, read: Read) -> Decision:
-        policy, rollout = self._policy, self._rollout
-        if policy.suspended or policy.terminating or self._release.is_unread:
+        policy, rollout = self._syncer.policy, self._rollout
+        if policy.suspended or policy.terminating or self._syncer.release.is_unread:
             return rollouts.decision(rollout, rollouts.with_timers_stopped(rollout.state))
         request = marks.annotations(policy.obj).get(marks.ROLLOUT_REQUEST, "")
         state, notices = rollouts.after_request(rollout.state, request, self._is_stored)
         # An invalid policy may place less than it should, so no revision is created for it.
         if not self._syncer.checks.problems:
-            capture = self._release.capture(read)
+            capture = self._syncer.release.capture(read)
             state = self._migrated(state, capture)
             if self._needs_revision(state, capture):
                 return self._create_revision(state, capture) | Decision(notices=notices)
         return self._move_stages(state) | Decision(notices=notices)
 
     def _is_stored(self, number: int) -> bool:
-        return bool(self._release.load(self._rollout.state, [number]))
+        return bool(self._syncer.release.load(self._rollout.state, [number]))
 
     def _migrated(self, state: RolloutStatus, capture: Capture) -> RolloutStatus:
         """Recomputes digests in the older format, so that an upgrade creates no new revision."""
-        entry, contents = state.entry(state.revision), self._release.latest
+        entry, contents = state.entry(state.revision), self._syncer.release.latest
         is_old_format = contents and not contents.has_target_namespaces
         if is_old_format and entry and entry.digest != capture.digest:
             return history.with_digest(state, capture.digest_at_35b0c74, capture.digest)
@@ -82,10 +73,10 @@ class RolloutDecider:
             id=secrets.token_hex(8),
             digest=capture.digest,
             created=times.now(),
-            change=capture.describe_change(self._release.latest),
+            change=capture.describe_change(self._syncer.release.latest),
         )
         # The revision has to exist before a status names it.
-        for secret in revisions.as_secrets(self._policy.ref, entry, capture.content):
+        for secret in revisions.as_secrets(self._syncer.policy.ref, entry, capture.content):
             self._hub.create(revisions.key_of(secret), secret)
         self._seen.forget_edits()
         notice = Notice("RevisionCreated", f"revision {entry.revision}: {entry.change}")
@@ -93,7 +84,7 @@ class RolloutDecider:
         return Decision(notices=[notice]) | started
 
     def _move_stages(self, state: RolloutStatus) -> Decision:
-        policy, rollout = self._policy, self._rollout
+        policy, rollout = self._syncer.policy, self._rollout
         situation = stages.Situation(
             rollout.spec,
             self._now,
