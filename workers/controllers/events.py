@@ -1,13 +1,17 @@
 """Writes Events. Failures are ignored, because a terminating namespace refuses new Events."""
 
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 
 from kubeferry.apis.marks import FIELD_MANAGER
+from kubeferry.apis.policy import Policy
+from kubeferry.apis.records import CopyChange
 from kubeferry.core import times
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import EVENTS, Key, Object
+from kubeferry.engine.changes import Action
 from kubeferry.kube.client import Client
 
 
@@ -27,6 +31,18 @@ def warn_once(client: Client, obj: Object, reason: str, message: str) -> None:
     with suppress(KubeferryError):
         if client.get(key) is None:
             _create(client, key, obj, reason, message)
+
+
+def announce_changes(hub: Client, policy: Policy, changes: Mapping[CopyChange, int]) -> None:
+    """Records Events on a policy for the copies that were pruned or repaired."""
+    for change, count in changes.items():
+        copies = f"{count} {'copy' if count == 1 else 'copies'} on {change.cluster}"
+        if change.action in (Action.DELETE, Action.ORPHAN):
+            message = f"{change.action} {copies}, because {change.cause}"
+            inform(hub, policy.obj, "Withdrawn", message)
+        else:
+            message = f"repaired {copies}: {change.cause}"
+            warn(hub, policy.obj, "DriftRepaired", message)
 
 
 def _key(obj: Object, suffix: str) -> Key:

@@ -14,8 +14,7 @@ from contextlib import suppress
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import GVR, HUB, Object
-from kubeferry.engine.prune.copies import is_ownerless
-from kubeferry.engine.prune.ownerless import find_ownerless
+from kubeferry.engine.prune.copies import find_ownerless, is_ownerless
 from kubeferry.engine.snapshot.loading import read_cluster
 from kubeferry.handlers.services import Services
 from kubeferry.kube.client import unchanged

@@ -2,9 +2,8 @@
 
 from kubeferry.apis.tasks import ResyncArguments
 from kubeferry.core.errors import KubeferryError
-from kubeferry.engine.prune.copies import FoundCopy
+from kubeferry.engine.prune.copies import FoundCopy, find_ownerless
 from kubeferry.engine.prune.inventory import Inventory
-from kubeferry.engine.prune.ownerless import find_ownerless
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.handlers.services import Services
 from kubeferry.state.key_state import PermitKind

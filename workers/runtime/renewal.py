@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import suppress
 
 from kubeferry.core.errors import KubeferryError
-from kubeferry.state.queue.lease import Lease
+from kubeferry.state.queue.request import Lease
 from kubeferry.state.queue.workqueue import WorkQueue
 from kubeferry.telemetry.watchdog import Watchdog
 

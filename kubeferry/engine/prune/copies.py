@@ -1,6 +1,6 @@
 """Finds this hub's copies on a cluster by their label."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from kubeferry.apis import marks
@@ -9,7 +9,7 @@ from kubeferry.apis.selectors import LabelSelector, Scope
 from kubeferry.core.keys import EVENTS, GVR, Key, Object
 from kubeferry.engine.prune.definitions import made_at
 from kubeferry.engine.snapshot.snapshot import Snapshot
-from kubeferry.kube.errors import NotServed
+from kubeferry.kube.errors import Forbidden, NotServed, Unavailable
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +98,29 @@ def list_copies(
             )
             uid = obj["metadata"]["uid"]
             yield FoundCopy(target, source, policy, uid, made_at(obj), has_owner, is_abandoned)
+
+
+def find_ownerless(
+    snapshot: Snapshot, cluster: str, types: Iterable[GVR] | None = None
+) -> Iterator[FoundCopy]:
+    """Yields a cluster's ownerless copies, which only `resync --prune` removes.
+
+    Without `types`, it searches every served type.
+    """
+    if types is None:
+        served = snapshot.clients.of(cluster).discovery.everything()
+        types = (each.gvr for each in served if each.watchable)
+    for gvr in types:
+        try:
+            yield from (
+                each
+                for each in list_copies(snapshot, cluster, gvr)
+                if is_ownerless(snapshot, each.policy, each.target) and not each.has_owner
+            )
+        except (Forbidden, Unavailable):
+            # Skip a type that is unavailable or forbidden. kubeferry is unlikely to have written a
+            # type that it may not list.
+            continue
 
 
 def list_labelled(

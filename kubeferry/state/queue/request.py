@@ -1,11 +1,12 @@
 """What a worker is handed when it takes a key from the queue."""
 
+import time
 from dataclasses import dataclass
 from enum import StrEnum
 
+from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import Key
 from kubeferry.state.key_state import KeyState
-from kubeferry.state.queue.lease import Lease
 
 
 class Lane(StrEnum):
@@ -13,6 +14,25 @@ class Lane(StrEnum):
     LIVE = "live"
     #: Listings, resyncs and the retries of sources.
     BULK = "bulk"
+
+
+class LeaseLost(KubeferryError):
+    reason = "LeaseLost"
+
+
+@dataclass(eq=False)
+class Lease:
+    """The lock on a key. It expires unless renewed, so that a dead worker's keys are released."""
+
+    key: Key
+    token: str
+    #: By this process's monotonic clock.
+    valid_until: float
+
+    def check(self) -> None:
+        """Raises if the lease has expired. Call it before each write."""
+        if time.monotonic() > self.valid_until:
+            raise LeaseLost(f"the lease on {self.key} ran out")
 
 
 @dataclass(frozen=True, eq=False)

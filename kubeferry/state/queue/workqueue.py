@@ -12,9 +12,8 @@ from kubeferry.apis.remotecluster import REMOTE_CLUSTER
 from kubeferry.core.keys import Key
 from kubeferry.state.broker import BROKER_QUEUE, PREFIX
 from kubeferry.state.key_state import WHOLE_KEY, KeyState
-from kubeferry.state.queue.lease import Lease
 from kubeferry.state.queue.report import Report
-from kubeferry.state.queue.request import Lane, Request
+from kubeferry.state.queue.request import Lane, Lease, Request
 from kubeferry.state.store import Store, chunks
 
 #: A request, its reports so far, and the clusters that are still being written to.

@@ -6,9 +6,8 @@ from kubeferry.apis.records import Record
 from kubeferry.apis.remotecluster import REMOTE_CLUSTER
 from kubeferry.core.keys import GVR
 from kubeferry.state.broker import PREFIX
-from kubeferry.state.queue.lease import LeaseLost
 from kubeferry.state.queue.report import Report, Step
-from kubeferry.state.queue.request import Lane
+from kubeferry.state.queue.request import Lane, LeaseLost
 from tests.support.queue import LEASE_SECONDS, key
 
 CONF = key()

@@ -19,7 +19,8 @@ from kubeferry.state.queue.report import Report
 from kubeferry.state.queue.request import Lane, Request
 from kubeferry.state.status.store import StatusCounts
 from workers.controllers.conditions import write_status
-from workers.controllers.policy import changes, prune_guard, selectors
+from workers.controllers.events import announce_changes
+from workers.controllers.policy import prune_guard, selectors
 from workers.controllers.policy.footprint_cleanup import FootprintCleanup
 from workers.controllers.policy.health import FleetHealth
 from workers.controllers.policy.listing import list_sources
@@ -83,7 +84,7 @@ def _report(
 ) -> Report:
     """Writes the policy's status, or removes its finalizer once its copies are pruned."""
     policy = syncer.policy
-    changes.announce(services, snapshot, policy)
+    announce_changes(snapshot.clients.hub, policy, services.statuses.take_changes(policy.key))
     # After Redis is flushed, the counts restart at zero. Keep the status until they are rebuilt.
     if counts.listed != revision or (counts.repeat and counts.pending_keys):
         return Report(WHOLE_KEY, summary=f"checking {counts.pending_keys} sources")
