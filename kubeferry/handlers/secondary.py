@@ -3,7 +3,7 @@
 When such an object changes, the sources that depend on it are enqueued.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from kubeferry.apis import marks
 from kubeferry.apis.selectors import Scope
@@ -39,19 +39,20 @@ class SecondaryHandler(EventHandler):
         self._last_seen.clear()
         self._inputs.clear()
         listed = super().list_all(client)
-        dependants = list(self._dependants(self.services.snapshot()))
+        dependants = self._dependants(self.services.snapshot())
         self.services.changes.add(each.policy.key for each in dependants if each.declared.inputs)
         self.services.statuses.list_again(each.policy.key for each in dependants)
         return listed
 
     def handle(self, observations: Sequence[Observation], lane: Lane) -> None:
         snapshot = self.services.snapshot()
-        dependants = list(self._dependants(snapshot))
+        dependants = self._dependants(snapshot)
         outdated = {key for each in observations for key in self._made_from(each, dependants)}
         changed = {each.key for each in observations if self._note_change(each, dependants)}
         if lane is not Lane.LIVE:
             return
-        self._make_anew(outdated)
+        self.services.changes.add(outdated)
+        self.services.statuses.list_again(outdated)
         for syncer in dependants:
             if changed and syncer.declared.reads_destinations and self.scope.cluster != HUB:
                 keys = selected_keys(snapshot, syncer)
@@ -80,10 +81,6 @@ class SecondaryHandler(EventHandler):
             if was_selected or scope.selects(key, obj):
                 yield syncer.policy.key
 
-    def _make_anew(self, policies: Collection[Key]) -> None:
-        self.services.changes.add(policies)
-        self.services.statuses.list_again(policies)
-
     def _note_change(self, observation: Observation, dependants: list[FullSyncer]) -> bool:
         """Remembers the object's fingerprint, and returns whether it has changed."""
         earlier = self._last_seen.pop(observation.key, None)
@@ -92,9 +89,6 @@ class SecondaryHandler(EventHandler):
             self._last_seen[observation.key] = fingerprint
         return earlier != fingerprint
 
-    def _dependants(self, snapshot: Snapshot) -> Iterator[FullSyncer]:
-        return (
-            syncer
-            for syncer in snapshot.syncers.values()
-            if self.scope in syncer.declared.secondary_watches
-        )
+    def _dependants(self, snapshot: Snapshot) -> list[FullSyncer]:
+        syncers = snapshot.syncers.values()
+        return [each for each in syncers if self.scope in each.declared.secondary_watches]

@@ -12,7 +12,7 @@ import orjson
 from kubeferry.apis.marks import FIELD_MANAGER
 from kubeferry.apis.selectors import Scope
 from kubeferry.core import nesting
-from kubeferry.core.keys import CRDS, GVR, NAMESPACES, Key, Object
+from kubeferry.core.keys import CRDS, NAMESPACES, Key, Object
 from kubeferry.kube import errors
 from kubeferry.kube.discovery import Discovery
 from kubeferry.kube.kubeconfig import Kubeconfig
@@ -257,7 +257,8 @@ class Client:
         name, resource = (about.name, about.gvr.resource) if about else ("", "")
         error = errors.from_reply(response.status, response.data, name, resource)
         if isinstance(error, errors.NotServed) and about:
-            raise self._not_served(about.gvr)
+            self.discovery.forget(about.gvr.api_version)
+            raise errors.NotServed(f"{self.name} does not serve {about.gvr}")
         is_refusal = isinstance(error, errors.Unauthorized) or "system:anonymous" in str(error)
         if is_refusal and self.kubeconfig.server.lower().startswith("http://"):
             raise type(error)(
@@ -268,7 +269,3 @@ class Client:
             raise errors.Unauthorized(f"{self.name} does not accept these credentials")
         error.args = (self.transport.mask(str(error)),)
         raise error
-
-    def _not_served(self, gvr: GVR) -> errors.NotServed:
-        self.discovery.forget(gvr.api_version)
-        return errors.NotServed(f"{self.name} does not serve {gvr}")

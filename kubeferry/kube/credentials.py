@@ -55,8 +55,8 @@ class Renewing:
 
     def get(self, timeout: float) -> Credentials:
         with self._lock:
-            if self._current and time.time() < self._current.expires:
-                return self._current
+            if current := self.cached():
+                return current
             is_first = self._fetching is None
             outcome = self._fetching = self._fetching or Future()
         if is_first and self._may_prompt and _is_attended():

@@ -14,31 +14,23 @@ _MOST_UNREAD_BYTES = 2_000_000
 _MOST_CONNECTIONS = 1 << 16
 
 
-class Multiplexer:
+class Multiplexer(pycurl.AsyncCurlMulti):  # type: ignore[misc]
+    """Call `aclose` before the loop ends, because closing a TLS connection needs the loop."""
+
     def __init__(self) -> None:
-        self._multi = pycurl.AsyncCurlMulti()
-        self._multi.setopt(pycurl.M_MAXCONNECTS, _MOST_CONNECTIONS)
-
-    def start(
-        self, handle: Handle, timeout: float, explain: Callable[[pycurl.error], Exception]
-    ) -> "Exchange":
-        """Sends a loaded handle's request. Call this in the loop, and close the result."""
-        return Exchange(self._multi, handle, timeout, explain)
-
-    async def aclose(self) -> None:
-        """Call this before the loop ends, because closing a TLS connection needs the loop."""
-        await self._multi.aclose()
+        super().__init__()
+        self.setopt(pycurl.M_MAXCONNECTS, _MOST_CONNECTIONS)
 
 
 class Exchange:
-    """One request, and its response as it arrives.
+    """Sends a loaded handle's request, and reads its response. Make it in the loop, and close it.
 
     `timeout` counts only the time spent waiting for the server, so a slow reader is not cut off.
     """
 
     def __init__(
         self,
-        multi: pycurl.AsyncCurlMulti,
+        multi: Multiplexer,
         handle: Handle,
         timeout: float,
         explain: Callable[[pycurl.error], Exception],

@@ -209,9 +209,8 @@ class Transport:
         self._load(endpoint, handle, request, credentials, None)
         # A multi handle's idle connections cannot be closed, so do not reuse them after an error.
         handle.curl.setopt(pycurl.FRESH_CONNECT, time.monotonic() < self._failed_at + IDLE_SECONDS)
-        exchange = over.start(
-            handle, timeout, partial(self._explain, endpoint, credentials, handle)
-        )
+        explain = partial(self._explain, endpoint, credentials, handle)
+        exchange = Exchange(over, handle, timeout, explain)
         try:
             status = await exchange.status()
         except BaseException:

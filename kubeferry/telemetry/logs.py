@@ -12,6 +12,7 @@ from kubeferry.core.keys import Key
 from kubeferry.telemetry.redaction import mask
 
 _OWN_LOGGERS = ("kubeferry", "scheduler", "workers")
+_TIME_FORMAT = "%Y-%m-%dT%H:%M:%S"
 
 
 def _shorten(record: logging.LogRecord) -> bool:
@@ -27,9 +28,6 @@ def _shorten(record: logging.LogRecord) -> bool:
 
 
 class _TextFormatter(logging.Formatter):
-    def __init__(self, process: str) -> None:
-        super().__init__(f"%(asctime)s {process} %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S")
-
     def format(self, record: logging.LogRecord) -> str:
         return mask(super().format(record))
 
@@ -57,9 +55,8 @@ class _JsonFormatter(logging.Formatter):
 def configure_logging(settings: Settings, process: str) -> None:
     handler = logging.StreamHandler()
     handler.addFilter(_shorten)
-    handler.setFormatter(
-        _JsonFormatter(process) if settings.log_format == "json" else _TextFormatter(process)
-    )
+    as_text = _TextFormatter(f"%(asctime)s {process} %(levelname)s %(message)s", _TIME_FORMAT)
+    handler.setFormatter(_JsonFormatter(process) if settings.log_format == "json" else as_text)
     logging.captureWarnings(True)
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     for name in _OWN_LOGGERS:

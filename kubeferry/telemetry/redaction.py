@@ -45,7 +45,8 @@ def mask(text: str, secrets: Iterable[str] = ()) -> str:
 def secret_values(*objects: Object | None) -> Iterator[str]:
     """Yields each value of the Secrets in `objects`, in every form that an error might quote."""
     for obj in filter(None, objects):
-        for value in _leaves(_secret_parts(obj)):
+        leaves = (each for each in _walk(_secret_parts(obj)) if isinstance(each, str | int | float))
+        for value in map(str, leaves):
             yield value
             try:
                 raw = base64.b64decode(value)
@@ -69,7 +70,8 @@ def _secret_parts(obj: Object) -> list[object]:
         return []
     return [
         value
-        for inner in _maps(spec)
+        for inner in _walk(spec)
+        if isinstance(inner, dict)
         for name, value in inner.items()
         if name in (*_SECRET_FIELDS, "value")
     ]
@@ -114,11 +116,3 @@ def _walk(value: object) -> Iterator[object]:
     if isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from _walk(inner)
-
-
-def _maps(value: object) -> Iterator[Object]:
-    return (each for each in _walk(value) if isinstance(each, dict))
-
-
-def _leaves(value: object) -> Iterator[str]:
-    return (str(each) for each in _walk(value) if isinstance(each, str | int | float))
