@@ -33,11 +33,8 @@ def detach_pvcs(member: Client, target: Key, live: Object, options: WriteOptions
         raise Delayed("its controller has yet to observe whenDeleted: Retain", _POLL_SECONDS)
     for pvc in pvcs:
         options.check_lease()
-        detached = unchanged(pvc) | {"ownerReferences": _other_owners(live, pvc) or None}
+        owners = pvc["metadata"]["ownerReferences"]
+        others = [each for each in owners if each["uid"] != live["metadata"]["uid"]]
+        detached = unchanged(pvc) | {"ownerReferences": others or None}
         member.patch(Key.of(target.cluster, CLAIMS, pvc), {"metadata": detached})
     return live
-
-
-def _other_owners(statefulset: Object, pvc: Object) -> list[Object]:
-    owners = pvc["metadata"].get("ownerReferences", [])
-    return [each for each in owners if each["uid"] != statefulset["metadata"]["uid"]]

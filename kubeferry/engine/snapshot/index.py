@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from kubeferry.apis.footprint import Footprint
 from kubeferry.apis.policy import Policy
@@ -62,16 +62,20 @@ class PolicyIndex:
 
     def updated(self, changed: Mapping[str, FullSyncer | None]) -> "PolicyIndex":
         """Returns the index with these syncers replaced. None removes a policy."""
-        scopes, clusters = _Edits[_Place](), _Edits[str]()
+        # The policies that enter or leave each scope and cluster.
+        scopes: defaultdict[_Place, set[str]] = defaultdict(set)
+        clusters: defaultdict[str, set[str]] = defaultdict(set)
         recorded: Counter[tuple[str, GVR]] = Counter()
         for ref, new in changed.items():
             old = self.syncers.get(ref)
-            scopes.move(ref, set(_places(old)), set(_places(new)))
+            for place in set(_places(old)) ^ set(_places(new)):
+                scopes[place].add(ref)
             before, after = (
                 each.policy.footprint if each else _NO_FOOTPRINT for each in (old, new)
             )
             if before != after:
-                clusters.move(ref, set(before.clusters), set(after.clusters))
+                for name in set(before.clusters) ^ set(after.clusters):
+                    clusters[name].add(ref)
                 recorded.subtract(_types_by_cluster(before))
                 recorded.update(_types_by_cluster(after))
         invalid = {
@@ -81,31 +85,18 @@ class PolicyIndex:
         return PolicyIndex(
             patched(self.syncers, changed),
             patched(self.with_problems, invalid),
-            clusters.applied_to(self.on_cluster),
+            _toggled(self.on_cluster, clusters),
             patched(self.recorded, counts),
-            scopes.applied_to(self._by_scope),
+            _toggled(self._by_scope, scopes),
         )
 
 
-class _Edits(Generic[Name]):
-    """Additions to and removals from the sets of policies in a mapping."""
-
-    def __init__(self) -> None:
-        self._added: defaultdict[Name, set[str]] = defaultdict(set)
-        self._removed: defaultdict[Name, set[str]] = defaultdict(set)
-
-    def move(self, ref: str, old: set[Name], new: set[Name]) -> None:
-        for name in old - new:
-            self._removed[name].add(ref)
-        for name in new - old:
-            self._added[name].add(ref)
-
-    def applied_to(self, sets: Mapping[Name, frozenset[str]]) -> Mapping[Name, frozenset[str]]:
-        changes = {
-            name: (sets.get(name, frozenset()) - self._removed[name] | self._added[name]) or None
-            for name in self._added.keys() | self._removed.keys()
-        }
-        return patched(sets, changes)
+def _toggled(
+    sets: Mapping[Name, frozenset[str]], toggles: Mapping[Name, set[str]]
+) -> Mapping[Name, frozenset[str]]:
+    """Adds each policy in `toggles` to the set of that name, or removes it if it is there."""
+    changes = {name: sets.get(name, frozenset()) ^ refs or None for name, refs in toggles.items()}
+    return patched(sets, changes)
 
 
 def patched(

@@ -98,7 +98,8 @@ class HealthCheck:
 
     def _examine(self, secret: Object) -> tuple[ReadyCondition, Object]:
         cluster, ready = self.cluster, ReadyCondition.of(self.cluster.obj)
-        member = self.snapshot.connectors.members.unverified(cluster, secret)
+        hub, members = self.snapshot.clients.hub, self.snapshot.connectors.members
+        member = members.unverified(cluster, secret)
         due = credentials.is_renewal_due(secret)
         in_doubt = not ready.ready or cluster.name in self.request.unreachable
         # A peer is pinged even with pings off, because nothing else tells what it allows.
@@ -106,22 +107,18 @@ class HealthCheck:
             # With pings off, an unreachable member stays Ready.
             with suppress(KubeError):
                 version = secret["metadata"]["resourceVersion"]
-                member = self.snapshot.connectors.members.verified(cluster, version)
+                member = members.verified(cluster, version)
                 ready = self._attend_to_lease(member) or ready
             return ready, {}
         try:
             fields = self._ping(member)
         except Unauthorized:
-            if self.granted and handover.receive(
-                self.snapshot.clients.hub, member, cluster, secret
-            ):
+            if self.granted and handover.receive(hub, member, cluster, secret):
                 log.info("%s: new token received", cluster.key)
             raise
         ready = ReadyCondition(True, "Reachable", "the API server answers")
-        if due:
-            ready = self._renew(member, secret) or ready
-        elif self.granted:
-            ready = self._hand_over_token(member, secret) or ready
+        if due or self.granted:
+            ready = self._renew_token(member, secret, is_due=due) or ready
         if not self.granted:
             ready = self._attend_to_lease(member) or ready
         if self.granted and (fault := self.granted.fault):
@@ -157,34 +154,18 @@ class HealthCheck:
             return ReadyCondition(False, error.reason, str(error))
         return None
 
-    def _renew(self, member: Client, secret: Object) -> ReadyCondition | None:
-        snapshot = self.snapshot
+    def _renew_token(self, member: Client, secret: Object, is_due: bool) -> ReadyCondition | None:
+        """Renews this hub's token if that is due, or else the token that a peer has for the hub."""
+        snapshot, cluster, hub = self.snapshot, self.cluster, self.snapshot.clients.hub
         try:
-            credentials.renew(
-                snapshot.clients.hub,
-                member,
-                self.cluster,
-                secret,
-                snapshot.hub.id,
-                snapshot.settings,
-            )
+            if is_due:
+                credentials.renew(hub, member, cluster, secret, snapshot.hub.id, snapshot.settings)
+                log.info("%s: token renewed", cluster.key)
+            elif handover.send(hub, member, cluster, secret, snapshot.settings):
+                log.info("%s: new token handed over", cluster.key)
         except KubeferryError as error:
-            return ReadyCondition(
-                True, "TokenNotRenewed", f"its token is due for renewal, but {error}"
-            )
-        log.info("%s: token renewed", self.cluster.key)
-        return None
-
-    def _hand_over_token(self, peer: Client, secret: Object) -> ReadyCondition | None:
-        try:
-            if handover.send(
-                self.snapshot.clients.hub, peer, self.cluster, secret, self.snapshot.settings
-            ):
-                log.info("%s: new token handed over", self.cluster.key)
-        except KubeferryError as error:
-            return ReadyCondition(
-                True, "TokenNotRenewed", f"it needs a new token for this hub, but {error}"
-            )
+            need = "its token is due for renewal" if is_due else "it needs a new token for this hub"
+            return ReadyCondition(True, "TokenNotRenewed", f"{need}, but {error}")
         return None
 
     def _after_failure(self, error: KubeferryError) -> tuple[ReadyCondition, Object]:

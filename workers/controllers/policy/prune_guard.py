@@ -15,6 +15,7 @@ from kubeferry.apis.policy import Policy
 from kubeferry.apis.pruning import PruneRequest
 from kubeferry.apis.removals import ManifestRecord
 from kubeferry.core.keys import Object
+from kubeferry.core.words import some
 from kubeferry.engine.prune.copies import FoundCopy
 from kubeferry.engine.prune.errors import EmptySelector, LargeRemoval, SourceGone, Uncounted
 from kubeferry.engine.prune.guard import must_hold
@@ -149,10 +150,8 @@ class _Guard:
 
     def explain(self, held_on: Collection[str]) -> str:
         """Returns why copies are held. It has no count, which would change as more are found."""
-        names, prune = sorted(held_on), f"you run `{_prune_command(self._policy)}`"
-        copies = f"copies on {', '.join(names[:5])}" + (
-            f" and {len(names) - 5} more" if names[5:] else ""
-        )
+        copies = f"copies on {some(sorted(held_on), 5)}"
+        prune = f"you run `{_prune_command(self._policy)}`"
         problems = "".join(f"; {problem.message}" for problem in self._syncer.checks.problems[:1])
         if self._syncer.new_selectors and self._with_reason(EmptySelector.reason):
             typos = "; ".join(selector.message for selector in self._syncer.new_selectors[:3])
@@ -189,10 +188,8 @@ class _Guard:
 
     def _needs_a_user(self) -> bool:
         """Whether some copy needs a user's confirmation, whatever the inventory shows."""
-        uncounted, limit = (
-            self._with_reason(Uncounted.reason),
-            self._syncer.checks.pruning.confirm_above,
-        )
+        uncounted = self._with_reason(Uncounted.reason)
+        limit = self._syncer.checks.pruning.confirm_above
         countable = len(uncounted) + len(self._with_reason(SourceGone.reason))
         return countable < len(self.waiting) or (limit is not None and len(uncounted) > limit)
 
