@@ -6,8 +6,8 @@ from that declaration, so they cannot disagree.
 
 import dataclasses
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar, Protocol, Self
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, ClassVar, Self
 
 from marshmallow import EXCLUDE, Schema, ValidationError, fields, post_load, validate
 
@@ -16,146 +16,79 @@ from kubeferry.core.errors import BadInput
 _schemas: dict[type, Schema] = {}
 
 
-class Rule(Protocol):
+@dataclasses.dataclass(frozen=True)
+class Rule:
     """A constraint across fields. `is_met` checks it here, and `openapi` puts it in the CRD."""
 
-    @property
-    def message(self) -> str: ...
-
-    @property
-    def openapi(self) -> dict[str, Any]: ...
-
-    def is_met(self, data: Mapping[str, Any]) -> bool: ...
+    message: str
+    openapi: dict[str, Any]
+    is_met: Callable[[Mapping[str, Any]], bool]
 
 
-@dataclasses.dataclass(frozen=True)
-class Either:
-    """At most one of two fields may be set. If `required`, exactly one must be."""
-
-    first: str
-    second: str
-    required: bool = False
-
-    @property
-    def message(self) -> str:
-        amount = "exactly" if self.required else "at most"
-        return f"set {amount} one of {self.first} and {self.second}"
-
-    @property
-    def openapi(self) -> dict[str, Any]:
-        # `namespace` is a reserved word in CEL.
-        first, second = (
-            f"has(self.{'__namespace__' if name == 'namespace' else name})"
-            for name in (self.first, self.second)
-        )
-        rule = f"{first} != {second}" if self.required else f"!({first} && {second})"
-        return {"x-kubernetes-validations": [{"rule": rule, "message": self.message}]}
-
-    def is_met(self, data: Mapping[str, Any]) -> bool:
-        given = [name for name in (self.first, self.second) if name in data]
-        return len(given) == 1 if self.required else len(given) <= 1
+def _cel_rule(message: str, cel: str, is_met: Callable[[Mapping[str, Any]], bool]) -> Rule:
+    return Rule(message, {"x-kubernetes-validations": [{"rule": cel, "message": message}]}, is_met)
 
 
-@dataclasses.dataclass(frozen=True)
-class ExactlyOne:
-    """Exactly one of three or more fields must be set."""
-
-    names: tuple[str, ...]
-
-    @property
-    def message(self) -> str:
-        return f"set exactly one of {', '.join(self.names[:-1])} and {self.names[-1]}"
-
-    @property
-    def openapi(self) -> dict[str, Any]:
-        count = " + ".join(f"(has(self.{name}) ? 1 : 0)" for name in self.names)
-        return {"x-kubernetes-validations": [{"rule": f"{count} == 1", "message": self.message}]}
-
-    def is_met(self, data: Mapping[str, Any]) -> bool:
-        return sum(name in data for name in self.names) == 1
+def _has(field: str) -> str:
+    # `namespace` is a reserved word in CEL.
+    return f"has(self.{'__namespace__' if field == 'namespace' else field})"
 
 
-@dataclasses.dataclass(frozen=True)
-class Needs:
-    """`field` must be given when `selector` has one of `values`."""
-
-    field: str
-    selector: str
-    values: tuple[str, ...]
-
-    @property
-    def message(self) -> str:
-        return f"{self.field} is required when {self.selector} is {' or '.join(self.values)}"
-
-    @property
-    def openapi(self) -> dict[str, Any]:
-        # This uses plain OpenAPI, because a CEL rule cannot refer to an untyped field.
-        exempt = {"not": {"properties": {self.selector: {"enum": list(self.values)}}}}
-        return {"allOf": [{"anyOf": [{"required": [self.field]}, exempt]}]}
-
-    def is_met(self, data: Mapping[str, Any]) -> bool:
-        return self.field in data or data.get(self.selector) not in self.values
+def at_most_one(first: str, second: str) -> Rule:
+    return _cel_rule(
+        f"set at most one of {first} and {second}",
+        f"!({_has(first)} && {_has(second)})",
+        lambda data: not (first in data and second in data),
+    )
 
 
-@dataclasses.dataclass(frozen=True)
-class Fixed:
-    """`field` is immutable. Only the API server can enforce this, because it has the old value."""
-
-    field: str
-
-    @property
-    def message(self) -> str:
-        return f"{self.field} cannot be changed; delete this object and create another"
-
-    @property
-    def openapi(self) -> dict[str, Any]:
-        new, old = f"self.{self.field}", f"oldSelf.{self.field}"
-        rule = f"has({new}) == has({old}) && (!has({new}) || {new} == {old})"
-        return {"x-kubernetes-validations": [{"rule": rule, "message": self.message}]}
-
-    def is_met(self, data: Mapping[str, Any]) -> bool:
-        return True
+def at_least_one(first: str, second: str) -> Rule:
+    return _cel_rule(
+        f"set at least one of {first} and {second}",
+        f"{_has(first)} || {_has(second)}",
+        lambda data: first in data or second in data,
+    )
 
 
-@dataclasses.dataclass(frozen=True)
-class Some:
-    """At least one of two fields must be set."""
-
-    first: str
-    second: str
-
-    @property
-    def message(self) -> str:
-        return f"set at least one of {self.first} and {self.second}"
-
-    @property
-    def openapi(self) -> dict[str, Any]:
-        rule = f"has(self.{self.first}) || has(self.{self.second})"
-        return {"x-kubernetes-validations": [{"rule": rule, "message": self.message}]}
-
-    def is_met(self, data: Mapping[str, Any]) -> bool:
-        return self.first in data or self.second in data
+def exactly_one(*names: str) -> Rule:
+    count = " + ".join(f"({_has(name)} ? 1 : 0)" for name in names)
+    return _cel_rule(
+        f"set exactly one of {', '.join(names[:-1])} and {names[-1]}",
+        " != ".join(map(_has, names)) if len(names) == 2 else f"{count} == 1",
+        lambda data: sum(name in data for name in names) == 1,
+    )
 
 
-@dataclasses.dataclass(frozen=True)
-class UniqueNames:
+def required_if(field: str, selector: str, values: tuple[str, ...]) -> Rule:
+    # This uses plain OpenAPI, because a CEL rule cannot refer to an untyped field.
+    exempt = {"not": {"properties": {selector: {"enum": list(values)}}}}
+    return Rule(
+        f"{field} is required when {selector} is {' or '.join(values)}",
+        {"allOf": [{"anyOf": [{"required": [field]}, exempt]}]},
+        lambda data: field in data or data.get(selector) not in values,
+    )
+
+
+def immutable(field: str) -> Rule:
+    """Only the API server can enforce this rule, because it has the old value."""
+    new, old = f"self.{field}", f"oldSelf.{field}"
+    return _cel_rule(
+        f"{field} cannot be changed; delete this object and create another",
+        f"has({new}) == has({old}) && (!has({new}) || {new} == {old})",
+        lambda _: True,
+    )
+
+
+def unique_names(field: str) -> Rule:
     """The items of the list `field` must differ in their `name`."""
 
-    field: str
-
-    @property
-    def message(self) -> str:
-        return f"each of the {self.field} needs a name of its own"
-
-    @property
-    def openapi(self) -> dict[str, Any]:
-        items = f"self.{self.field}"
-        rule = f"!has({items}) || {items}.all(a, {items}.exists_one(b, a.name == b.name))"
-        return {"x-kubernetes-validations": [{"rule": rule, "message": self.message}]}
-
-    def is_met(self, data: Mapping[str, Any]) -> bool:
-        names = [each["name"] for each in data.get(self.field, ())]
+    def is_met(data: Mapping[str, Any]) -> bool:
+        names = [each["name"] for each in data.get(field, ())]
         return len(names) == len(set(names))
+
+    items = f"self.{field}"
+    cel = f"!has({items}) || {items}.all(a, {items}.exists_one(b, a.name == b.name))"
+    return _cel_rule(f"each of the {field} needs a name of its own", cel, is_met)
 
 
 class Model:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kubeferry.apis.kinds import cluster_name
-from kubeferry.apis.model import Either, ListOf, Model, Nested, declare
+from kubeferry.apis.model import ListOf, Model, Nested, declare, exactly_one
 from kubeferry.apis.selectors import LabelSelector
 
 
@@ -16,7 +16,7 @@ class Placement(Model):
         Nested(LabelSelector), "RemoteClusters by label. Empty: all that qualify.", None
     )
 
-    rules = (Either("clusters", "clusterSelector", required=True),)
+    rules = (exactly_one("clusters", "clusterSelector"),)
 
     def includes(self, name: str, labels: dict[str, str]) -> bool:
         if self.clusters is not None:

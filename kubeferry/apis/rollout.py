@@ -7,15 +7,15 @@ from marshmallow import fields
 
 from kubeferry.apis.model import (
     CountOrPercent,
-    Either,
     ListOf,
     Model,
     Nested,
-    UniqueNames,
+    at_most_one,
     declare,
     integer,
     one_of,
     text,
+    unique_names,
 )
 from kubeferry.apis.placement import Placement
 from kubeferry.core.keys import DNS_LABEL
@@ -46,7 +46,7 @@ class Stage(Placement):
     soak_seconds: int = declare(integer(), "How long it must be healthy without a break.", 0)
     approval: bool = declare(fields.Boolean(), "It waits for `kubeferry rollout approve`.", False)
 
-    rules = (Either("clusters", "clusterSelector"),)
+    rules = (at_most_one("clusters", "clusterSelector"),)
 
 
 #: The clusters that no stage names or matches.
@@ -68,7 +68,7 @@ class RolloutSpec(Model):
         integer(), "How many revisions are kept, beside those in use.", 10
     )
 
-    rules = (UniqueNames("stages"),)
+    rules = (unique_names("stages"),)
 
     def members(self, labels: dict[str, dict[str, str]]) -> list[tuple[Stage, list[str]]]:
         """Returns each stage with its clusters, given every cluster's labels by its name."""

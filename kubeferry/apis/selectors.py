@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from marshmallow import fields
 
 from kubeferry.apis import marks
-from kubeferry.apis.model import ListOf, Model, Needs, Nested, declare, one_of, text
+from kubeferry.apis.model import ListOf, Model, Nested, declare, one_of, required_if, text
 from kubeferry.core.keys import DNS_LABEL, DNS_NAME, GVR, Key, Object
 
 FEW_SCOPES = 8
@@ -41,7 +41,7 @@ class Requirement(Model):
     operator: str = declare(one_of("In", "NotIn", "Exists", "DoesNotExist"), "The test.")
     values: tuple[str, ...] = declare(ListOf(_label_value()), "For In and NotIn.", ())
 
-    rules = (Needs("values", "operator", ("In", "NotIn")),)
+    rules = (required_if("values", "operator", ("In", "NotIn")),)
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         if self.operator in ("Exists", "DoesNotExist"):

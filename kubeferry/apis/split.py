@@ -5,7 +5,7 @@ from functools import cached_property
 
 from marshmallow import fields
 
-from kubeferry.apis.model import Either, ListOf, Model, Nested, declare, integer
+from kubeferry.apis.model import ListOf, Model, Nested, at_most_one, declare, integer
 from kubeferry.apis.placement import Placement
 
 
@@ -15,7 +15,7 @@ class Weight(Placement):
     min: int = declare(integer(), "The least that it gets.", 0)
     max: int | None = declare(integer(), "The most that it gets. Unset: no limit.", None)
 
-    rules = (Either("clusters", "clusterSelector"),)
+    rules = (at_most_one("clusters", "clusterSelector"),)
 
 
 @dataclass(frozen=True, kw_only=True)

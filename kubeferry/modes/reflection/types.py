@@ -6,7 +6,16 @@ from dataclasses import dataclass
 from marshmallow import fields
 
 from kubeferry.apis.kinds import Kind, cluster_name
-from kubeferry.apis.model import Either, Fixed, ListOf, Model, Nested, declare, one_of, text
+from kubeferry.apis.model import (
+    ListOf,
+    Model,
+    Nested,
+    declare,
+    exactly_one,
+    immutable,
+    one_of,
+    text,
+)
 from kubeferry.apis.policy import MAX_ENTRIES, PolicyStatus
 from kubeferry.apis.pruning import PrunedSpec
 from kubeferry.apis.selectors import LabelSelector, TypeName, namespace_name
@@ -78,9 +87,9 @@ class ReflectionSpec(PrunedSpec):
     # With another cluster or name, the ownership annotations on existing copies could no longer be
     # checked.
     rules = (
-        Either("namespaces", "namespaceSelector", required=True),
-        Fixed("cluster"),
-        Fixed("remoteNamespace"),
+        exactly_one("namespaces", "namespaceSelector"),
+        immutable("cluster"),
+        immutable("remoteNamespace"),
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from marshmallow import fields
 
 from kubeferry.apis.kinds import Kind, Spec, cluster_name
-from kubeferry.apis.model import Fixed, ListOf, Nested, Quantity, declare, integer, one_of, text
+from kubeferry.apis.model import ListOf, Nested, Quantity, declare, immutable, integer, one_of, text
 from kubeferry.apis.policy import MAX_ENTRIES, PolicyStatus
 from kubeferry.apis.selectors import TypeName
 from kubeferry.core.keys import DNS_NAME, HUB
@@ -74,7 +74,7 @@ class TenantSpec(Spec):
 
     # With another cluster or host, the ownership annotations on existing copies could no longer be
     # checked.
-    rules = (Fixed("cluster"), Fixed("host"))
+    rules = (immutable("cluster"), immutable("host"))
 
 
 TENANT = Kind(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from marshmallow import ValidationError, fields, validate
 
 from kubeferry.apis.kinds import Kind
-from kubeferry.apis.model import Either, ListOf, Model, Nested, Some, declare, one_of
+from kubeferry.apis.model import ListOf, Model, Nested, at_least_one, declare, exactly_one, one_of
 from kubeferry.apis.placement import Placement
 from kubeferry.apis.policy import MAX_ENTRIES, MAX_OPERATIONS, POLICY_COLUMNS, PolicyStatus
 from kubeferry.apis.pruning import PrunedSpec
@@ -50,7 +50,7 @@ class TargetNamespaces(Model):
         Nested(LabelSelector), "Each member's namespaces that have these labels.", None
     )
 
-    rules = (Either("names", "selector", required=True),)
+    rules = (exactly_one("names", "selector"),)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +96,7 @@ class PropagationSpec(PrunedSpec):
         ListOf(Nested(Split), most=50), "Divides a source's replicas among the clusters.", ()
     )
 
-    rules = (Some("resources", "manifests"),)
+    rules = (at_least_one("resources", "manifests"),)
 
     def __post_init__(self) -> None:
         # Checked here, because a CRD rule for this sum would exceed the server's CEL cost budget.

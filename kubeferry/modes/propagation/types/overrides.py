@@ -6,14 +6,14 @@ from typing import Any
 from marshmallow import fields
 
 from kubeferry.apis.model import (
-    Either,
-    ExactlyOne,
     ListOf,
     Model,
-    Needs,
     Nested,
+    at_most_one,
     declare,
+    exactly_one,
     one_of,
+    required_if,
     text,
 )
 from kubeferry.apis.placement import Placement
@@ -34,8 +34,8 @@ class PatchOperation(Model):
     value: Any = declare(fields.Raw(allow_none=True), "The value to add, replace or test.", None)
 
     rules = (
-        Needs("value", "op", ("add", "replace", "test")),
-        Needs("from", "op", ("move", "copy")),
+        required_if("value", "op", ("add", "replace", "test")),
+        required_if("from", "op", ("move", "copy")),
     )
 
 
@@ -83,8 +83,8 @@ class Override(Placement):
     )
 
     rules = (  # type: ignore[assignment]
-        Either("clusters", "clusterSelector"),
-        ExactlyOne(("jsonPatch", "mergePatch", "images", "env")),
+        at_most_one("clusters", "clusterSelector"),
+        exactly_one("jsonPatch", "mergePatch", "images", "env"),
     )
 
 

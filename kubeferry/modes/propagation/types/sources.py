@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from marshmallow import fields
 
-from kubeferry.apis.model import Either, Model, Nested, declare, one_of, text
+from kubeferry.apis.model import Model, Nested, at_most_one, declare, one_of, text
 from kubeferry.apis.selectors import LabelSelector, TypeName, namespace_name
 from kubeferry.core.keys import DNS_NAME, Object
 
@@ -16,7 +16,7 @@ class Resource(TypeName):
         Nested(LabelSelector), "Selects by label. With neither this nor name: all.", None
     )
 
-    rules = (Either("name", "labelSelector"),)
+    rules = (at_most_one("name", "labelSelector"),)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +26,7 @@ class ClusterResource(Resource):
         Nested(LabelSelector), "Selects in namespaces with these labels. With neither: all.", None
     )
 
-    rules = (*Resource.rules, Either("namespace", "namespaceSelector"))  # type: ignore[assignment]
+    rules = (*Resource.rules, at_most_one("namespace", "namespaceSelector"))  # type: ignore[assignment]
 
 
 @dataclass(frozen=True, kw_only=True)
