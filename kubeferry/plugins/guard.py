@@ -12,7 +12,6 @@ from kubeferry.core.errors import KubeferryError, NotReadyYet
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import GVR, HUB, Key
 from kubeferry.kinds.rules import rules_for
-from kubeferry.sdk.checks import Problem
 from kubeferry.sdk.context import Read, SyncerContext
 from kubeferry.sdk.desired import (
     Desired,
@@ -72,7 +71,7 @@ class GuardedSyncer(FullSyncer):
                 self._inner, self.checks = inner, inner.checks
                 return full
         except KubeferryError as error:
-            self.checks.problems.append(Problem(error.reason, str(error)))
+            self.checks.add_problem(error.reason, str(error))
             return FullDeclaration()
 
     def desired(self, key: Key, read: Read) -> Iterable[Desired]:

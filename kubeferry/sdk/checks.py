@@ -51,12 +51,15 @@ class Checks:
         #: Guards for the copies that a change of policy, labels or placement leaves unwanted.
         self.pruning = Pruning()
 
+    def add_problem(self, reason: str, message: str, transient: bool = False) -> None:
+        self.problems.append(Problem(reason, message, transient))
+
     def read_spec(self, model: type[SpecModel]) -> SpecModel | None:
         """Returns the parsed spec. If it is invalid, records a problem and returns None."""
         try:
             spec = self.policy.spec(model)
         except BadInput as error:
-            self.problems.append(Problem("InvalidSpec", str(error)))
+            self.add_problem("InvalidSpec", str(error))
             return None
         if isinstance(spec, PrunedSpec):
             self.pruning = spec.pruning.with_defaults(self.context.settings)
@@ -72,7 +75,7 @@ class Checks:
             elif cluster.leaving:
                 continue
             elif placement.clusters is not None:
-                self.problems.append(Problem(skip.reason, f"{field}.clusters: {skip.message}"))
+                self.add_problem(skip.reason, f"{field}.clusters: {skip.message}")
             elif cluster.spec.role == "Member":
                 self.warnings.append(f"{field}.clusterSelector: {skip.message}")
         self.add_cluster_selector(field, placement, placed)
@@ -99,17 +102,15 @@ class Checks:
             )
         except KubeferryError as error:
             message = f"{field}: cannot look up {api_version}: {error}"
-            self.problems.append(Problem("DiscoveryFailed", message, transient=True))
+            self.add_problem("DiscoveryFailed", message, transient=True)
             self.unresolved.add(api_version.rpartition("/")[0])
             return None
         if found is None:
             named = f"kind {kind}" if kind else f"resource {resource}"
             message = f"{field}: the hub has no {named} in {api_version}"
-            self.problems.append(Problem("UnknownKind", message, transient=True))
+            self.add_problem("UnknownKind", message, transient=True)
         elif not found.watchable or self.context.is_own_kind(found.gvr):
-            self.problems.append(
-                Problem("KindNotAllowed", f"{field}: {found.kind} cannot be copied")
-            )
+            self.add_problem("KindNotAllowed", f"{field}: {found.kind} cannot be copied")
         else:
             return found
         return None
@@ -132,17 +133,17 @@ class Checks:
         for name in placement.clusters or ():
             if name not in self.context.clusters:
                 message = f"{field}.clusters: there is no RemoteCluster {name!r}"
-                self.problems.append(Problem("UnknownCluster", message))
+                self.add_problem("UnknownCluster", message)
 
     def find_cluster(self, field: str, name: str, role: str) -> Cluster | None:
         """Returns the cluster if it has this role, or records a problem and returns None."""
         cluster = self.context.clusters.get(name)
         if cluster is None:
             message = f"{field}: there is no RemoteCluster {name!r}"
-            self.problems.append(Problem("UnknownCluster", message))
+            self.add_problem("UnknownCluster", message)
         elif cluster.spec.role != role:
             message = f"{field}: {name} is a {cluster.spec.role}, not a {role}"
-            self.problems.append(Problem(f"NotA{role}", message))
+            self.add_problem(f"NotA{role}", message)
         else:
             return cluster
         return None

@@ -4,15 +4,18 @@ Only the built-in modes use the extension. `plugins/guard.py` adapts a plug-in's
 """
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 
 from kubeferry.apis import marks
+from kubeferry.apis.policy import Policy, SpecModel
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.removals import ManifestRecord
 from kubeferry.apis.selectors import Scope
+from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import GVR, HUB, Key, Object, ResourceType
 from kubeferry.sdk.checks import Problem, Selector
 from kubeferry.sdk.context import Read
@@ -155,6 +158,14 @@ class FullSyncer(Syncer, WritesBack, MapsChanges, Orphans):
     @property
     def writes_back(self) -> bool:
         return type(self).write_back is not FullSyncer.write_back
+
+    def siblings(self, model: type[SpecModel]) -> Iterator[tuple[Policy, SpecModel]]:
+        """Yields the other policies of this kind, except those being deleted or unparsable."""
+        own = self.policy
+        for other in self.context.policies.values():
+            if other.kind is own.kind and other.ref != own.ref and not other.terminating:
+                with suppress(BadInput):
+                    yield other, other.spec(model)
 
     def source_of(self, target: Key, live: Object) -> Key | None:
         """Returns the source in the object's annotations, if this policy could have copied it."""

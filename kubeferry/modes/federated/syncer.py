@@ -1,7 +1,6 @@
 """The syncer for one FederatedTypeConfig. Its sources are the federated objects of one type."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from kubeferry.apis import marks
@@ -36,7 +35,6 @@ from kubeferry.modes.federated.placement import (
 from kubeferry.modes.federated.types import (
     FINALIZER,
     MANAGED,
-    TYPE_CONFIG,
     TYPES_GROUP,
     VERSION,
     ClusterOverride,
@@ -230,29 +228,23 @@ class FederatedSyncer(FullSyncer):
     def _check(self, spec: TypeConfigSpec) -> ResourceType | None:
         """Records the spec's problems, and returns the federated type."""
         federated, target_type = spec.federated_type, spec.target_type
-        for other, theirs in self._others():
+        for other, theirs in self.siblings(TypeConfigSpec):
             if theirs.target_type.gvr.type == NAMESPACES.type:
                 self._namespaces = theirs.federated_type.gvr
             is_first = other.precedence < self.precedence
             if is_first and theirs.federated_type.gvr.type == federated.gvr.type:
                 message = f"spec.federatedType: {other.ref} has {federated.kind} already"
-                self.checks.problems.append(Problem("PolicyConflict", message))
+                self.checks.add_problem("PolicyConflict", message)
         found = self.checks.look_up("spec.federatedType", federated.gvr.api_version, federated.kind)
         if found and found.namespaced != (target_type.namespaced or self._is_for_namespaces):
             message = f"spec.federatedType: {found.kind} and {target_type.kind} differ in scope"
-            self.checks.problems.append(Problem("KindNotAllowed", message))
+            self.checks.add_problem("KindNotAllowed", message)
         if federated.kind in preferences.KINDS:
             try:
                 self._has_preferences = preferences.are_enabled(self.context.read())
             except KubeferryError as error:
-                self.checks.problems.append(Problem("DiscoveryFailed", str(error), transient=True))
+                self.checks.add_problem("DiscoveryFailed", str(error), transient=True)
         return found
-
-    def _others(self) -> Iterator[tuple[Policy, TypeConfigSpec]]:
-        for other in self.context.policies.values():
-            if other.kind is TYPE_CONFIG and other.ref != self.policy.ref and not other.terminating:
-                with suppress(BadInput):
-                    yield other, other.spec(TypeConfigSpec)
 
     def _is_being_uninstalled(self, source: Object, read: Read) -> bool:
         gvr = self._spec.federated_type.gvr

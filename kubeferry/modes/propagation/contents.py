@@ -23,7 +23,7 @@ from kubeferry.modes.propagation.types import (
 from kubeferry.modes.propagation.types.overrides import Override
 from kubeferry.modes.propagation.types.sources import Target
 from kubeferry.releases.revisions import Revision
-from kubeferry.sdk.checks import Checks, Problem
+from kubeferry.sdk.checks import Checks
 from kubeferry.sdk.context import HubRead, Read
 from kubeferry.sdk.desired import NOT_FOUND, Skip
 
@@ -75,7 +75,7 @@ class LiveContents(Contents):
                 self.followed = self.dependencies(checks.context.read())
             except KubeferryError as error:
                 message = f"spec.dependencies: cannot read the workloads: {error}"
-                checks.problems.append(Problem("ListFailed", message, transient=True))
+                checks.add_problem("ListFailed", message, transient=True)
 
     @property
     def dependency_scopes(self) -> list[Scope]:

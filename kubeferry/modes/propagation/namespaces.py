@@ -8,14 +8,14 @@ from kubeferry.apis.peering import is_peer_namespace
 from kubeferry.apis.selectors import Scope
 from kubeferry.core.keys import NAMESPACES, SYSTEM_NAMESPACE, Key
 from kubeferry.modes.propagation.types import TargetNamespaces
-from kubeferry.sdk.checks import Checks, Problem
+from kubeferry.sdk.checks import Checks
 from kubeferry.sdk.context import Read
 
 
 def check(checks: Checks, wanted: TargetNamespaces, clusters: Collection[str]) -> None:
     for name in filter(_is_reserved, wanted.names or ()):
         message = f"spec.targetNamespaces.names: {name} is kubeferry's own, and gets no copies"
-        checks.problems.append(Problem("NamespaceNotAllowed", message))
+        checks.add_problem("NamespaceNotAllowed", message)
     if wanted.selector:
         checks.add_selector(
             ["targetNamespaces", wanted.selector],

@@ -25,7 +25,7 @@ from kubeferry.modes.propagation.types import PropagationSpec
 from kubeferry.releases import revisions
 from kubeferry.releases.assignments import Assignment, Rollout, revisions_in_use
 from kubeferry.releases.status import rollout_status
-from kubeferry.sdk.checks import Checks, Problem
+from kubeferry.sdk.checks import Checks
 from kubeferry.sdk.context import Read
 from kubeferry.sdk.desired import FullCopy, Meanwhile, Wait
 
@@ -173,7 +173,7 @@ class Release:
             found = revisions.load(checks.context.read(), checks.policy.ref, ids)
         except KubeferryError as error:
             message = f"cannot read the revisions: {error}"
-            checks.problems.append(Problem("ListFailed", message, transient=True))
+            checks.add_problem("ListFailed", message, transient=True)
             found, self.is_unread = {}, True
         current = self.live.target_namespaces
         return {ids[name]: RevisionContents(it, self.placed, current) for name, it in found.items()}

@@ -16,7 +16,7 @@ from kubeferry.modes.propagation.contents import Contents
 from kubeferry.modes.propagation.health import HealthRules
 from kubeferry.modes.propagation.sources import Origin, Source
 from kubeferry.modes.propagation.types import ClusterPropagationSpec, PropagationSpec
-from kubeferry.sdk.checks import Checks, Problem
+from kubeferry.sdk.checks import Checks
 from kubeferry.sdk.context import Read
 from kubeferry.sdk.desired import FullCopy, Meanwhile, RenderError, Wait
 
@@ -44,7 +44,7 @@ class Renderer:
                 "spec.conflictPolicy: a namespaced policy may adopt only if "
                 "KUBEFERRY_ALLOW_NAMESPACED_ADOPT is set"
             )
-            checks.problems.append(Problem("AdoptNotAllowed", message))
+            checks.add_problem("AdoptNotAllowed", message)
 
     @property
     def conflict_advice(self) -> str:

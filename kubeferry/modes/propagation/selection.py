@@ -13,7 +13,7 @@ from kubeferry.kinds.portable import portable
 from kubeferry.modes.propagation.sources import Origin, Source, why_never_copied
 from kubeferry.modes.propagation.types import PropagationSpec
 from kubeferry.modes.propagation.types.sources import ClusterResource, Resource, Target
-from kubeferry.sdk.checks import Checks, Problem
+from kubeferry.sdk.checks import Checks
 from kubeferry.sdk.context import HubRead, Read
 from kubeferry.sdk.desired import NOT_FOUND, Skip
 
@@ -95,9 +95,7 @@ class Selection:
         if isinstance(resource, ClusterResource):
             namespace, namespace_selector = resource.namespace, resource.namespace_selector
         if objection := objection_to(self._checks, found, bool(namespace or namespace_selector)):
-            self._checks.problems.append(
-                Problem("KindNotAllowed", f"{field}: {found.kind} {objection}")
-            )
+            self._checks.add_problem("KindNotAllowed", f"{field}: {found.kind} {objection}")
             return
         self.types[found.gvr] = found
         scope = Scope(HUB, found.gvr, namespace, resource.name, resource.label_selector)

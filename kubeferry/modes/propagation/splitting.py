@@ -21,7 +21,7 @@ from kubeferry.modes.propagation.types.split import Split
 from kubeferry.releases import shares
 from kubeferry.releases.apportion import MAX_REPLICAS
 from kubeferry.releases.rebalancing import SplitSource
-from kubeferry.sdk.checks import Checks, Problem
+from kubeferry.sdk.checks import Checks
 from kubeferry.sdk.desired import Skip
 
 _REPLICAS = "/spec/replicas"
@@ -129,7 +129,7 @@ class Splitting:
         self, field: str, split: Split, spec: PropagationSpec, types: list[ResourceType]
     ) -> None:
         def refuse(message: str) -> None:
-            self._checks.problems.append(Problem("InvalidSplit", f"{field}{message}"))
+            self._checks.add_problem("InvalidSplit", f"{field}{message}")
 
         target = split.target
         named = [
@@ -177,9 +177,8 @@ class Splitting:
         try:
             crd = stored.load().body if stored else self._checks.context.read()(key)
         except KubeferryError as error:
-            self._checks.problems.append(
-                Problem("DiscoveryFailed", f"spec.split: cannot read {key.name}: {error}", True)
-            )
+            message = f"spec.split: cannot read {key.name}: {error}"
+            self._checks.add_problem("DiscoveryFailed", message, transient=True)
             return ""
         if crd is None:
             # The CRD is only on the members, so assume the usual path if a target names the kind.

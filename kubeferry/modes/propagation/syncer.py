@@ -239,4 +239,4 @@ class PropagationSyncer(FullSyncer):
             namespaces.check(self.checks, wanted, self._placed)
         if wanted and (spec.split or spec.source_status == "Aggregate"):
             message = "spec.targetNamespaces goes with neither split nor sourceStatus"
-            self.checks.problems.append(Problem("InvalidSpec", message))
+            self.checks.add_problem("InvalidSpec", message)

@@ -8,7 +8,7 @@ from kubeferry.core.errors import KubeferryError
 from kubeferry.core.hashing import digest
 from kubeferry.modes.propagation.types import PropagationSpec
 from kubeferry.modes.propagation.types.sources import Target
-from kubeferry.sdk.checks import Checks, Problem, Selector
+from kubeferry.sdk.checks import Checks, Selector
 
 
 class OverrideNames:
@@ -31,9 +31,7 @@ class OverrideNames:
                 self._check_name(["cluster", name], name in checks.context.clusters)
             if kind and not self._check_kind(override.target):
                 named = " in ".join(filter(None, (kind, override.target.api_version)))
-                checks.problems.append(
-                    Problem("UnknownKind", f"{field}.target: the hub has no kind {named}")
-                )
+                checks.add_problem("UnknownKind", f"{field}.target: the hub has no kind {named}")
             # An unknown cluster is reported as a problem already.
             are_known = checks.context.clusters.keys() >= set(override.clusters or ())
             applies = any(override.includes(each.name, each.labels) for each in placed.values())

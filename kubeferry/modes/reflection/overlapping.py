@@ -1,20 +1,22 @@
 """Resolves conflicts between Reflections to the same member. The older Reflection wins."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-
 from kubeferry.apis.policy import Policy
-from kubeferry.core.errors import BadInput
 from kubeferry.modes.reflection.namespaces import Namespaces, is_namespace_name
-from kubeferry.modes.reflection.types import REFLECTION, ReflectionSpec
-from kubeferry.sdk.context import Read, SyncerContext
+from kubeferry.modes.reflection.types import ReflectionSpec
+from kubeferry.sdk.context import Read
+from kubeferry.sdk.full_syncer import FullSyncer
 
 
 class OverlappingReflections:
-    def __init__(self, policy: Policy, own: Namespaces, context: SyncerContext) -> None:
-        self._policy = policy
+    def __init__(self, syncer: FullSyncer, own: Namespaces) -> None:
+        self._policy = syncer.policy
         self._own = own
-        self.others = list(self._find(context))
+        siblings = sorted(syncer.siblings(ReflectionSpec), key=lambda pair: pair[0].precedence)
+        self.others = [
+            (other, Namespaces(spec, syncer.context.hub_id))
+            for other, spec in siblings
+            if spec.cluster == own.spec.cluster
+        ]
 
     def clash(self, namespace: str, read: Read) -> str:
         """Returns why this namespace cannot have its remote name, or "" if it can."""
@@ -45,10 +47,3 @@ class OverlappingReflections:
             if each.spec.pods and each.selects(namespace, read):
                 return policy
         return None
-
-    def _find(self, context: SyncerContext) -> Iterator[tuple[Policy, Namespaces]]:
-        for other in sorted(context.policies.values(), key=lambda each: each.precedence):
-            if other.kind is REFLECTION and other.ref != self._policy.ref and not other.terminating:
-                with suppress(BadInput):
-                    if (spec := other.spec(ReflectionSpec)).cluster == self._own.spec.cluster:
-                        yield other, Namespaces(spec, context.hub_id)

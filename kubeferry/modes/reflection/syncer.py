@@ -37,7 +37,6 @@ from kubeferry.modes.reflection.translation import reflected
 from kubeferry.modes.reflection.types import ReflectedType, ReflectionSpec
 from kubeferry.modes.workloads import events
 from kubeferry.modes.workloads.endpoints import SERVICE_NAME
-from kubeferry.sdk.checks import Problem
 from kubeferry.sdk.context import Read, SyncerContext
 from kubeferry.sdk.desired import CLUSTER_LOCAL, NOT_FOUND, Desired, FullCopy, RenderError, Skip
 from kubeferry.sdk.full_syncer import FullDeclaration, FullSyncer
@@ -58,14 +57,14 @@ class ReflectionSyncer(FullSyncer):
         self._kinds: dict[str, GVR] = {"Pod": PODS}
         self._types: dict[str, GVR] = {}
         self._list_kinds: dict[str, str] = {}
-        self._overlapping = OverlappingReflections(policy, self._namespaces, context)
+        self._overlapping = OverlappingReflections(self, self._namespaces)
         self._cluster = self.checks.find_cluster("spec.cluster", spec.cluster, "Member")
         self._is_active = bool(
             self._cluster and not self._cluster.leaving and not policy.terminating
         )
         if self._namespaces.all_map_to_one:
             message = "spec.remoteNamespace: without ${namespace}, two namespaces would map to one"
-            self.checks.problems.append(Problem("NamespaceConflict", message))
+            self.checks.add_problem("NamespaceConflict", message)
         for number, entry in enumerate(spec.resources):
             self._select(f"spec.resources[{number}]", entry)
         self._declare_selectors()
@@ -214,7 +213,7 @@ class ReflectionSyncer(FullSyncer):
             return
         if not found.namespaced or found.gvr.resource in (PODS.resource, EVENTS.resource):
             why = "is reflected by `pods: true`" if found.kind == "Pod" else "cannot be reflected"
-            self.checks.problems.append(Problem("KindNotAllowed", f"{field}: {found.kind} {why}"))
+            self.checks.add_problem("KindNotAllowed", f"{field}: {found.kind} {why}")
             return
         self._kinds[found.kind] = found.gvr
         self._types[found.gvr.type] = found.gvr

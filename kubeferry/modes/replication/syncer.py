@@ -15,7 +15,6 @@ from kubeferry.core.keys import GVR, HUB, Key, Object
 from kubeferry.kinds.portable import portable
 from kubeferry.kinds.rules import rules_for
 from kubeferry.modes.replication.types import ReplicatedType, ReplicationSpec
-from kubeferry.sdk.checks import Problem
 from kubeferry.sdk.context import Read, SyncerContext
 from kubeferry.sdk.desired import CLUSTER_LOCAL, NOT_FOUND, FullCopy, RenderError, Skip
 from kubeferry.sdk.full_syncer import FullDeclaration, FullSyncer
@@ -108,9 +107,7 @@ class ReplicationSyncer(FullSyncer):
 
     def _select(self, field: str, entry: ReplicatedType) -> None:
         if entry.gvr.type in self._types:
-            self.checks.problems.append(
-                Problem("InvalidSpec", f"{field}: {entry.gvr.type} is listed twice")
-            )
+            self.checks.add_problem("InvalidSpec", f"{field}: {entry.gvr.type} is listed twice")
             return
         found = self.checks.look_up(field, entry.gvr.api_version, resource=entry.resource)
         if found is None:

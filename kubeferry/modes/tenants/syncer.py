@@ -19,7 +19,6 @@ from kubeferry.modes.tenants.tenancy import PUBLIC, Tenancy, is_public
 from kubeferry.modes.tenants.types import LONGEST_NAME, TENANT, TenantSpec
 from kubeferry.modes.workloads import events
 from kubeferry.modes.workloads.endpoints import SERVICE_NAME
-from kubeferry.sdk.checks import Problem
 from kubeferry.sdk.context import Read, SyncerContext
 from kubeferry.sdk.desired import CLUSTER_LOCAL, NOT_FOUND, Desired, Skip, Warn
 from kubeferry.sdk.full_syncer import FullDeclaration, FullSyncer
@@ -212,15 +211,13 @@ class TenantSyncer(FullSyncer):
             clusters.append(self.checks.find_cluster("spec.host", spec.host, "Member"))
         probe = Key(spec.cluster, keys.NAMESPACES, "", "kube-system")
         if all(clusters) and self.context.is_same_object(probe, probe.on(spec.host)):
-            self.checks.problems.append(
-                Problem("InvalidSpec", "spec.host: it is the tenant itself")
-            )
+            self.checks.add_problem("InvalidSpec", "spec.host: it is the tenant itself")
         if earlier:
             message = f"spec.cluster: {earlier[0]} has {spec.cluster} already"
-            self.checks.problems.append(Problem("PolicyConflict", message))
+            self.checks.add_problem("PolicyConflict", message)
         if len(self._tenancy.name) > LONGEST_NAME:
             message = f"metadata.name: it may have {LONGEST_NAME} characters at most"
-            self.checks.problems.append(Problem("InvalidSpec", message))
+            self.checks.add_problem("InvalidSpec", message)
         self.checks.problems += network.problems(spec)
         return not self.checks.problems and not any(each and each.leaving for each in clusters)
 
@@ -229,9 +226,7 @@ class TenantSyncer(FullSyncer):
             field = f"spec.extraResources[{number}]"
             found = self.checks.look_up(field, entry.api_version, kind=entry.kind)
             if found and (why := extras.refusal(found)):
-                self.checks.problems.append(
-                    Problem("KindNotAllowed", f"{field}: {found.kind} {why}")
-                )
+                self.checks.add_problem("KindNotAllowed", f"{field}: {found.kind} {why}")
             elif found and found.gvr.type not in self._to_host:
                 self._extras[found.kind] = self._to_host[found.gvr.type] = found.gvr
 
