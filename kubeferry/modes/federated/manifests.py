@@ -1,5 +1,7 @@
 """The CRDs and FederatedTypeConfigs for a hub that has never had KubeFed's own."""
 
+from dataclasses import replace
+
 from kubeferry.apis.crds import definition, object_schema
 from kubeferry.core.keys import (
     CONFIGMAPS,
@@ -56,12 +58,7 @@ def type_config_crd() -> Object:
 
 def federated_crd(target: ResourceType, federated: ResourceType) -> Object:
     short_name = DEFAULT_TYPES.get(ResourceType(target.gvr, target.kind, target.namespaced))
-    served = ResourceType(
-        federated.gvr,
-        federated.kind,
-        federated.namespaced,
-        aliases=(short_name,) if short_name else (),
-    )
+    served = replace(federated, aliases=(short_name,) if short_name else ())
     schema = _root(f"Places a {target.kind} on member clusters.", object_schema(FederatedSpec))
     columns = (("Propagated", f"{_PROPAGATION}.status"), ("Reason", f"{_PROPAGATION}.reason"))
     return definition(served, schema, columns)

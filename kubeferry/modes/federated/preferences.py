@@ -49,14 +49,9 @@ class PreferenceSpec(Model):
         fields.Boolean(), "Accepted. Shares always follow the weights.", False
     )
 
-
-@dataclass(frozen=True)
-class Preference:
-    spec: PreferenceSpec
-
-    def clusters(self, source: Object, members: Mapping[str, Cluster]) -> set[str] | Unplaceable:
+    def placed(self, source: Object, members: Mapping[str, Cluster]) -> set[str] | Unplaceable:
         """Returns the clusters to use. As in KubeFed, this overrides the source's own placement."""
-        own = placed(source, members) if self.spec.intersect_with_cluster_selector else set(members)
+        own = placed(source, members) if self.intersect_with_cluster_selector else set(members)
         return own if isinstance(own, Unplaceable) else {name for name in own if self._entry(name)}
 
     def shares(self, key: Key, clusters: Mapping[str, Cluster]) -> dict[str, int]:
@@ -71,10 +66,10 @@ class Preference:
             for name, cluster in sorted(clusters.items())
             if (it := self._entry(name))
         )
-        return apportion(self.spec.total_replicas, tuple(candidates), key.id)
+        return apportion(self.total_replicas, tuple(candidates), key.id)
 
     def _entry(self, cluster: str) -> ClusterPreference | None:
-        entries = self.spec.clusters or {"*": ClusterPreference(weight=1)}
+        entries = self.clusters or {"*": ClusterPreference(weight=1)}
         return entries.get(cluster) or entries.get("*")
 
 
@@ -83,7 +78,7 @@ def are_enabled(read: Callable[[Key], Object | None]) -> bool:
     return definition is not None and marks.labels(definition).get(ENABLED) == "true"
 
 
-def find(key: Key, kind: str, read: HubRead) -> Preference | Unplaceable | None:
+def find(key: Key, kind: str, read: HubRead) -> PreferenceSpec | Unplaceable | None:
     """Returns the preference for a federated object, if it has one."""
     obj = read(key.served_as(PREFERENCES.gvr))
     if obj is None or (obj.get("spec") or {}).get("targetKind") != kind:
@@ -94,4 +89,4 @@ def find(key: Key, kind: str, read: HubRead) -> Preference | Unplaceable | None:
             raise BadInput(f"spec.totalReplicas: must be at most {MAX_REPLICAS}")
     except BadInput as error:
         return Unplaceable("ComputePlacementFailed", f"{PREFERENCES.kind} {key.path}: {error}")
-    return Preference(spec)
+    return spec

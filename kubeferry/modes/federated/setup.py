@@ -88,12 +88,10 @@ def _configs(hub: Client, namespace: str) -> dict[str, Object]:
 
 
 def _config_of(configs: dict[str, Object], field: str, served: ResourceType) -> Object | None:
+    wanted = served.gvr.group, served.gvr.resource
     for config in configs.values():
         named = config["spec"].get(field, {})
-        if (named.get("group", ""), named.get("pluralName")) == (
-            served.gvr.group,
-            served.gvr.resource,
-        ):
+        if (named.get("group", ""), named.get("pluralName")) == wanted:
             return config
     return None
 

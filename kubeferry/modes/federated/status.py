@@ -17,11 +17,6 @@ _CODES = (
     "ApplyOverridesFailed",
     "NamespaceNotAllowed",
 )
-_TIMED_OUT = {
-    "CreationFailed": "CreationTimedOut",
-    "UpdateFailed": "UpdateTimedOut",
-    "DeletionFailed": "DeletionTimedOut",
-}
 
 
 def listed(source: Object) -> dict[str, Object]:
@@ -65,9 +60,9 @@ def _code(observed: CopyObservation, is_placed: bool, earlier: Object) -> str:
         return outcome.reason
     if not (observed.seen or observed.occupied):
         return str(earlier.get("status") or "RetrievalFailed")
-    failed = "UpdateFailed" if observed.occupied else "CreationFailed"
-    failed = failed if is_placed else "DeletionFailed"
-    return _TIMED_OUT[failed] if outcome.reason == "Unreachable" else failed
+    write = "Update" if observed.occupied else "Creation"
+    attempt = write if is_placed else "Deletion"
+    return f"{attempt}TimedOut" if outcome.reason == "Unreachable" else f"{attempt}Failed"
 
 
 def federated_status(source: Object, clusters: list[Object], reason: str) -> Object:
@@ -80,10 +75,7 @@ def federated_status(source: Object, clusters: list[Object], reason: str) -> Obj
     condition |= {"reason": reason} if reason else {}
     status: Object = {"observedGeneration": source["metadata"]["generation"]}
     status |= {"clusters": clusters} if clusters else {}
-    same_condition = (before.get("status"), before.get("reason", "")) == (
-        condition["status"],
-        reason,
-    )
+    same_condition = before.get("status") == str(not reason) and before.get("reason", "") == reason
     same_rest = all(
         earlier.get(name) == status.get(name) for name in ("observedGeneration", "clusters")
     )

@@ -26,8 +26,8 @@ from kubeferry.modes.federated import overrides, preferences, status, template
 from kubeferry.modes.federated.deleting import deletion
 from kubeferry.modes.federated.placement import (
     Unplaceable,
-    allowed_by,
-    is_confined_to,
+    allowed_in,
+    is_crd_going,
     is_orphaning,
     placed,
     why_not_placed,
@@ -177,12 +177,8 @@ class FederatedSyncer(FullSyncer):
         if config and (key.cluster, key.gvr.type) == (HUB, config.federated_type.gvr.type):
             target_type = config.target_type
             if not self._is_for_namespaces or key.name == key.namespace:
-                yield Key(
-                    cluster,
-                    target_type.gvr,
-                    key.namespace if target_type.namespaced else "",
-                    key.name,
-                )
+                namespace = key.namespace if target_type.namespaced else ""
+                yield Key(cluster, target_type.gvr, namespace, key.name)
 
     def map_to_sources(self, changed: Key) -> Iterator[Scope]:
         if changed.gvr.type == CRDS.type:
@@ -248,11 +244,7 @@ class FederatedSyncer(FullSyncer):
 
     def _is_being_uninstalled(self, source: Object, read: Read) -> bool:
         gvr = self._spec.federated_type.gvr
-        return marks.is_terminating(source) and self._is_crd_going(gvr, read)
-
-    def _is_crd_going(self, gvr: GVR, read: Read) -> bool:
-        crd = read(Key(HUB, CRDS, "", gvr.type))
-        return crd is not None and marks.is_terminating(crd)
+        return marks.is_terminating(source) and is_crd_going(gvr, read)
 
     def _placement(self, key: Key, source: Object, read: Read) -> set[str] | Unplaceable:
         members = {name: self._members[name] for name in self.declared.footprint.clusters}
@@ -261,21 +253,14 @@ class FederatedSyncer(FullSyncer):
             return Unplaceable("ComputePlacementFailed", message)
         if isinstance(preference := self._preference(key, read), Unplaceable):
             return preference
-        own = preference.clusters(source, members) if preference else placed(source, members)
+        own = preference.placed(source, members) if preference else placed(source, members)
         if isinstance(own, Unplaceable) or self._is_for_namespaces or not key.namespace:
             return own
-        namespace = read(Key(HUB, self._namespaces, key.namespace, key.namespace))
         is_home = key.namespace == self.policy.key.namespace
-        if namespace is None and is_home and is_confined_to(key.namespace, read):
-            return own
-        is_going = namespace and marks.is_terminating(namespace) and not is_orphaning(namespace)
-        if is_going and not self._is_crd_going(self._namespaces, read):
-            # Prune these copies first. The namespace's own copies are deleted after them.
-            return set()
-        allowed = allowed_by(namespace, key.namespace, members)
+        allowed = allowed_in(key.namespace, self._namespaces, is_home, members, read)
         return allowed if isinstance(allowed, Unplaceable) else own & allowed
 
-    def _preference(self, key: Key, read: Read) -> preferences.Preference | Unplaceable | None:
+    def _preference(self, key: Key, read: Read) -> preferences.PreferenceSpec | Unplaceable | None:
         kind = self._spec.federated_type.kind
         return preferences.find(key, kind, read) if self._has_preferences else None
 
@@ -310,14 +295,16 @@ class FederatedSyncer(FullSyncer):
             yield Skip("ApplyOverridesFailed", str(error), allows_deletion=False)
             return
         shares: dict[str, int] = {}
-        if isinstance(preference := self._preference(key, read), preferences.Preference):
+        if isinstance(preference := self._preference(key, read), preferences.PreferenceSpec):
             shares = preference.shares(key, {name: self._members[name] for name in clusters})
             for name, count in shares.items():
                 share = ClusterOverride(op="add", path="/spec/replicas", value=count)
                 patches[name] = (*patches.get(name, ()), share)
-            if (short := preference.spec.total_replicas - sum(shares.values())) > 0:
+            if (short := preference.total_replicas - sum(shares.values())) > 0:
                 yield Warn("ReplicasShort", f"{short} replicas fit on no cluster")
             spec = replace(spec, retain_replicas=False)
+        kind, collects = self._spec.target_type.kind, bool(self.declared.status_types)
+        adopt = not self.context.settings.kubefed_keep_existing
         for target in targets:
             name = target.cluster
             if self._is_for_namespaces and self.context.is_same_object(target, target.on(HUB)):
@@ -326,20 +313,13 @@ class FederatedSyncer(FullSyncer):
                 message = f"the allowedNamespaces of {name} do not include {key.namespace}"
                 yield RenderError(target, "NamespaceNotAllowed", message)
             else:
-                copy = self._copy(target, spec, patches.get(name, ()), read)
-                yield (
-                    replace(copy, has_share=name in shares) if isinstance(copy, FullCopy) else copy
-                )
+                on_hub = read(target.on(HUB)) if self._is_for_namespaces else None
+                copy = template.copy_of(target, kind, spec, patches.get(name, ()), on_hub)
+                if isinstance(copy, FullCopy):
+                    copy = replace(
+                        copy, adopt=adopt, reports_back=collects, has_share=name in shares
+                    )
+                yield copy
         for name in self._members.keys() - clusters if read.explains else ():
             yield Skip("NotPlaced", why_not_placed(source, self._members[name]), name)
         yield from map(DeleteCopy, self._copies(key, status.listed(source).keys() - clusters))
-
-    def _copy(
-        self, target: Key, spec: FederatedSpec, patch: Sequence[ClusterOverride], read: Read
-    ) -> FullCopy | RenderError:
-        namespace = read(target.on(HUB)) if self._is_for_namespaces else None
-        desired = template.copy_of(target, self._spec.target_type.kind, spec, patch, namespace)
-        if isinstance(desired, RenderError):
-            return desired
-        adopt = not self.context.settings.kubefed_keep_existing
-        return replace(desired, adopt=adopt, reports_back=bool(self.declared.status_types))
