@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from kubeferry.apis import marks
 from kubeferry.core.keys import ENDPOINT_SLICES, HUB, SERVICES, Key, Object
-from kubeferry.modes.workloads.endpoints import SERVICE_NAME
+from kubeferry.modes.workloads.services import SERVICE_NAME
 from kubeferry.sdk.context import Read
 from kubeferry.sdk.desired import Skip
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from kubeferry.apis import marks
 from kubeferry.core.keys import Key, Object
+from kubeferry.kinds import adjustments
 from kubeferry.modes.reflection.namespaces import Namespaces
 from kubeferry.modes.reflection.node import PLATFORM_LABELS
 from kubeferry.modes.workloads import edits, pods
 from kubeferry.sdk.desired import DeleteCopy, FullCopy
 from kubeferry.sdk.write_back import CopyObservation, Delete, SetStatus, SourceAction
 
-_INJECTED_TOKEN = "kube-api-access-"
 _ABORTED = "OffloadingAborted"
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
@@ -31,7 +31,7 @@ def desired(target: Key, source: Object, namespaces: Namespaces) -> FullCopy | D
         if "namespaces" in term:
             term["namespaces"] = list(map(namespaces.remote, term["namespaces"]))
     spec["tolerations"] = _tolerations(spec)
-    _drop_tokens(spec)
+    _drop_tokens(body)
     return pods.pod_copy(target, body, source)
 
 
@@ -81,13 +81,10 @@ def _select_only_platform(spec: Object) -> None:
         spec["affinity"]["nodeAffinity"] = {_REQUIRED: {"nodeSelectorTerms": alternatives}}
 
 
-def _drop_tokens(spec: Object) -> None:
-    for parent, field in ((spec, "volumes"), *((c, "volumeMounts") for c in pods.containers(spec))):
-        items = parent.pop(field, ())
-        if kept := [each for each in items if not each["name"].startswith(_INJECTED_TOKEN)]:
-            parent[field] = kept
+def _drop_tokens(body: Object) -> None:
+    adjustments.pod(body)
     # Drop projected tokens too, since the member would issue them for its own API server.
-    for volume in spec.get("volumes", ()):
+    for volume in body["spec"].get("volumes", ()):
         if projected := volume.get("projected"):
             sources = projected.get("sources") or ()
             projected["sources"] = [each for each in sources if "serviceAccountToken" not in each]

@@ -36,7 +36,7 @@ from kubeferry.modes.reflection.overlapping import OverlappingReflections
 from kubeferry.modes.reflection.translation import reflected
 from kubeferry.modes.reflection.types import ReflectedType, ReflectionSpec
 from kubeferry.modes.workloads import events
-from kubeferry.modes.workloads.endpoints import SERVICE_NAME
+from kubeferry.modes.workloads.services import SERVICE_NAME
 from kubeferry.sdk.context import Read, SyncerContext
 from kubeferry.sdk.desired import CLUSTER_LOCAL, NOT_FOUND, Desired, FullCopy, RenderError, Skip
 from kubeferry.sdk.full_syncer import FullDeclaration, FullSyncer

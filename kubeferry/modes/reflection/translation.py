@@ -7,8 +7,7 @@ from kubeferry.core.keys import CLAIMS, ENDPOINT_SLICES, INGRESSES, SERVICES, Ke
 from kubeferry.kinds.portable import portable
 from kubeferry.modes.reflection.node import node_name
 from kubeferry.modes.reflection.types import ReflectionSpec
-from kubeferry.modes.workloads.endpoints import take_over_slice
-from kubeferry.modes.workloads.services import drop_addresses
+from kubeferry.modes.workloads.services import drop_addresses, take_over_slice
 
 _INGRESS_CLASS = "kubernetes.io/ingress.class"
 _STORAGE_CLASS = "volume.beta.kubernetes.io/storage-class"

@@ -82,18 +82,13 @@ class ReplicationSyncer(FullSyncer):
                 yield SetStatus(observed.copy.get("status") or {})
 
     def targets(self, key: Key, cluster: str) -> Iterator[Key]:
-        if target := self._target(key, cluster):
-            yield target
-
-    def _target(self, key: Key, cluster: str) -> Key | None:
         destination = self.context.clusters.get(cluster)
         if key.cluster != HUB or destination is None:
-            return None
+            return
         if not destination.is_peer:
-            return key.on(cluster)
-        remote = destination.peering.remote_namespace
-        is_for_peer = remote and key.namespace == peer_namespace(cluster)
-        return replace(key, cluster=cluster, namespace=remote) if is_for_peer else None
+            yield key.on(cluster)
+        elif destination.peering.remote_namespace and key.namespace == peer_namespace(cluster):
+            yield replace(key, cluster=cluster, namespace=destination.peering.remote_namespace)
 
     def orphans(self, key: Key, target: Key, read: Read) -> bool:
         return self._spec is _INVALID_SPEC or rules_for(target).holds_data
@@ -178,7 +173,7 @@ class ReplicationSyncer(FullSyncer):
     def _desired(
         self, key: Key, source: Object, cluster: Cluster, entry: ReplicatedType
     ) -> FullCopy | RenderError | Skip:
-        target = self._target(key, cluster.name)
+        target = next(self.targets(key, cluster.name), None)
         if target is None:
             message = f"{cluster.name} has not been reached yet"
             return Skip("ClusterNotReady", message, allows_deletion=False)

@@ -1,12 +1,12 @@
 """Builds the host's copies of a tenant's objects. Pods and PVCs have their own modules."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from kubeferry.apis import marks
 from kubeferry.core.keys import (
+    CONFIGMAPS,
     ENDPOINT_SLICES,
     ENDPOINTS,
-    INGRESSES,
     NAMESPACES,
     SECRETS,
     SERVICE_ACCOUNTS,
@@ -17,7 +17,7 @@ from kubeferry.core.keys import (
 from kubeferry.kinds.portable import portable
 from kubeferry.modes.tenants import dns, guards
 from kubeferry.modes.tenants.tenancy import ENFORCE, Tenancy, namespace_label
-from kubeferry.modes.workloads import endpoints, services
+from kubeferry.modes.workloads import services
 from kubeferry.sdk.context import Read
 from kubeferry.sdk.desired import Desired, FullCopy, Skip, Warn
 
@@ -36,18 +36,20 @@ def desired(tenancy: Tenancy, key: Key, source: Object, read: Read) -> Iterator[
         yield from guards.desired(tenancy, target, read)
     elif key.gvr in (ENDPOINTS, ENDPOINT_SLICES):
         yield _endpoints(key, target, body, read)
+    elif key.gvr == SERVICES:
+        yield from _service(tenancy, target, body)
+    elif key.gvr == SERVICE_ACCOUNTS:
+        body["automountServiceAccountToken"] = False
+        yield FullCopy(target, body, optional=target.name == "default", makes_namespace=False)
+    elif key.gvr in (CONFIGMAPS, SECRETS):
+        if body.get("type") == _TOKEN_TYPE:
+            # The host would fill a Secret of this type with a token of its own.
+            body["type"] = "Opaque"
+        # If an immutable field changed, the object was recreated in the tenant, so do the same.
+        yield FullCopy(target, body, recreate=True, makes_namespace=False)
     else:
-        if key.gvr == SERVICES and (name := body["spec"].get("externalName")):
-            # The host's DNS resolves this name, so translate it to the host's namespace.
-            body["spec"]["externalName"] = dns.on_host(tenancy, name)
-        yield from _TRANSLATORS.get(key.gvr.type, _plain)(target, body)
-
-
-def extra_copy(tenancy: Tenancy, key: Key, source: Object) -> FullCopy:
-    """An object of a type in `spec.extraResources` may hold data, so it is never recreated."""
-    target = tenancy.target(key)
-    body = tenancy.with_tenant_marks(portable(target, source), source)
-    return FullCopy(target, body, makes_namespace=False, reports_back=True)
+        # An Ingress, or a type in `spec.extraResources`, which may hold data: never recreate it.
+        yield FullCopy(target, body, makes_namespace=False, reports_back=True)
 
 
 def _namespace(tenancy: Tenancy, target: Key, source: Object) -> FullCopy:
@@ -59,41 +61,27 @@ def _namespace(tenancy: Tenancy, target: Key, source: Object) -> FullCopy:
 
 def _endpoints(key: Key, target: Key, body: Object, read: Read) -> FullCopy | Skip:
     labels = marks.labels(body)
-    name = key.name if key.gvr == ENDPOINTS else labels.get(endpoints.SERVICE_NAME)
+    name = key.name if key.gvr == ENDPOINTS else labels.get(services.SERVICE_NAME)
     service = read(Key(key.cluster, SERVICES, key.namespace, name)) if name else None
     if service is None:
         return Skip("NotSelected", "it belongs to no Service")
-    if service["spec"].get("selector") or labels.get(endpoints.MANAGED_BY) == _MIRRORED:
+    if service["spec"].get("selector") or labels.get(services.MANAGED_BY) == _MIRRORED:
         return _HOST_MANAGES_ENDPOINTS
     if key.gvr == ENDPOINT_SLICES:
-        endpoints.take_over_slice(body)
+        services.take_over_slice(body)
     for subset in body.get("subsets", ()):
         for each in (*subset.get("addresses", ()), *subset.get("notReadyAddresses", ())):
-            endpoints.drop_placement(each)
+            services.drop_placement(each)
     # Adopt Endpoints: the host's controller leaves its own behind when a Service loses its
     # selector.
     return FullCopy(target, body, adopt=key.gvr == ENDPOINTS, recreate=True, makes_namespace=False)
 
 
-def _plain(target: Key, body: Object) -> Iterator[Desired]:
-    # If an immutable field changed, the object was recreated in the tenant, so recreate the copy.
-    yield FullCopy(target, body, recreate=True, makes_namespace=False)
-
-
-def _secret(target: Key, body: Object) -> Iterator[Desired]:
-    if body.get("type") == _TOKEN_TYPE:
-        # The host would fill a Secret of this type with a token of its own.
-        body["type"] = "Opaque"
-    yield from _plain(target, body)
-
-
-def _service_account(target: Key, body: Object) -> Iterator[Desired]:
-    body["automountServiceAccountToken"] = False
-    yield FullCopy(target, body, optional=target.name == "default", makes_namespace=False)
-
-
-def _service(target: Key, body: Object) -> Iterator[Desired]:
+def _service(tenancy: Tenancy, target: Key, body: Object) -> Iterator[Desired]:
     spec = body["spec"]
+    if external := spec.get("externalName"):
+        # The host's DNS resolves this name, so translate it to the host's namespace.
+        spec["externalName"] = dns.on_host(tenancy, external)
     for name in services.drop_addresses(spec):
         yield Warn("AddressNotAllowed", f"spec.{name} is dropped: the host gives out addresses")
     spec.pop("healthCheckNodePort", None)
@@ -101,15 +89,3 @@ def _service(target: Key, body: Object) -> Iterator[Desired]:
         port.pop("nodePort", None)
     has_status = spec.get("type") == "LoadBalancer"
     yield FullCopy(target, body, recreate=True, makes_namespace=False, reports_back=has_status)
-
-
-def _ingress(target: Key, body: Object) -> Iterator[Desired]:
-    yield FullCopy(target, body, makes_namespace=False, reports_back=True)
-
-
-_TRANSLATORS: dict[str, Callable[[Key, Object], Iterator[Desired]]] = {
-    SECRETS.type: _secret,
-    SERVICE_ACCOUNTS.type: _service_account,
-    SERVICES.type: _service,
-    INGRESSES.type: _ingress,
-}

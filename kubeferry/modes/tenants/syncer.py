@@ -18,7 +18,7 @@ from kubeferry.modes.tenants.identity import token_target
 from kubeferry.modes.tenants.tenancy import PUBLIC, Tenancy, is_public
 from kubeferry.modes.tenants.types import LONGEST_NAME, TENANT, TenantSpec
 from kubeferry.modes.workloads import events
-from kubeferry.modes.workloads.endpoints import SERVICE_NAME
+from kubeferry.modes.workloads.services import SERVICE_NAME
 from kubeferry.sdk.context import Read, SyncerContext
 from kubeferry.sdk.desired import CLUSTER_LOCAL, NOT_FOUND, Desired, Skip, Warn
 from kubeferry.sdk.full_syncer import FullDeclaration, FullSyncer
@@ -198,22 +198,21 @@ class TenantSyncer(FullSyncer):
     def _check(self) -> bool:
         """Records the spec's problems. Returns True if it has none and no cluster is leaving."""
         spec, policies = self._spec, self.context.policies.values()
-        earlier = sorted(
+        self._rivals = sorted(
             other.ref
             for other in policies
             if other.kind is TENANT
             and other.obj["spec"].get("cluster") == spec.cluster
             and other.precedence < self.precedence
         )
-        self._rivals = earlier
         clusters = [self.checks.find_cluster("spec.cluster", spec.cluster, "Tenant")]
         if spec.host != HUB:
             clusters.append(self.checks.find_cluster("spec.host", spec.host, "Member"))
         probe = Key(spec.cluster, keys.NAMESPACES, "", "kube-system")
         if all(clusters) and self.context.is_same_object(probe, probe.on(spec.host)):
             self.checks.add_problem("InvalidSpec", "spec.host: it is the tenant itself")
-        if earlier:
-            message = f"spec.cluster: {earlier[0]} has {spec.cluster} already"
+        if self._rivals:
+            message = f"spec.cluster: {self._rivals[0]} has {spec.cluster} already"
             self.checks.add_problem("PolicyConflict", message)
         if len(self._tenancy.name) > LONGEST_NAME:
             message = f"metadata.name: it may have {LONGEST_NAME} characters at most"
@@ -253,7 +252,5 @@ class TenantSyncer(FullSyncer):
             yield from pods.desired(self._tenancy, key, source, read)
         elif key.gvr == keys.CLAIMS:
             yield from storage.pvc_copy(self._tenancy, key, source, read)
-        elif self._is_extra(key.gvr):
-            yield objects.extra_copy(self._tenancy, key, source)
         else:
             yield from objects.desired(self._tenancy, key, source, read)

@@ -1,7 +1,6 @@
 """Copies Events about a copy to its source, and turns failed copies into warnings."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from kubeferry.apis import marks
 from kubeferry.core.errors import BadInput
@@ -15,14 +14,6 @@ from kubeferry.sdk.write_back import CopyObservation
 _UNRELATED = Skip("NotSelected", "it is not about one of the policy's copies", is_unrelated=True)
 
 
-@dataclass(frozen=True)
-class Subject:
-    """The source whose copy an Event is about."""
-
-    key: Key
-    uid: str
-
-
 def event_copy(
     syncer: FullSyncer, key: Key, read: Read, kinds: Mapping[str, GVR]
 ) -> FullCopy | Skip:
@@ -33,13 +24,14 @@ def event_copy(
     subject = _subject(syncer, key, event["involvedObject"], read, kinds)
     if subject is None:
         return _UNRELATED
-    target = Key(subject.key.cluster, EVENTS, subject.key.namespace, key.name)
+    source, uid = subject
+    target = Key(source.cluster, EVENTS, source.namespace, key.name)
     body = {
         name: value
         for name, value in portable(target, event).items()
         if value is not None and name != "related"
     }
-    involved = body["involvedObject"] | {"namespace": target.namespace, "uid": subject.uid}
+    involved = body["involvedObject"] | {"namespace": target.namespace, "uid": uid}
     involved.pop("resourceVersion", None)
     message = body.get("message", "").replace(f"{key.namespace}/", f"{target.namespace}/")
     body |= {"involvedObject": involved, **({"message": message} if message else {})}
@@ -54,7 +46,8 @@ def warnings(observations: Sequence[CopyObservation]) -> Iterator[Warn]:
 
 def _subject(
     syncer: FullSyncer, key: Key, involved: Object, read: Read, kinds: Mapping[str, GVR]
-) -> Subject | None:
+) -> tuple[Key, str] | None:
+    """Returns the key and UID of the source whose copy an Event is about."""
     gvr = kinds.get(involved.get("kind", ""))
     if gvr is None:
         return None
@@ -66,4 +59,4 @@ def _subject(
     if not live or involved.get("uid") not in (None, live["metadata"]["uid"]):
         return None
     source = syncer.source_of(target, live)
-    return Subject(source, marks.source_uid(live)) if source and source.namespace else None
+    return (source, marks.source_uid(live)) if source and source.namespace else None
