@@ -1,7 +1,7 @@
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.split import Failover, Shares
 from kubeferry.core import times
-from kubeferry.modes.propagation.types.split import Split
+from kubeferry.modes.propagation.types import Split
 from kubeferry.releases import failover, shares
 from tests.support import objects
 

@@ -41,8 +41,8 @@ class Contents(ABC):
     @abstractmethod
     def source(self, key: Key, read: HubRead) -> Source | Skip: ...
 
-    @abstractmethod
-    def keys(self, read: HubRead) -> Iterable[Key]: ...
+    def keys(self, read: HubRead) -> Iterator[Key]:
+        return (each.key for each in self.stored.values())
 
     def is_needed_on(self, source: Source, cluster: str) -> bool:
         if source.origin is not Origin.DEPENDENCY:
@@ -95,7 +95,7 @@ class LiveContents(Contents):
         return found
 
     def keys(self, read: HubRead) -> Iterator[Key]:
-        yield from (each.key for each in self.stored.values())
+        yield from super().keys(read)
         for scope in (*self.selection.scopes, *self.dependency_scopes):
             yield from (Key.of(HUB, scope.gvr, obj) for obj in read.list(scope))
 
@@ -142,15 +142,7 @@ class LiveContents(Contents):
             (each.key, references.KINDS[each.key.gvr]) for each in (self.followed or {}).values()
         ]
         return self.selection.has_source_for(target, read) or any(
-            target.overlaps(
-                Target(
-                    api_version=key.gvr.api_version,
-                    kind=kind,
-                    namespace=key.namespace,
-                    name=key.name,
-                )
-            )
-            for key, kind in known
+            target.may_match(key.gvr, kind, key.namespace, key.name) for key, kind in known
         )
 
     def find_warnings(self, read: Read) -> Iterator[str]:
@@ -224,9 +216,6 @@ class RevisionContents(Contents):
 
     def source(self, key: Key, read: HubRead) -> Source | Skip:
         return self._find(key) or _NOT_IN_REVISION
-
-    def keys(self, read: HubRead) -> Iterator[Key]:
-        return (each.key for each in self.stored.values())
 
     def _find(self, key: Key) -> Source | None:
         return self.stored[key.id].load() if key.id in self.stored else None

@@ -15,7 +15,7 @@ from kubeferry.modes.propagation import namespaces, order, overrides, secrecy
 from kubeferry.modes.propagation.contents import Contents
 from kubeferry.modes.propagation.health import HealthRules
 from kubeferry.modes.propagation.sources import Origin, Source
-from kubeferry.modes.propagation.types import ClusterPropagationSpec, PropagationSpec
+from kubeferry.modes.propagation.types import PropagationSpec
 from kubeferry.sdk.checks import Checks
 from kubeferry.sdk.context import Read
 from kubeferry.sdk.desired import FullCopy, Meanwhile, RenderError, Wait
@@ -33,9 +33,6 @@ class Renderer:
         self._health = health
         self._is_frozen = is_frozen
         self._hides_manifests = secrecy.hides_manifests(spec)
-        self.namespaces = (
-            spec.target_namespaces if isinstance(spec, ClusterPropagationSpec) else None
-        )
         self.can_adopt = (
             not self._policy.key.namespace or checks.context.settings.allow_namespaced_adopt
         )
@@ -45,11 +42,8 @@ class Renderer:
                 "KUBEFERRY_ALLOW_NAMESPACED_ADOPT is set"
             )
             checks.add_problem("AdoptNotAllowed", message)
-
-    @property
-    def conflict_advice(self) -> str:
         where = "" if self.can_adopt else " in a ClusterPropagation"
-        return "remove it" if self.namespaces else f"remove it, or set conflictPolicy: Adopt{where}"
+        self.adoption_advice = f"remove it, or set conflictPolicy: Adopt{where}"
 
     def copies(
         self, source: Source, contents: Contents, cluster: Cluster, read: Read

@@ -68,13 +68,7 @@ class Selection:
 
     def has_source_for(self, target: Target, read: Read) -> bool:
         for scope, namespace_selector in self._entries:
-            found = Target(
-                api_version=scope.gvr.api_version,
-                kind=self.types[scope.gvr].kind,
-                namespace=scope.namespace,
-                name=scope.name,
-            )
-            if target.overlaps(found):
+            if target.may_match(scope.gvr, self.types[scope.gvr].kind, scope.namespace, scope.name):
                 narrowed = replace(
                     scope,
                     namespace=scope.namespace or target.namespace,

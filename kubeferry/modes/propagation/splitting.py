@@ -15,9 +15,7 @@ from kubeferry.kinds.rules import is_custom, rules_for
 from kubeferry.modes.propagation import overrides
 from kubeferry.modes.propagation.contents import LiveContents
 from kubeferry.modes.propagation.sources import Source
-from kubeferry.modes.propagation.types import PropagationSpec
-from kubeferry.modes.propagation.types.sources import Target
-from kubeferry.modes.propagation.types.split import Split
+from kubeferry.modes.propagation.types import PropagationSpec, Split
 from kubeferry.releases import shares
 from kubeferry.releases.apportion import MAX_REPLICAS
 from kubeferry.releases.rebalancing import SplitSource
@@ -132,11 +130,7 @@ class Splitting:
             self._checks.add_problem("InvalidSplit", f"{field}{message}")
 
         target = split.target
-        named = [
-            each
-            for each in types
-            if target.overlaps(Target(api_version=each.gvr.api_version, kind=each.kind))
-        ]
+        named = [each for each in types if target.may_match(each.gvr, each.kind)]
         found = {each.gvr.type: pointer for each in named if (pointer := self._pointer(each))}
         self._pointers |= found
         if not found:

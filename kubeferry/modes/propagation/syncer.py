@@ -90,7 +90,9 @@ class PropagationSyncer(FullSyncer):
             dependency_hash=digest(used) if any(used) else "",
             cluster_hashes=release.cluster_digests,
             copy_namespace=self.policy.key.namespace,
-            conflict_advice=self._renderer.conflict_advice,
+            conflict_advice="remove it"
+            if live.target_namespaces
+            else self._renderer.adoption_advice,
             stored=stored,
             only_stored=live.stored.keys() if spec.manifests or spec.rollout else None,
             types=release.types,
@@ -158,12 +160,11 @@ class PropagationSyncer(FullSyncer):
         elif read.is_partial:
             yield Enqueue(key, after=source_status.DEBOUNCE_SECONDS)
         elif isinstance(source := self._selection.source(key, obj), Source):
-            members = list(source_status.members(observations, self.context.clusters))
             members = [
                 each
                 if self.release.has_current_content(source, each.cluster)
                 else source_status.out_of_sync(each)
-                for each in members
+                for each in source_status.members(observations, self.context.clusters)
             ]
             if members:
                 copies = Copies(members, self.release.splitting.divides(source))
@@ -230,7 +231,7 @@ class PropagationSyncer(FullSyncer):
         return [*self._live.manifests.inputs, *inputs]
 
     def _check(self, kinds: set[tuple[str, str]]) -> None:
-        spec, wanted = self._spec, self._renderer.namespaces
+        spec, wanted = self._spec, self._live.target_namespaces
         faults = overrides.faults(spec, allow_namespace=wanted is not None)
         self.checks.problems += [Problem("OverrideFailed", text) for text in faults]
         self.checks.problems += self._health.problems()

@@ -11,15 +11,15 @@ from kubeferry.apis.policy import MAX_ENTRIES, MAX_OPERATIONS, POLICY_COLUMNS, P
 from kubeferry.apis.pruning import PrunedSpec
 from kubeferry.apis.rollout import RolloutSpec, RolloutStatus
 from kubeferry.apis.selectors import LabelSelector, TypeName, namespace_name
-from kubeferry.apis.split import Shares
+from kubeferry.apis.split import Failover, Shares, Weight
 from kubeferry.modes.propagation.types.overrides import IgnoredFields, Override
 from kubeferry.modes.propagation.types.sources import (
     ClusterManifests,
     ClusterResource,
     Manifests,
     Resource,
+    Target,
 )
-from kubeferry.modes.propagation.types.split import Split
 
 
 def _expression() -> fields.String:
@@ -51,6 +51,19 @@ class TargetNamespaces(Model):
     )
 
     rules = (exactly_one("names", "selector"),)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Split(Model):
+    target: Target = declare(Nested(Target), "The sources. Unset: all that can scale.", Target())
+    weights: tuple[Weight, ...] = declare(
+        ListOf(Nested(Weight), most=MAX_ENTRIES),
+        "A cluster takes the first that fits, or is a standby. Unset: all weigh the same.",
+        (),
+    )
+    failover: Failover | None = declare(
+        Nested(Failover), "Moves the share of a cluster that is not Ready. Unset: never.", None
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from marshmallow import fields
 
 from kubeferry.apis.model import Model, Nested, at_most_one, declare, one_of, text
 from kubeferry.apis.selectors import LabelSelector, TypeName, namespace_name
-from kubeferry.core.keys import DNS_NAME, Object
+from kubeferry.core.keys import DNS_NAME, GVR, Object
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +44,11 @@ class Target(Model):
             and self.namespace in ("", metadata.get("namespace"))
             and self.name in ("", metadata["name"])
         )
+
+    def may_match(self, gvr: GVR, kind: str, namespace: str = "", name: str = "") -> bool:
+        """An empty namespace or name stands for any."""
+        other = Target(api_version=gvr.api_version, kind=kind, namespace=namespace, name=name)
+        return self.overlaps(other)
 
     def overlaps(self, other: "Target") -> bool:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
