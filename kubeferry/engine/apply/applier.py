@@ -61,7 +61,7 @@ class Applier:
         self._target = copy.target
         self._hub_id = plan.snapshot.hub.id
         self._member = plan.snapshot.clients.of(copy.target.cluster)
-        secure = partial(namespaces.secure_before_write, plan.snapshot, copy, options.check_lease)
+        secure = partial(namespaces.secure_before_write, plan.snapshot, copy, options)
         self._writer = Writer(self._member, copy, planned.digest, options, secure)
         self._rules = rules_for(copy.target)
         # A manifest's source is never an object on the hub, even one with the same name.

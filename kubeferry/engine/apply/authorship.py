@@ -64,7 +64,8 @@ class Authorship:
         # On a hub object, an injected field was set by a controller. In a manifest, the author
         # chose its value.
         self._authored = rules.injected if is_manifest else ()
-        self._rules = replace(rules, starting_values=(*rules.starting_values, *self._authored))
+        starting = (*rules.starting_values, *self._authored)
+        self._rules = replace(rules, starting_values=starting) if self._authored else rules
         self._exact = exact
         self._source = source or {"metadata": {}}
         self._record = record
@@ -80,7 +81,9 @@ class Authorship:
         return bool(by_rules or self.members_fields or self.carried(body))
 
     def for_creation(self, body: Object) -> Object:
-        return body if self._exact else StartingValues(self._rules, body, None).record_in(body)
+        if self._exact or not self._rules.starting_values:
+            return body
+        return StartingValues(self._rules, body, None).record_in(body)
 
     def respecting(self, body: Object, live: Object) -> Object:
         """Returns `body` with the member's own values in place of the source's."""

@@ -1,12 +1,12 @@
 """Creates the namespace that a copy needs, and syncs its Pod Security labels from the hub."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
 from kubeferry.apis import fieldsets, marks
 from kubeferry.clusters.hub import new_object
 from kubeferry.core.keys import HUB, NAMESPACES, Key, Object
+from kubeferry.engine.changes import WriteOptions
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kinds import pod_security
 from kubeferry.kinds.rules import pod_spec_of
@@ -28,23 +28,25 @@ def create_for(snapshot: Snapshot, source: Key, target: Key) -> None:
         _apply(snapshot, _key(target.cluster, target.namespace), on_hub, None)
 
 
-def secure_before_write(
-    snapshot: Snapshot, copy: FullCopy, check_lease: Callable[[], None]
-) -> None:
+def secure_before_write(snapshot: Snapshot, copy: FullCopy, options: WriteOptions) -> None:
     """Syncs the namespace's Pod Security labels before a workload is written into it."""
     target = copy.target
-    if not (copy.makes_namespace and target.namespace and pod_spec_of(target, copy.body)):
-        return
-    on_hub = _on_hub(snapshot, target.namespace)
+    if copy.makes_namespace and target.namespace and pod_spec_of(target, copy.body):
+        namespace = _key(target.cluster, target.namespace)
+        options.ahead.once(namespace, partial(_secure, snapshot, namespace, options))
+
+
+def _secure(snapshot: Snapshot, namespace: Key, options: WriteOptions) -> None:
+    on_hub = _on_hub(snapshot, namespace.name)
     if not (on_hub and pod_security.labels(on_hub)):
         return
     live = None
     # If kubeferry may not read the namespace, it did not create it.
     with suppress(Forbidden):
-        live = snapshot.clients.of(target.cluster).get(_key(target.cluster, target.namespace))
+        live = snapshot.clients.of(namespace.cluster).get(namespace)
     if live:
-        check_lease()
-        follow_hub(snapshot, target.cluster, live, on_hub)
+        options.check_lease()
+        follow_hub(snapshot, namespace.cluster, live, on_hub)
 
 
 def follow_hub(snapshot: Snapshot, cluster: str, live: Object, on_hub: Object) -> bool:

@@ -5,7 +5,7 @@ the object is as fresh as the caller needs. Any other read falls back to a GET.
 """
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 
 from kubeferry.core.errors import KubeferryError
@@ -34,6 +34,15 @@ class ReadAhead:
     def __init__(self, names: Iterable[str] = ()) -> None:
         self._names = frozenset(names)
         self._listings: dict[tuple[str, GVR, str], _Listing] = {}
+        self._locks: dict[Hashable, threading.Lock] = {}
+        self._done: set[Hashable] = set()
+
+    def once(self, subject: Hashable, check: Callable[[], None]) -> None:
+        """Runs a check that serves the whole batch, unless it has already succeeded."""
+        with self._locks.setdefault(subject, threading.Lock()):
+            if subject not in self._done:
+                check()
+                self._done.add(subject)
 
     def get(self, client: Client, key: Key, must_be_sure: bool = True) -> Object | None:
         """Returns the object, or None if it does not exist.

@@ -7,6 +7,7 @@ import pytest
 from kubeferry.apis.tasks import ResyncArguments
 from kubeferry.core.keys import NAMESPACES, Key
 from kubeferry.engine.apply import namespaces
+from kubeferry.engine.plan.readahead import ReadAhead
 from kubeferry.kube.client import CREATE_ONLY
 from tests.support import objects
 from tests.support.fleet import HUB_ID, SOURCE, Fleet, key_of
@@ -121,3 +122,16 @@ def test_an_earlier_namespace_is_labelled_before_a_workload_is_written(fleet):
     fleet.sync(web)
     written = [each.resource for each in fleet.eu.requests if each.verb == "apply"]
     assert (written, labels_on(fleet.eu)) == (["namespaces", "deployments"], BASELINE)
+
+
+def test_a_batch_of_workloads_reads_its_namespace_once(fleet):
+    workloads = [objects.deployment("shop", name) for name in ("a", "b", "c")]
+    for each in workloads:
+        fleet.hub.add(each)
+    fleet.add_policy(objects.type_of(workloads[0]))
+    create_as_earlier_releases_did(fleet)
+    batch, reads = ReadAhead(), 0
+    for each in workloads:
+        assert fleet.sync(each, ahead=batch).outcome == "CREATE"
+        reads += sum((it.verb, it.resource) == ("get", "namespaces") for it in fleet.eu.requests)
+    assert reads == 1
