@@ -1,6 +1,6 @@
 """A copy's health: whether it works. A copy can be in sync and still be unhealthy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 
@@ -10,6 +10,8 @@ class Health(StrEnum):
     DEGRADED = "Degraded"
     UNKNOWN = "Unknown"
     PROGRESSING = "Progressing"
+    #: Nothing shows whether the copy works.
+    UNCHECKED = "Unchecked"
     HEALTHY = "Healthy"
 
     @property
@@ -24,6 +26,8 @@ class CopyHealth:
 
     health: Health
     message: str = ""
+    #: Seconds until the health may change although the copy's status does not.
+    recheck_in: float | None = field(default=None, compare=False)
 
 
 HEALTHY = CopyHealth(Health.HEALTHY)

@@ -30,6 +30,8 @@ class Assessment:
     is_current: bool
     #: The few fields of the status that are aggregated.
     fields: Object = field(default_factory=dict)
+    #: When the copy is to be assessed again in any case, in seconds since 1970.
+    expires_at: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

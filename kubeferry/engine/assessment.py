@@ -1,5 +1,6 @@
 """Assesses a copy's health. Only a copy that is in sync can be Healthy."""
 
+import time
 from dataclasses import replace
 
 from kubeferry.apis import marks
@@ -34,6 +35,12 @@ def current(planned: PlannedCopy, record: Record | None) -> Assessment | None:
     return found if rule and found and found.rule == rule.id else None
 
 
+def seconds_left(record: Record | None) -> float | None:
+    """Returns how soon the record's assessment expires, if it does."""
+    expires_at = record and record.assessment and record.assessment.expires_at
+    return max(0, expires_at - time.time()) if expires_at else None
+
+
 def assess(planned: PlannedCopy, obj: Object, served: ResourceType) -> Assessment | None:
     if (rule := rule_to_follow(planned)) is None:
         return None
@@ -58,7 +65,8 @@ def assess(planned: PlannedCopy, obj: Object, served: ResourceType) -> Assessmen
     secrets = () if rule.assess else secret_values(obj)
     message = found.message and " ".join(mask(found.message, secrets).split())
     found = replace(found, message=message[:_MAX_MESSAGE_LENGTH])
-    return Assessment(rule.id, found, is_current, fields)
+    expires_at = time.time() + found.recheck_in if found.recheck_in else None
+    return Assessment(rule.id, found, is_current, fields, expires_at)
 
 
 def health_of(planned: PlannedCopy, result: Result) -> CopyHealth | None:

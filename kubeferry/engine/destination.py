@@ -99,8 +99,8 @@ class Destination:
             return None
         record = self._record(planned)
         is_unobserved = self._follows_status(planned) and not (record and record.is_observed)
-        is_unassessed = assessment.rule_to_follow(planned) and not assessment.current(
-            planned, record
+        is_unassessed = assessment.rule_to_follow(planned) and (
+            not assessment.current(planned, record) or assessment.seconds_left(record) == 0
         )
         is_autoscaled = record and scaling.AUTOSCALED in record.members_fields
         must_read = desired.reports_back or is_unobserved or is_unassessed or is_autoscaled

@@ -34,11 +34,15 @@ class Result:
     occupied: bool = False
 
     @property
+    def is_in_sync(self) -> bool:
+        outcome = self.outcomes.get(self.policy)
+        return outcome is not None and outcome.state is State.SYNCED
+
+    @property
     def observed(self) -> CopyObservation:
         outcome = self.outcomes.get(self.policy)
         earlier = self.change.before if self.change.action is Action.DELETE else None
-        is_in_sync = outcome and outcome.state is State.SYNCED
-        assessment = self.record.assessment if is_in_sync and self.record else None
+        assessment = self.record.assessment if self.is_in_sync and self.record else None
         found = self.seen, self.copy, self.occupied, earlier, assessment
         return CopyObservation(self.target, outcome, *found)
 

@@ -14,7 +14,7 @@ from kubeferry.state.connection import SOCKET_SECONDS, sentinel_options, tls_opt
 #: Celery's default, so that any client can enqueue a task with no routing of its own.
 BROKER_QUEUE = "celery"
 #: Change the version whenever the layout of the keys changes. They are then rebuilt.
-PREFIX = "kubeferry:v2:"
+PREFIX = "kubeferry:v3:"
 _OPTIONS = ("transport_options", "ssl")
 
 

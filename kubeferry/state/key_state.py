@@ -4,7 +4,6 @@ The Lua files whose names begin with `_` say what each field means.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import astuple
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, Self
@@ -169,8 +168,7 @@ def decode_record(known: Object) -> Record:
 def encode_record(record: Record) -> dict[str, str]:
     values: list[object] = [record.policy, record.digest, record.uid, record.resource_version]
     values += [record.source_uid, record.repairs, record.members_fields]
-    found = record.assessment
-    values.append(found and [found.rule, *astuple(found.health), found.is_current, found.fields])
+    values.append(record.assessment and _encode_assessment(record.assessment))
     known = {"record": orjson.dumps(values).decode()}
     if record.fingerprint:
         known["echo"] = record.fingerprint
@@ -179,7 +177,10 @@ def encode_record(record: Record) -> dict[str, str]:
     return known
 
 
-def _decode_assessment(
-    rule: str, health: str, message: str, is_current: bool, fields: Object
-) -> Assessment:
-    return Assessment(rule, CopyHealth(Health(health), message), is_current, fields)
+def _encode_assessment(found: Assessment) -> list[object]:
+    health = found.health.health, found.health.message
+    return [found.rule, *health, found.is_current, found.fields, found.expires_at]
+
+
+def _decode_assessment(rule: str, health: str, message: str, *others: Any) -> Assessment:
+    return Assessment(rule, CopyHealth(Health(health), message), *others)

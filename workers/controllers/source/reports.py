@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from kubeferry.apis.health import Health
 from kubeferry.apis.records import CopyChange, Outcome, State
 from kubeferry.core.hashing import digest
+from kubeferry.engine import assessment
 from kubeferry.engine.changes import Action
 from kubeferry.engine.prune.copies import is_guarded
 from kubeferry.engine.prune.errors import SourceGone
@@ -19,6 +20,7 @@ from kubeferry.telemetry import metrics
 
 log = logging.getLogger(__name__)
 
+_SOONEST_RECHECK_SECONDS = 0.5
 _NOT_ABOUT_THE_OBJECT = (Forbidden, NotServed, Unauthorized, Unavailable)
 _PATROL_FINDINGS = {
     Action.CREATE: "missing",
@@ -31,7 +33,9 @@ _PATROL_FINDINGS = {
 def for_cluster(snapshot: Snapshot, cluster: str, results: list[Result]) -> Report:
     errors = [result.error for result in results if result.error]
     failed = any(error.retryable for error in errors)
-    due = (result.change.due_in for result in results if result.change.due_in)
+    due = [result.change.due_in for result in results if result.change.due_in]
+    expiries = (assessment.seconds_left(each.record) for each in results if each.is_in_sync)
+    due += (max(_SOONEST_RECHECK_SECONDS, each) for each in expiries if each is not None)
     return Report(
         cluster,
         records={result.target: result.record for result in results},
