@@ -21,6 +21,8 @@ class HealthRule:
     assess: Callable[[Object], CopyHealth] | None = field(default=None, compare=False)
     #: Remember the status fields that the kind's aggregation needs.
     is_aggregated: bool = False
+    #: Look at the Pods of a healthy workload too, because a rollout is waiting on the verdict.
+    watches_pods: bool = False
 
 
 class Meanwhile(Enum):
