@@ -1,0 +1,202 @@
+"""The built-in rules, one YAML file for each project in projects/.
+
+    project: Example
+    rules:
+      - groups: [example.com, "*.example.com"]
+        kinds: [Database]           # unset: every kind that no other rule names
+        reports: always             # or `never`; unset: not known
+        ignore: [Backup*, status.lastRun]   # conditions and fields that the conventions skip
+        checks:                     # the first that matches decides
+          - {is: Degraded, condition: Ready, status: "False", reason: ["*Failed"]}
+          - {is: Degraded, field: status.error}                 # set, and not empty, 0 or false
+          - {is: Degraded, field: status.nodes.*.phase, in: [Lost], message: status.reason}
+          - {is: Progressing, field: status.ready, below: spec.replicas}        # unset is 0
+          - {is: Progressing, field: status.version, differs: spec.version}     # both are set
+          - {is: Unchecked, field: spec.stopped, say: it is stopped}
+          - {is: Healthy, field: status.phase, in: [Up], and: [{field: status.job, unset: true}]}
+        otherwise: Progressing      # unset: the conventions decide
+
+`status` is "True" unless given. `at` is the path of the conditions, if not `status.conditions`.
+`text` matches a condition's message, and `notIn` is the opposite of `in` for a field that is set.
+Names and values are globs, and match in any case.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import translate
+from functools import cache, lru_cache
+from importlib.resources import files
+
+from kubeferry.apis.health import CopyHealth, Health
+from kubeferry.core.budget import Budget
+from kubeferry.core.keys import Object
+from kubeferry.core.yaml_reader import YamlReader
+from kubeferry.kinds.custom_health.status import (
+    conditions_in,
+    generation_of,
+    mapping,
+    number,
+    text,
+    values_at,
+)
+
+
+class Globs:
+    def __init__(self, patterns: object) -> None:
+        listed = patterns if isinstance(patterns, list) else [patterns]
+        self.patterns = [text(each) for each in listed]
+        self._regex = re.compile("|".join(map(translate, self.patterns)) or "(?!)", re.IGNORECASE)
+
+    def __contains__(self, value: object) -> bool:
+        return bool(self._regex.match(text(value)))
+
+
+class ConditionTest:
+    KEYS = frozenset({"condition", "status", "reason", "text", "at"})
+
+    def __init__(self, written: Object) -> None:
+        self._types, self._at = Globs(written["condition"]), written.get("at", "status.conditions")
+        self._statuses = Globs(written.get("status", True))
+        self._reasons = Globs(written.get("reason", "*"))
+        self._messages = Globs(written.get("text", "*"))
+
+    def match(self, obj: Object, health: Health) -> CopyHealth | None:
+        for listed in values_at(obj, self._at):
+            for each in conditions_in(listed):
+                is_named = each.type in self._types and each.status in self._statuses
+                if is_named and each.reason in self._reasons and each.message in self._messages:
+                    if each.is_stale(generation_of(obj)):
+                        return stale(each.type)
+                    return CopyHealth(health, each.sentence)
+        return None
+
+
+class FieldTest:
+    KEYS = frozenset({"field", "in", "notIn", "below", "differs", "unset"})
+
+    def __init__(self, written: Object) -> None:
+        self._path, self._unset = written["field"], written.get("unset", False)
+        self._below, self._differs = written.get("below"), written.get("differs")
+        self._among = Globs(written["in"]) if "in" in written else None
+        self._not_among = Globs(written["notIn"]) if "notIn" in written else None
+
+    def match(self, obj: Object, health: Health) -> CopyHealth | None:
+        state = next(self._states(obj), None)
+        name = self._path.removeprefix("status.")
+        return None if state is None else CopyHealth(health, f"{name} is {state}")
+
+    def _states(self, obj: Object) -> Iterator[str]:
+        values = values_at(obj, self._path)
+        if self._below:
+            for wanted in filter(None, map(number, values_at(obj, self._below))):
+                counts = [number(each) or 0 for each in values] or [0]
+                yield from (f"{count} of {wanted}" for count in counts if count < wanted)
+        elif self._differs:
+            for other in filter(None, map(text, values_at(obj, self._differs))):
+                differing = (each for each in map(text, values) if each and each != other)
+                yield from (f"{each}, unlike {self._differs}" for each in differing)
+        elif self._unset:
+            yield from () if any(values) else ("not set",)
+        elif self._among:
+            yield from (text(each) for each in values if each in self._among)
+        elif self._not_among:
+            yield from (each for each in map(text, values) if each and each not in self._not_among)
+        else:
+            yield from (text(each) or "set" for each in values if each)
+
+
+class Check:
+    def __init__(self, written: Object) -> None:
+        own = {"is", "and", "message", "say"}
+        first = {key: value for key, value in written.items() if key not in own}
+        self._tests = [_test(each) for each in (first, *written.get("and", ()))]
+        self._health = Health(written["is"])
+        self._message, self._say = written.get("message", ""), written.get("say", "")
+
+    def match(self, obj: Object) -> CopyHealth | None:
+        results = []
+        for test in self._tests:
+            if (result := test.match(obj, self._health)) is None:
+                return None
+            results.append(result)
+        if outdated := [each for each in results if each.health is not self._health]:
+            return outdated[0]
+        if self._health is Health.HEALTHY:
+            return CopyHealth(Health.HEALTHY)
+        detail = next(filter(None, map(text, values_at(obj, self._message))), "")
+        parts = (self._say or results[0].message, detail)
+        return CopyHealth(self._health, ": ".join(filter(None, parts)))
+
+
+@dataclass(frozen=True)
+class Rule:
+    project: str
+    groups: Globs
+    kinds: Globs | None
+    #: Whether a controller writes a status for every such object. None: not known.
+    reports: bool | None
+    ignored: Globs
+    checks: tuple[Check, ...]
+    otherwise: Health | None
+
+
+_NO_RULE = Rule("", Globs([]), None, None, Globs([]), (), None)
+
+
+def stale(condition_type: str) -> CopyHealth:
+    return CopyHealth(Health.PROGRESSING, f"{condition_type} is for an earlier generation")
+
+
+def rule_for(obj: Object) -> Rule:
+    return _rule_for(text(obj.get("apiVersion")).rpartition("/")[0], text(obj.get("kind")))
+
+
+@lru_cache(maxsize=1024)
+def _rule_for(group: str, kind: str) -> Rule:
+    """A rule that names kinds wins, and then one that names the group without a glob."""
+    found = (
+        rule
+        for rule in all_rules()
+        if group in rule.groups and (rule.kinds is None or kind in rule.kinds)
+    )
+    return min(
+        found,
+        key=lambda rule: (rule.kinds is None, group not in rule.groups.patterns),
+        default=_NO_RULE,
+    )
+
+
+@cache
+def all_rules() -> tuple[Rule, ...]:
+    rules: list[Rule] = []
+    for file in sorted((files(__package__) / "projects").iterdir(), key=lambda each: each.name):
+        if file.name.endswith(".yaml"):
+            [(_, document)] = YamlReader(file.read_bytes(), Budget()).documents()
+            project = mapping(document)
+            rules += (parse_rule(project["project"], each) for each in project["rules"])
+    return tuple(rules)
+
+
+def parse_rule(project: str, written: Object) -> Rule:
+    _allow(written, frozenset({"groups", "kinds", "reports", "ignore", "checks", "otherwise"}))
+    return Rule(
+        project=project,
+        groups=Globs(written["groups"]),
+        kinds=Globs(written["kinds"]) if "kinds" in written else None,
+        reports={"always": True, "never": False, None: None}[written.get("reports")],
+        ignored=Globs(written.get("ignore", [])),
+        checks=tuple(map(Check, written.get("checks", ()))),
+        otherwise=Health(written["otherwise"]) if "otherwise" in written else None,
+    )
+
+
+def _test(written: Object) -> ConditionTest | FieldTest:
+    kind = ConditionTest if "condition" in written else FieldTest
+    _allow(written, kind.KEYS)
+    return kind(written)
+
+
+def _allow(written: Object, keys: frozenset[str]) -> None:
+    if unknown := written.keys() - keys:
+        raise ValueError(f"unknown keys {sorted(unknown)} in {written}")
