@@ -1,6 +1,9 @@
 """The annotations that tell Helm, Argo CD and Flux not to delete an object."""
 
+from collections.abc import Mapping
+
 from kubeferry.apis import marks
+from kubeferry.apis.removals import MOST_KEPT, hash_of
 from kubeferry.core.keys import Object
 
 # Argo CD's `confirm` needs an approval in Argo CD, which kubeferry cannot ask for. So it means
@@ -25,3 +28,11 @@ def keep_annotation(obj: Object) -> str:
                 if value.lower() in given:
                     return f"{name}: {value}"
     return ""
+
+
+def kept_sources(recorded: str, changes: Mapping[str, bool]) -> str:
+    """Returns the new `status.keptSources`. `changes` says by ID whether a source is to be kept."""
+    changed = {hash_of(source_id): is_kept for source_id, is_kept in changes.items()}
+    earlier = [each for each in recorded.split() if changed.get(each, True)]
+    added = sorted({each for each, is_kept in changed.items() if is_kept}.difference(earlier))
+    return " ".join([*earlier, *added][-MOST_KEPT:])

@@ -14,6 +14,7 @@ from kubeferry.apis.health import Health
 from kubeferry.apis.kinds import Kind, ReadyCondition, Status
 from kubeferry.apis.model import ListOf, Model, Nested, declare, integer, one_of
 from kubeferry.apis.pruning import Accepted, PruneRequest
+from kubeferry.apis.removals import hash_of
 from kubeferry.core import nesting
 from kubeferry.core.keys import HUB, Key, Object
 
@@ -90,6 +91,12 @@ class PolicyStatus(Status):
         ListOf(Nested(ReportedFailure)), f"The first {MAX_FAILURES} held copies.", ()
     )
     held_count: int | None = declare(integer(), "How many copies are held.", None)
+    held_digest: str = declare(
+        fields.String(), "A digest of all the held copies. Unset while more may be found.", ""
+    )
+    kept_sources: str = declare(
+        fields.String(), "A hash of each source that was last seen with a keep annotation.", ""
+    )
     prune_request: PruneRequest | None = declare(
         Nested(PruneRequest), f"The last {marks.PRUNE_REQUEST} that was acted on.", None
     )
@@ -175,6 +182,14 @@ class Policy:
     def held_on(self) -> list[str]:
         """The clusters on which the prune guard holds this policy's copies."""
         return list(self.status.get("pruneHeld", ()))
+
+    @cached_property
+    def _kept_sources(self) -> frozenset[str]:
+        return frozenset(self.status.get("keptSources", "").split())
+
+    def keeps(self, source_id: str) -> bool:
+        """Whether the status records that this source was last seen with a keep annotation."""
+        return bool(self._kept_sources) and hash_of(source_id) in self._kept_sources
 
     def has_accepted(self, selector_id: str) -> bool:
         """Whether this selector is known not to be a typo. False for a newly edited selector."""

@@ -59,5 +59,7 @@ class Accepted(Model):
 class PruneRequest(Model):
     value: str = declare(fields.String(), "The annotation's value.")
     confirmed: bool = declare(
-        fields.Boolean(), "False: it was for an earlier status.revision, and did nothing.", False
+        fields.Boolean(),
+        "False: the policy or the held copies had changed, so it did nothing.",
+        False,
     )

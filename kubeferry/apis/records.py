@@ -99,6 +99,8 @@ class Permits:
     source_deleted: bool = False
     #: The UIDs under which a watch has recently seen the source being deleted.
     deleted_uids: frozenset[str] = frozenset()
+    #: The source's keep annotation when it was last seen. No permit overrides it.
+    keep_annotation: str = ""
 
 
 class CopyChange(NamedTuple):

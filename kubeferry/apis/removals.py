@@ -20,7 +20,7 @@ Objects = Mapping[str, Category]
 # Smaller stores are checked only as part of the total, so that renaming a store's only object is
 # not a large removal.
 _SMALLEST_APP = 3
-_MOST_KEPT = 10_000
+MOST_KEPT = 10_000
 
 
 def hash_of(source_id: str) -> str:
@@ -77,7 +77,7 @@ class ManifestRecord(Model):
         """Returns the record for new manifests. Removals from `confirmed` stores are not held."""
         current = _objects(stores)
         all_kept = [*(each for each in self.kept.split() if each not in current), *sorted(kept)]
-        record = replace(self, kept=" ".join(all_kept[-_MOST_KEPT:]))
+        record = replace(self, kept=" ".join(all_kept[-MOST_KEPT:]))
         # Reverting to the manifests from before a hold ends the hold. Objects that were added since
         # then are pruned.
         if self.before_hold and not _large_removals(self.before_hold, stores, confirmed):

@@ -4,15 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from kubeferry.apis.fingerprint import fingerprint
+from kubeferry.apis.keep import keep_annotation
 from kubeferry.apis.selectors import Scope, covering_scope
 from kubeferry.core.errors import KubeferryError
-from kubeferry.core.keys import Key
+from kubeferry.core.keys import Key, Object
 from kubeferry.engine.prune.definitions import defined_since, made_at, outlived_definition
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.handlers.base import EventHandler, Observation
 from kubeferry.handlers.services import Services
 from kubeferry.kinds.rules import rules_for
-from kubeferry.sdk.full_syncer import FullSyncer
+from kubeferry.sdk.full_syncer import DataPolicy, FullSyncer
 from kubeferry.state.copies.index import GONE, SeenSource
 from kubeferry.state.queue.request import Lane
 
@@ -34,7 +35,8 @@ def enqueue_selected(
             if any(scope.selects(key, obj) for scope in scopes) and syncer.covers(key):
                 observation = Observation(key, fingerprint(obj, served), obj)
                 followers = (syncer, *snapshot.index.selecting(key))
-                seen.append(SeenSource(key, observation.fingerprint_for(followers), [policy.key]))
+                source = SeenSource(key, observation.fingerprint_for(followers), [policy.key])
+                seen.append(_with_keep(source, obj, [syncer]))
         services.index.observe_sources(seen, Lane.BULK, force=True, pending=True, new=is_new)
         enqueued |= {each.key.id for each in seen}
     return enqueued
@@ -46,6 +48,17 @@ def selected_keys(snapshot: Snapshot, syncer: FullSyncer) -> Iterator[Key]:
         for obj in snapshot.clients.of(scope.cluster).list(scope):
             if scope.selects(key := Key.of(scope.cluster, scope.gvr, obj), obj):
                 yield key
+
+
+def _with_keep(seen: SeenSource, obj: Object, syncers: Iterable[FullSyncer]) -> SeenSource:
+    """Adds the source's keep annotation, and the policies whose status is to record it."""
+    recorders = {}
+    for syncer in syncers:
+        policy, is_recorded = syncer.policy.key, syncer.policy.keeps(seen.key.id)
+        is_obeyed = syncer.declared.data_policy is not DataPolicy.HOLD
+        if is_recorded or (is_obeyed and policy in seen.policies):
+            recorders[policy] = is_recorded
+    return replace(seen, keep=keep_annotation(obj), recorders=recorders)
 
 
 class SourceHandler(EventHandler):
@@ -108,7 +121,7 @@ class SourceHandler(EventHandler):
                 if obj and observation.fingerprint == GONE and key in deleted:
                     expired = rules_for(key).has_expired(obj)
                     seen = replace(seen, deleted=obj["metadata"]["uid"], expired=expired)
-                matched.append(seen)
+                matched.append(_with_keep(seen, obj, syncers) if obj else seen)
         return matched
 
     def _deleted(self, snapshot: Snapshot, observations: Sequence[Observation]) -> set[Key]:

@@ -94,6 +94,7 @@ class KeyState:
             pruned=granted(PermitKind.PRUNED),
             source_deleted=seen_gone == "deleted",
             deleted_uids=frozenset(self._subjects("deleted")),
+            keep_annotation=self._whole.get("keep", ""),
         )
 
     def failures(self, dest: str) -> int:

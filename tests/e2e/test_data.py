@@ -1,5 +1,7 @@
 """No deletion takes data along, on a member whose garbage collector is running."""
 
+import pytest
+
 from tests.support import objects, tenants
 from tests.support.kube import Kube
 from tests.support.objects import claim, manifest, named, propagation, statefulset, type_of
@@ -58,6 +60,24 @@ def test_deleting_a_policy_orphans_a_volume_and_its_pvc(ferry, hub, eu, ns):
     hub.delete(policy)
     hub.loses(policy)
     assert [uid(eu.get(each)) for each in sources] == before
+
+
+@pytest.mark.parametrize("spec", [{}, {"rollout": {"stages": [{"name": "all"}]}}])
+def test_keep_on_a_deleted_source_outlasts_a_suspension_and_redis(ferry, hub, eu, ns, spec):
+    kept, other, staying = (objects.configmap(ns, name) for name in ("kept", "other", "staying"))
+    policy = propagation(ns, type_of(kept), clusters=["eu"], **spec)
+    ferry.place(policy, kept, other, staying)
+    hub.patch(policy, {"spec": {"suspend": True}})
+    ferry.reports(policy, "Suspended")
+    hub.patch(kept, {"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}})
+    hub.delete(kept)
+    hub.delete(other)
+    hub.awaits(policy, lambda live: live["status"].get("keptSources"))
+    ferry.redis.flushdb()
+
+    hub.patch(policy, {"spec": {"suspend": False}})
+    eu.loses(other)
+    eu.awaits(kept, lambda live: "kubeferry.dev/orphaned-from" in live["metadata"]["annotations"])
 
 
 def test_a_job_that_expires_on_the_hub_runs_to_its_end_on_a_member(ferry, hub, eu, ns):

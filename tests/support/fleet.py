@@ -226,7 +226,9 @@ class Fleet:
         )
         services = SimpleNamespace(
             queue=SimpleNamespace(unreachable_clusters=lambda: self.unreachable),
-            index=SimpleNamespace(are_examined=lambda _: True),
+            index=SimpleNamespace(
+                are_examined=lambda _: True, keep_changes=SimpleNamespace(read=lambda _: {})
+            ),
             statuses=SimpleNamespace(
                 held=lambda _: issues, is_steady=lambda *_: is_steady, forget_steady=lambda *_: None
             ),

@@ -25,6 +25,8 @@ def command(
     document: dict[str, object] = {}
     with printing(output, document):
         hold = Hold(current_settings(), words, namespace)
+        if not dry_run:
+            hold.wait_for_list(timeout, wait)
         document |= {"policy": hold.policy.ref, "held": hold.copies, "confirmed": False}
         if hold.copies and not output:
             _print_copies(hold.copies, hold.policy.status.get("heldCount", 0))

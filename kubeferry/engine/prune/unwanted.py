@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from kubeferry.apis import marks
 from kubeferry.apis.keep import keep_annotation
-from kubeferry.core.keys import Key, Object
+from kubeferry.core.keys import HUB, Key, Object
 from kubeferry.engine.changes import Action, Change, WriteOptions
 from kubeferry.engine.plan.plan import Plan, PlannedCopy
 from kubeferry.engine.prune import deletion
@@ -59,8 +59,10 @@ def prune(plan: Plan, target: Key, live: Object, options: WriteOptions) -> Chang
         plan, syncer = prove_unwanted(plan, target, live, options)
 
     snapshot, cause = plan.snapshot, _cause(plan, syncer, target, options)
-    if annotation := deletion.why_kept(snapshot, target, live) or _kept_by_source(plan, syncer):
+    if annotation := deletion.why_kept(snapshot, target, live):
         cause = f"{cause}, and the copy has {annotation}"
+    elif annotation := _kept_by_source(plan, syncer, options):
+        cause = f"{cause}, and the source was last seen with {annotation}"
     elif not _is_to_be_orphaned(plan, syncer, target, live):
         if not (is_pruned or options.dry_run):
             check_order(
@@ -85,12 +87,19 @@ def prune(plan: Plan, target: Key, live: Object, options: WriteOptions) -> Chang
     )
 
 
-def _kept_by_source(plan: Plan, syncer: FullSyncer) -> str:
-    """Returns the source's keep annotation. An unreachable cluster's copy may still lack it."""
+def _kept_by_source(plan: Plan, syncer: FullSyncer | None, options: WriteOptions) -> str:
+    """Returns the keep annotation that the source has, or had when it was last seen.
+
+    The copy may lack it, if its cluster was unreachable or runs an earlier revision.
+    """
     # Only for a Propagation: in other modes, an annotation may be meant for the source alone.
-    if plan.source is None or syncer.declared.data_policy is DataPolicy.HOLD:
+    if plan.key.cluster != HUB or (syncer and syncer.declared.data_policy is DataPolicy.HOLD):
         return ""
-    return keep_annotation(plan.source[1])
+    if plan.source:
+        return keep_annotation(plan.source[1])
+    syncers = filter(None, (syncer, *plan.syncers))
+    is_recorded = any(each.policy.keeps(plan.key.id) for each in syncers)
+    return options.permits.keep_annotation or ("a keep annotation" if is_recorded else "")
 
 
 def _is_awaited(plan: Plan, syncer: FullSyncer, target: Key) -> bool:
@@ -115,8 +124,10 @@ def _prune_ownerless(
     syncer = snapshot.syncers.get(ref)
     if syncer and syncer.policy.suspended:
         raise Abandoned(f"{ref} is suspended")
-    is_kept = deletion.why_kept(snapshot, target, live) or (
-        syncer and syncer.orphans(plan.key, target, plan.read)
+    is_kept = (
+        deletion.why_kept(snapshot, target, live)
+        or _kept_by_source(plan, syncer, options)
+        or (syncer and syncer.orphans(plan.key, target, plan.read))
     )
     if not (is_kept or deletion.holds_data(snapshot, target, live["metadata"]["uid"])):
         with suppress(WouldDeleteMore):

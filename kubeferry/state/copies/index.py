@@ -4,12 +4,13 @@ This is an informer's cache, reduced to hashes and kept in Redis, so that every 
 it, and a list can tell which objects have gone.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from kubeferry.apis.selectors import Scope
 from kubeferry.core.keys import Key
 from kubeferry.state.broker import PREFIX
+from kubeferry.state.copies.kept import KeepChanges
 from kubeferry.state.key_state import read_copies
 from kubeferry.state.queue.request import Lane
 from kubeferry.state.store import Store, chunks
@@ -29,6 +30,10 @@ class SeenSource:
     deleted: str = ""
     #: It was deleted because its time to live had passed.
     expired: bool = False
+    #: Its keep annotation, or "". None if the source's metadata was not seen.
+    keep: str | None = None
+    #: The policies that record that annotation, and whether each one's status has it now.
+    recorders: Mapping[Key, bool] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class Index:
         """With `patrol`, the keys that this enqueues count as findings of that policy's patrol."""
         self._store = store
         self._patrol = patrol
+        self.keep_changes = KeepChanges(store)
 
     def observe_sources(
         self,
@@ -69,6 +75,8 @@ class Index:
                 "policies": [policy.id for policy in each.policies],
                 "deleted": each.deleted or False,
                 "expired": each.expired,
+                "keep": False if each.keep is None else each.keep,
+                "recorders": [[it.id, str(it.gvr), has] for it, has in each.recorders.items()],
             }
             for each in seen
         )

@@ -2,7 +2,8 @@
 
 import pytest
 
-from kubeferry.apis.keep import keep_annotation
+from kubeferry.apis.keep import keep_annotation, kept_sources
+from kubeferry.apis.records import Permits
 from kubeferry.sdk.desired import DeleteCopy
 from kubeferry.sdk.full_syncer import DataPolicy
 from tests.support import objects
@@ -69,6 +70,27 @@ def test_keep_on_the_source_counts_although_it_never_reached_the_copy():
     fleet.edit_policy(resources=[objects.CONFIGMAPS | {"labelSelector": NOT_NONE}])
     fleet.accept()
     assert fleet.sync().outcome == "ORPHAN"
+
+
+@pytest.mark.parametrize("is_ownerless", [False, True])
+def test_keep_on_a_deleted_source_counts_although_it_never_reached_the_copy(is_ownerless):
+    fleet, eu = synced_fleet(), frozenset({"eu"})
+    fleet.hub.remove(SOURCE)
+    if is_ownerless:
+        fleet.hub.remove(POLICY)
+    permits = Permits(eu, pruned=eu, keep_annotation="helm.sh/resource-policy: keep")
+    assert fleet.sync(permits=permits).outcome == "ORPHAN"
+
+
+@pytest.mark.parametrize(("seen", "outcome"), [([True], "ORPHAN"), ([True, False], "DELETE")])
+def test_the_status_remembers_keep_on_a_deleted_source(seen, outcome):
+    fleet, recorded = synced_fleet(), ""
+    for is_kept in seen:
+        recorded = kept_sources(recorded, {key_of(SOURCE).id: is_kept})
+    fleet.hub.edit(POLICY, {"status": {"keptSources": recorded}})
+    fleet.hub.remove(SOURCE)
+    fleet.permit()
+    assert fleet.sync().outcome == outcome
 
 
 def test_a_copy_that_says_keep_is_not_recreated():

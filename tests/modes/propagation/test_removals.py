@@ -32,10 +32,11 @@ def confirm(fleet, number=0):
     fleet.hub.edit(fleet.store(number), {"metadata": {"annotations": annotations}})
 
 
-def request(fleet, revision):
-    change = {"metadata": {"annotations": {marks.PRUNE_REQUEST: f"{revision} 1"}}}
+def request(fleet, revision, shown=((B, "LargeRemoval"),), now=((B, "LargeRemoval"),)):
+    value = f"{revision} {fleet.run_prune_guard(held=shown).held_digest} 1"
+    change = {"metadata": {"annotations": {marks.PRUNE_REQUEST: value}}}
     fleet.hub.edit(POLICY, change | {"status": {"pruneHeld": ["eu"]}})
-    return fleet.run_prune_guard(held=[(B, "LargeRemoval")])
+    return fleet.run_prune_guard(held=now)
 
 
 @pytest.mark.parametrize("is_recorded", [False, True])
@@ -167,10 +168,26 @@ def test_a_request_confirms_only_the_hold_that_its_user_saw(revision, is_confirm
     assert bool(decision.manifests.held) != is_confirmed
 
 
+@pytest.mark.parametrize(
+    ("now", "permitted"),
+    [
+        ([(B, "LargeRemoval")], [B]),
+        ([(B, "LargeRemoval"), (C, "LargeRemoval")], []),
+        ([(C, "LargeRemoval")], []),
+        ([(B, "WouldDeleteData")], []),
+    ],
+)
+def test_a_request_confirms_only_the_copies_that_its_user_saw(now, permitted):
+    fleet = released([A, B, C])
+    fleet.pack(A)
+    assert request(fleet, "revision", now=now).request.confirmed == bool(permitted)
+    assert fleet.permits == {key_of(each, "eu") for each in permitted}
+
+
 def test_a_request_is_acted_on_once():
     fleet = released([A, B, C])
     fleet.pack(A)
-    fleet.hub.edit(POLICY, {"status": {"pruneRequest": {"value": "revision 1"}}})
+    fleet.hub.edit(POLICY, {"status": {"pruneRequest": request(fleet, "revision").request.dump()}})
     decision = request(fleet, "revision")
     assert (decision.request, len(decision.manifests.held)) == (None, 2)
 

@@ -140,3 +140,31 @@ def test_a_source_is_planned_again_only_if_its_own_policy_changed_meanwhile(rig,
     rig.changes.add([changed])
     rig.release(request, [replace(WRITTEN, outcomes={POLICY.id: SYNCED})])
     assert rig.messages == [CONF] * is_dirty
+
+
+def see_keep(rig, keep, fingerprint="one", is_recorded=False):
+    seen = SeenSource(CONF, fingerprint, [POLICY], keep=keep, recorders={POLICY: is_recorded})
+    rig.index.observe_sources([seen], Lane.LIVE)
+
+
+@pytest.mark.parametrize(("last", "remembered"), [("keep", "keep"), (None, "keep"), ("", "")])
+def test_a_keep_annotation_is_remembered_as_it_was_last_seen(rig, last, remembered):
+    see_keep(rig, "keep")
+    rig.release(rig.acquire(CONF), [WRITTEN])
+    see_keep(rig, last, GONE)
+    assert rig.acquire(CONF).state.permits(["eu"]).keep_annotation == remembered
+    assert rig.index.keep_changes.read(POLICY) == {CONF.id: bool(remembered)}
+
+
+def test_a_change_of_keep_waits_until_the_status_has_recorded_it(rig):
+    changes = rig.index.keep_changes
+    see_keep(rig, "keep", is_recorded=True)
+    assert (changes.read(POLICY), rig.messages) == ({}, [CONF])
+    see_keep(rig, "", is_recorded=True)
+    assert [each.id for each in rig.messages] == [CONF.id, POLICY.id]
+    earlier = changes.read(POLICY)
+    see_keep(rig, "keep", is_recorded=True)
+    changes.forget(POLICY, earlier)
+    assert changes.read(POLICY) == {CONF.id: True}
+    changes.forget(POLICY, {CONF.id: True})
+    assert changes.read(POLICY) == {}

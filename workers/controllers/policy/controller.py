@@ -104,6 +104,8 @@ def _report(
     status = StatusWriter(snapshot, syncer, counts, cleanup, pruning, health, decision)
     written = status.write(revision)
     _publish(services, snapshot, written, revision)
+    # Only now, so that a watch finds each change in Redis or in its snapshot of the status.
+    services.index.keep_changes.forget(policy.key, pruning.keep_changes)
     release.finish(snapshot.clients.hub, policy, written, decision, seen)
     if decision.changes_copies or pruning.manifests != syncer.declared.manifests:
         services.queue.enqueue([policy.key], Lane.LIVE)
@@ -152,9 +154,10 @@ def _record_footprint(snapshot: Snapshot, syncer: FullSyncer) -> FullSyncer:
 
 def _publish(services: Services, snapshot: Snapshot, policy: Policy, revision: str) -> None:
     phase = rollout_phase(policy.status)
+    guarded = [policy.status.get(name) for name in ("accepted", "keptSources")]
     services.changes.publish(
         policy.key,
-        digest([revision, policy.footprint.dump(), policy.status.get("accepted"), phase]),
+        digest([revision, policy.footprint.dump(), guarded, phase]),
         _dependants(snapshot, policy.key),
     )
 
@@ -177,6 +180,7 @@ def _forget(services: Services, snapshot: Snapshot, request: Request) -> Work:
     left_on = {name for name, _ in services.statuses.counts(key).copies} - {WHOLE_KEY}
     services.searches.request(left_on, Types.ALL)
     services.statuses.drop_listings(key)
+    services.index.keep_changes.forget(key, services.index.keep_changes.read(key))
     services.statuses.enqueue_known_keys(key, pending=False)
     resets = map(Report, state.clusters - state.busy)
     return Work([Report(WHOLE_KEY, summary="deleted"), *resets])

@@ -5,15 +5,17 @@ safe to prune. For the others, it records a hold in the policy's status. While t
 permit is granted until a user runs `kubeferry prune`.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from propcache.api import cached_property
 
 from kubeferry.apis import marks
+from kubeferry.apis.keep import kept_sources
 from kubeferry.apis.policy import Policy
 from kubeferry.apis.pruning import PruneRequest
 from kubeferry.apis.removals import ManifestRecord
+from kubeferry.core.hashing import digest
 from kubeferry.core.keys import Object
 from kubeferry.core.words import some
 from kubeferry.engine.prune.copies import FoundCopy
@@ -48,6 +50,11 @@ class PruneDecision:
     manifests: ManifestRecord = field(default_factory=ManifestRecord)
     #: The held copies.
     copies: Sequence[CopyIssue] = ()
+    #: What `kubeferry prune` quotes to confirm those copies. Empty while more may be found.
+    held_digest: str = ""
+    #: The new `status.keptSources`, and the changes that went into it.
+    kept_sources: str = ""
+    keep_changes: Mapping[str, bool] = field(default_factory=dict)
     #: The answer to a new `kubeferry prune`.
     request: PruneRequest | None = None
 
@@ -72,6 +79,7 @@ def judge(
     is_released = is_harmless or (request and request.confirmed)
     manifests = syncer.declared.manifests
     held = guard.waiting if decision.held_on else []
+    keep_changes = services.index.keep_changes.read(syncer.policy.key)
     return replace(
         decision,
         message=guard.explain(decision.held_on) if decision.held_on else "",
@@ -79,6 +87,9 @@ def judge(
         accepted=accepted(syncer, harmless),
         manifests=manifests.released() if is_released else manifests,
         copies=sorted(held, key=lambda issue: (issue.cluster, issue.source_id)),
+        held_digest=_digest(held) if decision.held_on and not counts.pending_keys else "",
+        kept_sources=kept_sources(syncer.policy.status.get("keptSources", ""), keep_changes),
+        keep_changes=keep_changes,
         request=request,
     )
 
@@ -130,13 +141,15 @@ class _Guard:
         value = marks.annotations(policy.obj).get(marks.PRUNE_REQUEST, "")
         if value in ("", policy.status.get("pruneRequest", {}).get("value")):
             return None
-        # A request confirms only the hold that its user saw, and never a later one.
-        if value.split(" ")[0] != revision or not policy.held_on or policy.suspended:
+        # A request confirms only the copies that its user saw, and never a later hold.
+        seen_revision, _, rest = value.partition(" ")
+        if seen_revision != revision or not policy.held_on or policy.suspended:
             return PruneRequest(value=value)
         if self._counts.pending_keys:
             return None
-        held = {*copies_in(self.waiting, self._own), *self._own_sourceless}
-        self._grant(held, PermitKind.PRUNED)
+        if rest.partition(" ")[0] != _digest(self.waiting):
+            return PruneRequest(value=value)
+        self._grant(copies_in(self.waiting, self._own), PermitKind.PRUNED)
         return PruneRequest(value=value, confirmed=True)
 
     def nothing_would_be_pruned(self) -> bool:
@@ -258,6 +271,10 @@ class _Guard:
     def _unknown_on(self) -> set[str]:
         """The clusters with a copy whose source could not be listed."""
         return _clusters(copy for copy in self._own if self._inventory.has_source(copy) is None)
+
+
+def _digest(held: Iterable[CopyIssue]) -> str:
+    return digest(sorted([each.cluster, each.source_id, each.outcome.reason] for each in held))
 
 
 def _prune_command(policy: Policy) -> str:

@@ -64,6 +64,8 @@ class StatusWriter:
             "pruneHeld": sorted(self._pruning.held_on),
             "heldCopies": list(map(self._issue, self._pruning.copies[:MAX_FAILURES])),
             "heldCount": len(self._pruning.copies),
+            "heldDigest": self._pruning.held_digest,
+            "keptSources": self._pruning.kept_sources,
             **({"pruneRequest": answer.dump()} if (answer := self._pruning.request) else {}),
             "accepted": dump_accepted(self._pruning.accepted, self._pruning.manifests),
             **self._syncer.describe(read),

@@ -135,7 +135,8 @@ spec:
                             - key
                             - operator
                             allOf:
-                            - anyOf:
+                            - &id001
+                              anyOf:
                               - required:
                                 - values
                               - not:
@@ -191,15 +192,7 @@ spec:
                             - key
                             - operator
                             allOf:
-                            - anyOf:
-                              - required:
-                                - values
-                              - not:
-                                  properties:
-                                    operator:
-                                      enum:
-                                      - In
-                                      - NotIn
+                            - *id001
                           description: Requirements that must all hold.
                       description: 'Selects in namespaces with these labels. With
                         neither: all.'
@@ -296,15 +289,7 @@ spec:
                           - key
                           - operator
                           allOf:
-                          - anyOf:
-                            - required:
-                              - values
-                            - not:
-                                properties:
-                                  operator:
-                                    enum:
-                                    - In
-                                    - NotIn
+                          - *id001
                         description: Requirements that must all hold.
                     description: 'RemoteClusters by label. Empty: all that qualify.'
                 x-kubernetes-validations:
@@ -362,15 +347,7 @@ spec:
                             - key
                             - operator
                             allOf:
-                            - anyOf:
-                              - required:
-                                - values
-                              - not:
-                                  properties:
-                                    operator:
-                                      enum:
-                                      - In
-                                      - NotIn
+                            - *id001
                           description: Requirements that must all hold.
                       description: 'RemoteClusters by label. Empty: all that qualify.'
                     target:
@@ -683,15 +660,7 @@ spec:
                                 - key
                                 - operator
                                 allOf:
-                                - anyOf:
-                                  - required:
-                                    - values
-                                  - not:
-                                      properties:
-                                        operator:
-                                          enum:
-                                          - In
-                                          - NotIn
+                                - *id001
                               description: Requirements that must all hold.
                           description: 'RemoteClusters by label. Empty: all that qualify.'
                         name:
@@ -818,15 +787,7 @@ spec:
                                   - key
                                   - operator
                                   allOf:
-                                  - anyOf:
-                                    - required:
-                                      - values
-                                    - not:
-                                        properties:
-                                          operator:
-                                            enum:
-                                            - In
-                                            - NotIn
+                                  - *id001
                                 description: Requirements that must all hold.
                             description: 'RemoteClusters by label. Empty: all that
                               qualify.'
@@ -918,15 +879,7 @@ spec:
                           - key
                           - operator
                           allOf:
-                          - anyOf:
-                            - required:
-                              - values
-                            - not:
-                                properties:
-                                  operator:
-                                    enum:
-                                    - In
-                                    - NotIn
+                          - *id001
                         description: Requirements that must all hold.
                     description: Each member's namespaces that have these labels.
                 x-kubernetes-validations:
@@ -1084,6 +1037,7 @@ spec:
                       - Degraded
                       - Unknown
                       - Progressing
+                      - Unchecked
                       - Healthy
                       description: The copy's health.
                   required:
@@ -1137,6 +1091,14 @@ spec:
                 type: integer
                 minimum: 0
                 description: How many copies are held.
+              heldDigest:
+                type: string
+                description: A digest of all the held copies. Unset while more may
+                  be found.
+              keptSources:
+                type: string
+                description: A hash of each source that was last seen with a keep
+                  annotation.
               pruneRequest:
                 type: object
                 properties:
@@ -1145,8 +1107,8 @@ spec:
                     description: The annotation's value.
                   confirmed:
                     type: boolean
-                    description: 'False: it was for an earlier status.revision, and
-                      did nothing.'
+                    description: 'False: the policy or the held copies had changed,
+                      so it did nothing.'
                     default: false
                 required:
                 - value

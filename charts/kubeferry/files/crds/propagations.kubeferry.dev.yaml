@@ -134,7 +134,8 @@ spec:
                             - key
                             - operator
                             allOf:
-                            - anyOf:
+                            - &id001
+                              anyOf:
                               - required:
                                 - values
                               - not:
@@ -231,15 +232,7 @@ spec:
                           - key
                           - operator
                           allOf:
-                          - anyOf:
-                            - required:
-                              - values
-                            - not:
-                                properties:
-                                  operator:
-                                    enum:
-                                    - In
-                                    - NotIn
+                          - *id001
                         description: Requirements that must all hold.
                     description: 'RemoteClusters by label. Empty: all that qualify.'
                 x-kubernetes-validations:
@@ -297,15 +290,7 @@ spec:
                             - key
                             - operator
                             allOf:
-                            - anyOf:
-                              - required:
-                                - values
-                              - not:
-                                  properties:
-                                    operator:
-                                      enum:
-                                      - In
-                                      - NotIn
+                            - *id001
                           description: Requirements that must all hold.
                       description: 'RemoteClusters by label. Empty: all that qualify.'
                     target:
@@ -618,15 +603,7 @@ spec:
                                 - key
                                 - operator
                                 allOf:
-                                - anyOf:
-                                  - required:
-                                    - values
-                                  - not:
-                                      properties:
-                                        operator:
-                                          enum:
-                                          - In
-                                          - NotIn
+                                - *id001
                               description: Requirements that must all hold.
                           description: 'RemoteClusters by label. Empty: all that qualify.'
                         name:
@@ -753,15 +730,7 @@ spec:
                                   - key
                                   - operator
                                   allOf:
-                                  - anyOf:
-                                    - required:
-                                      - values
-                                    - not:
-                                        properties:
-                                          operator:
-                                            enum:
-                                            - In
-                                            - NotIn
+                                  - *id001
                                 description: Requirements that must all hold.
                             description: 'RemoteClusters by label. Empty: all that
                               qualify.'
@@ -954,6 +923,7 @@ spec:
                       - Degraded
                       - Unknown
                       - Progressing
+                      - Unchecked
                       - Healthy
                       description: The copy's health.
                   required:
@@ -1007,6 +977,14 @@ spec:
                 type: integer
                 minimum: 0
                 description: How many copies are held.
+              heldDigest:
+                type: string
+                description: A digest of all the held copies. Unset while more may
+                  be found.
+              keptSources:
+                type: string
+                description: A hash of each source that was last seen with a keep
+                  annotation.
               pruneRequest:
                 type: object
                 properties:
@@ -1015,8 +993,8 @@ spec:
                     description: The annotation's value.
                   confirmed:
                     type: boolean
-                    description: 'False: it was for an earlier status.revision, and
-                      did nothing.'
+                    description: 'False: the policy or the held copies had changed,
+                      so it did nothing.'
                     default: false
                 required:
                 - value

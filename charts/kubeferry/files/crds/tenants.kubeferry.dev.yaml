@@ -313,6 +313,7 @@ spec:
                       - Degraded
                       - Unknown
                       - Progressing
+                      - Unchecked
                       - Healthy
                       description: The copy's health.
                   required:
@@ -366,6 +367,14 @@ spec:
                 type: integer
                 minimum: 0
                 description: How many copies are held.
+              heldDigest:
+                type: string
+                description: A digest of all the held copies. Unset while more may
+                  be found.
+              keptSources:
+                type: string
+                description: A hash of each source that was last seen with a keep
+                  annotation.
               pruneRequest:
                 type: object
                 properties:
@@ -374,8 +383,8 @@ spec:
                     description: The annotation's value.
                   confirmed:
                     type: boolean
-                    description: 'False: it was for an earlier status.revision, and
-                      did nothing.'
+                    description: 'False: the policy or the held copies had changed,
+                      so it did nothing.'
                     default: false
                 required:
                 - value

@@ -15,7 +15,9 @@ key:ID
   permit           a watch saw the source deleted. It says whether it was `deleted` or `expired`
   deleted UID      a watch saw the source of this UID being deleted
   granted          some cluster has a permit
+  keep             the source's keep annotation when it was last seen, while it has copies
 
+kept:POLICY           hash  ID to whether it has a keep annotation, until the status records that
 seen-on:ID            set   the clusters with a `seen`
 sources:CLUSTER:TYPE  hash  name to fingerprint, for every key that has a hash
 copies:CLUSTER:TYPE   hash  name to the key that has the copy's record
@@ -119,7 +121,7 @@ end
 
 -- A permit lasts no longer than the work that it was granted for.
 local function expire_permits(id)
-  if not has_permits(id) and #fields(id, 'deleted') == 0 then return end
+  if not has_permits(id) and #fields(id, 'deleted') == 0 and on('HEXISTS', id, 'keep') == 0 then return end
   local has_copies, will_retry, is_granted = false, false, false
   for _, dest in ipairs(call('HKEYS', 'state:' .. id)) do
     local state = state_of(id, dest)
@@ -130,7 +132,7 @@ local function expire_permits(id)
     is_granted = is_granted or state.permit or state.counted or state.pruned
     save(id, dest)
   end
-  if not has_copies then on('HDEL', id, 'permit') end
+  if not has_copies then on('HDEL', id, 'permit', 'keep') end
   if not is_granted then on('HDEL', id, 'granted') end
   if not will_retry then delete_fields(id, 'deleted') end
 end

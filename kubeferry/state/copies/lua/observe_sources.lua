@@ -3,6 +3,22 @@
 -- version.
 if args.snapshot and args.snapshot ~= snapshot_version() then return reply(snapshot_version()) end
 
+-- A cluster may not get the annotation before the source is deleted, so it is remembered.
+local function remember_keep(source)
+  local id, is_kept = source.id, source.keep ~= ''
+  if is_kept and on('EXISTS', id) == 1 then on('HSET', id, 'keep', source.keep) end
+  if not is_kept then on('HDEL', id, 'keep') end
+  for _, recorder in ipairs(source.recorders) do
+    local policy, gvr, is_recorded = unpack(recorder)
+    local waiting = call('HGET', 'kept:' .. policy, id)
+    if (waiting or tostring(is_recorded)) ~= tostring(is_kept) then
+      call('HSET', 'kept:' .. policy, id, tostring(is_kept))
+      on('HSETNX', policy, 'gvr', gvr)
+      enqueue(policy, 'live', true)
+    end
+  end
+end
+
 for _, source in ipairs(args.sources) do
   local id, selected, gone = source.id, #source.policies > 0, source.fingerprint == ''
   local kind, name = split(id)
@@ -27,5 +43,6 @@ for _, source in ipairs(args.sources) do
       for _, policy in ipairs(source.policies) do add_pending(id, policy) end
     end
   end
+  if matters and source.keep then remember_keep(source) end
 end
 return reply(false)
