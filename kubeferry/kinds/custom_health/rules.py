@@ -17,8 +17,7 @@
         otherwise: Progressing      # unset: the conventions decide
 
 `status` is "True" unless given. `at` is the path of the conditions, if not `status.conditions`.
-`text` matches a condition's message, and `notIn` is the opposite of `in` for a field that is set.
-Names and values are globs, and match in any case.
+docs/reference/custom-resource-health.md describes every key.
 """
 
 import re
@@ -33,10 +32,12 @@ from kubeferry.core.budget import Budget
 from kubeferry.core.keys import Object
 from kubeferry.core.yaml_reader import YamlReader
 from kubeferry.kinds.custom_health.status import (
-    conditions_in,
+    Condition,
+    conditions_at,
     generation_of,
     mapping,
     number,
+    stale,
     text,
     values_at,
 )
@@ -53,23 +54,32 @@ class Globs:
 
 
 class ConditionTest:
-    KEYS = frozenset({"condition", "status", "reason", "text", "at"})
+    KEYS = frozenset({"condition", "status", "reason", "text", "severity", "at", "unset"})
 
     def __init__(self, written: Object) -> None:
         self._types, self._at = Globs(written["condition"]), written.get("at", "status.conditions")
         self._statuses = Globs(written.get("status", True))
         self._reasons = Globs(written.get("reason", "*"))
         self._messages = Globs(written.get("text", "*"))
+        self._severities = Globs(written.get("severity", "*"))
+        self._unset = written.get("unset", False)
 
     def match(self, obj: Object, health: Health) -> CopyHealth | None:
-        for listed in values_at(obj, self._at):
-            for each in conditions_in(listed):
-                is_named = each.type in self._types and each.status in self._statuses
-                if is_named and each.reason in self._reasons and each.message in self._messages:
-                    if each.is_stale(generation_of(obj)):
-                        return stale(each.type)
-                    return CopyHealth(health, each.sentence)
-        return None
+        found = next(filter(self._matches, conditions_at(obj, self._at)), None)
+        if self._unset:
+            return None if found else CopyHealth(health, f"{self._types.patterns[0]} is not set")
+        if found and found.is_stale(generation_of(obj)):
+            return stale(found.type)
+        return CopyHealth(health, found.sentence) if found else None
+
+    def _matches(self, condition: Condition) -> bool:
+        return (
+            condition.type in self._types
+            and condition.status in self._statuses
+            and condition.reason in self._reasons
+            and condition.message in self._messages
+            and condition.severity in self._severities
+        )
 
 
 class FieldTest:
@@ -139,13 +149,11 @@ class Rule:
     ignored: Globs
     checks: tuple[Check, ...]
     otherwise: Health | None
+    #: Matches the objects of this type that no controller looks at.
+    static: ConditionTest | FieldTest | None = None
 
 
 _NO_RULE = Rule("", Globs([]), None, None, Globs([]), (), None)
-
-
-def stale(condition_type: str) -> CopyHealth:
-    return CopyHealth(Health.PROGRESSING, f"{condition_type} is for an earlier generation")
 
 
 def rule_for(obj: Object) -> Rule:
@@ -179,7 +187,8 @@ def all_rules() -> tuple[Rule, ...]:
 
 
 def parse_rule(project: str, written: Object) -> Rule:
-    _allow(written, frozenset({"groups", "kinds", "reports", "ignore", "checks", "otherwise"}))
+    keys = ("groups", "kinds", "reports", "static", "ignore", "checks", "otherwise")
+    _allow(written, frozenset(keys))
     return Rule(
         project=project,
         groups=Globs(written["groups"]),
@@ -188,6 +197,7 @@ def parse_rule(project: str, written: Object) -> Rule:
         ignored=Globs(written.get("ignore", [])),
         checks=tuple(map(Check, written.get("checks", ()))),
         otherwise=Health(written["otherwise"]) if "otherwise" in written else None,
+        static=_test(written["static"]) if "static" in written else None,
     )
 
 

@@ -1,13 +1,16 @@
 """Reads fields and conditions from a status, which may have any shape."""
 
+import re
 from dataclasses import dataclass
 from itertools import islice
 
+from kubeferry.apis.health import CopyHealth, Health
 from kubeferry.core.keys import Object
 
 #: How many items of one list or map are read.
 MOST_ITEMS = 1000
 _LONGEST_TEXT = 1000
+_DOT = re.compile(r"(?<!\\)\.")
 _TIMES = ("lastTransitionTime", "lastUpdateTime", "lastUpdatedTime", "lastProbeTime", "timestamp")
 
 
@@ -22,6 +25,11 @@ class Condition:
     generation: int | None
     time: str
 
+    @property
+    def is_true(self) -> bool:
+        """A condition without a status holds by being listed."""
+        return self.status in ("true", "")
+
     def is_stale(self, generation: int) -> bool:
         # Go writes 0 for a field that the controller never sets.
         return 0 < (self.generation or 0) < generation
@@ -30,6 +38,10 @@ class Condition:
     def sentence(self) -> str:
         state = f"{self.type} is {self.status.capitalize()}" if self.status else self.type
         return ": ".join(filter(None, (state, self.reason, self.message)))
+
+
+def stale(condition_type: str) -> CopyHealth:
+    return CopyHealth(Health.PROGRESSING, f"{condition_type} is for an earlier generation")
 
 
 def mapping(value: object) -> Object:
@@ -62,7 +74,7 @@ def items(value: object) -> list[object]:
 def values_at(obj: object, path: str) -> list[object]:
     """Returns what a dotted path leads to. `*` is each item of a list or map."""
     found = [obj]
-    for step in path.split("."):
+    for step in (each.replace("\\.", ".") for each in _DOT.split(path)):
         if step == "*":
             found = list(islice((item for each in found for item in items(each)), MOST_ITEMS))
         else:
@@ -77,12 +89,26 @@ def conditions_in(value: object) -> list[Condition]:
         entries = [("", value)] if "type" in value else list(islice(value.items(), MOST_ITEMS))
     elif isinstance(value, list):
         entries = [("", each) for each in value[-MOST_ITEMS:]]
-    latest: dict[str, Condition] = {}
-    for name, entry in entries:
-        found = _condition(name, entry if isinstance(entry, dict) else {"status": entry})
-        if found.type and found.time >= latest.get(found.type, found).time:
-            latest[found.type] = found
-    return list(latest.values())
+    read = (_condition(name, mapping(entry) or {"status": entry}) for name, entry in entries)
+    found = [each for each in read if each.type]
+    in_order = sorted(found, key=lambda each: each.time)
+    latest = {each.type: each for each in in_order}
+    repeated = {each.type for each in found if each is not latest[each.type]}
+    if repeated - {"Warning"} and all(each.is_true and each.time for each in found):
+        # This is a log of phases, of which only the last still holds.
+        return in_order[-1:]
+    return [each for each in found if each is latest[each.type]]
+
+
+def conditions_at(obj: Object, path: str) -> list[Condition]:
+    """Reads the lists of conditions that a path leads to, as far as the limit allows."""
+    found: list[Condition] = []
+    left = 5 * MOST_ITEMS
+    for listed in values_at(obj, path):
+        found += conditions_in(listed)
+        if (left := left - len(items(listed))) < 0:
+            break
+    return found
 
 
 def _condition(name: str, entry: Object) -> Condition:
@@ -90,7 +116,7 @@ def _condition(name: str, entry: Object) -> Condition:
         return next(filter(None, (text(entry.get(field)) for field in fields)), "")
 
     return Condition(
-        type=first("type", "Type", "condition") or name or first("name", "phase"),
+        type=first("type", "Type", "condition") or text(name) or first("name", "phase"),
         status=first("status", "Status", "state").lower(),
         reason=first("reason", "Reason"),
         message=first("message", "Message"),

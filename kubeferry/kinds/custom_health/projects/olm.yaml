@@ -1,0 +1,32 @@
+# From github.com/operator-framework/api, pkg/operators.
+project: Operator Lifecycle Manager
+rules:
+  - groups: [operators.coreos.com]
+    kinds: [Subscription]
+    reports: always
+    checks:
+      - {is: Degraded, condition: [InstallPlanFailed, ResolutionFailed, BundleUnpackFailed]}
+      - {is: Degraded, field: status.state, in: [UpgradeFailed]}
+      - {is: Unchecked, condition: InstallPlanPending, reason: [RequiresApproval], and: [{field: status.installedCSV}], say: an upgrade waits for approval}
+      - {is: Progressing, condition: [InstallPlanPending, BundleUnpacking]}
+      - {is: Progressing, condition: [CatalogSourcesUnhealthy, InstallPlanMissing]}
+      - {is: Healthy, field: status.state, in: [AtLatestKnown]}
+    otherwise: Progressing
+  # Its conditions are a log of earlier phases.
+  - groups: [operators.coreos.com]
+    kinds: [ClusterServiceVersion, InstallPlan]
+    reports: always
+    checks:
+      - {is: Healthy, field: status.phase, in: [Succeeded, Complete]}
+      - {is: Degraded, field: status.phase, in: [Failed], message: status.message}
+      - {is: Progressing, field: status.phase, message: status.message}
+  - groups: [operators.coreos.com]
+    kinds: [CatalogSource]
+    reports: always
+    checks:
+      - {is: Healthy, field: status.connectionState.lastObservedState, in: [READY, IDLE]}
+      - {is: Degraded, field: status.reason, in: ["*Error"], message: status.message}
+      - {is: Progressing, field: status.connectionState.lastObservedState}
+  - groups: [operators.coreos.com]
+    kinds: [OperatorGroup, OperatorCondition, OLMConfig]
+    reports: never
