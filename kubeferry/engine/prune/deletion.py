@@ -65,7 +65,8 @@ def delete_to_recreate(
     selector = (body.get("spec") or {}).get("selector")
     will_adopt = selector is None or selector == live["spec"].get("selector")
     try:
-        if annotation := why_kept(snapshot, target, live):
+        # The annotation may come with the very edit that cannot be applied.
+        if annotation := why_kept(snapshot, target, live) or why_kept(snapshot, target, body):
             raise WouldDeleteMore(f"it has {annotation}")
         _check(snapshot, dependants.contained(snapshot, target, live))
         if owned and not will_adopt:

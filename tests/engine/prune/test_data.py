@@ -93,9 +93,10 @@ def test_the_status_remembers_keep_on_a_deleted_source(seen, outcome):
     assert fleet.sync().outcome == outcome
 
 
-def test_a_copy_that_says_keep_is_not_recreated():
-    fleet = synced_fleet(KEPT, immutablePolicy="Recreate")
-    fleet.hub.edit(KEPT, {"type": "other"})
+@pytest.mark.parametrize("earlier", [KEPT, objects.secret("shop")], ids=["before", "with the edit"])
+def test_a_copy_that_says_keep_is_not_recreated(earlier):
+    fleet = synced_fleet(earlier, immutablePolicy="Recreate")
+    fleet.hub.edit(KEPT, {"type": "other", "metadata": KEEP})
     fleet.eu.fail("apply", invalid("type", "field is immutable"), times=9)
     synced = fleet.sync(KEPT)
     assert "delete" not in synced.verbs
