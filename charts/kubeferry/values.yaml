@@ -11,6 +11,9 @@ hubId: ""
 # Variables for all processes, such as `KUBEFERRY_LOG_FORMAT: json`. See docs/reference/settings.md.
 settings: {}
 
+# Health rules for all policies, written like a policy's `health.rules`. See docs/reference/health.md.
+healthRules: []
+
 # What the Pods listen on. On an IPv6 cluster: "::".
 listenAddress: 0.0.0.0
 

@@ -1,7 +1,13 @@
 """A copy's health: whether it works. A copy can be in sync and still be unhealthy."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
+
+from kubeferry.core.keys import CONFIGMAPS, HUB, SYSTEM_NAMESPACE, Key
+
+#: Health rules for all policies. Each entry is a YAML list of rules.
+HEALTH_RULES = Key(HUB, CONFIGMAPS, SYSTEM_NAMESPACE, "kubeferry-health-rules")
 
 
 class Health(StrEnum):
@@ -19,6 +25,10 @@ class Health(StrEnum):
         """A sort key that puts the worst first."""
         return list(Health).index(self)
 
+    def passes(self, is_strict: bool) -> bool:
+        """Whether a copy of this health lets a gate pass. `is_strict` is `health.strict`."""
+        return self is Health.HEALTHY or (self is Health.UNCHECKED and not is_strict)
+
 
 @dataclass(frozen=True, slots=True)
 class CopyHealth:
@@ -31,3 +41,15 @@ class CopyHealth:
 
 
 HEALTHY = CopyHealth(Health.HEALTHY)
+
+
+def type_name(kind: str, group: str) -> str:
+    """Returns a name such as `ServiceMonitor.monitoring.coreos.com`."""
+    return f"{kind}.{group}" if group else kind
+
+
+def unchecked_advice(types: Iterable[str]) -> str:
+    return (
+        f"nothing shows whether these types work: {', '.join(types)}. To check one, add a rule to "
+        "spec.health.rules, and try it with `kubeferry health -f FILE --rules POLICY_FILE`"
+    )

@@ -43,6 +43,7 @@ class ClusterCounts(Model):
     pending: int = declare(integer(), "Copies that are queued, or wait for the cluster.")
     failed: int = declare(integer(), "Copies that could not be written or removed.")
     healthy: int | None = declare(integer(), "Copies that work.", None)
+    unchecked: int | None = declare(integer(), "Copies that do not show whether they work.", None)
     progressing: int | None = declare(integer(), "Copies that do not work yet.", None)
     degraded: int | None = declare(integer(), "Copies that have failed, or were refused.", None)
     unknown_: int | None = declare(integer(), "Copies whose health cannot be known now.", None)
@@ -80,6 +81,9 @@ class PolicyStatus(Status):
     )
     unhealthy: tuple[ReportedHealth, ...] = declare(
         ListOf(Nested(ReportedHealth)), f"The {MAX_FAILURES} least healthy copies.", ()
+    )
+    unchecked_types: tuple[str, ...] = declare(
+        ListOf(fields.String()), "The types of all Unchecked copies, as KIND.GROUP.", ()
     )
     warnings: tuple[str, ...] = declare(
         ListOf(fields.String()), "What is allowed but may not do what was meant.", ()

@@ -90,6 +90,24 @@ class Pin(Model):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Failure(Model):
+    cluster: str = declare(fields.String(), "The cluster on which the revision failed.")
+    kind: str = declare(fields.String(), "The kind of the least healthy copy there.", "")
+    namespace: str = declare(fields.String(), "Its source's namespace.", "")
+    name: str = declare(fields.String(), "Its source's name.", "")
+    message: str = declare(fields.String(), "The cause, as a sentence.")
+
+    @property
+    def object(self) -> str:
+        """Such as `Deployment shop/web`. Empty if no copy is known to be the cause."""
+        return self.name and f"{self.kind} {'/'.join(filter(None, (self.namespace, self.name)))}"
+
+    @property
+    def cause(self) -> str:
+        return f"{self.object}: {self.message}" if self.name else self.message
+
+
+@dataclass(frozen=True, kw_only=True)
 class HistoryEntry(Model):
     revision: int = declare(integer(), "Its number.")
     id: str = declare(fields.String(), "It is stored in the Secrets revision-ID-*.")
@@ -99,6 +117,7 @@ class HistoryEntry(Model):
     outcome: str = declare(
         one_of("Complete", "RolledBack", "Paused", "Replaced"), "Unset: it is under way.", ""
     )
+    failure: Failure | None = declare(Nested(Failure), "Why it failed.", None)
 
 
 @dataclass(frozen=True, kw_only=True)

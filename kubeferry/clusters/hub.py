@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from kubeferry.apis.crds import crd
+from kubeferry.apis.health import HEALTH_RULES
 from kubeferry.apis.kinds import Kind
 from kubeferry.apis.remotecluster import REMOTE_CLUSTER
 from kubeferry.apis.selectors import LABEL_WORD, Scope
@@ -132,6 +133,10 @@ def await_served(client: Client, gvrs: list[GVR]) -> None:
 
 def foreign_kinds(client: Client) -> Mapping[str, str]:
     return (client.get(FOREIGN_KINDS) or {}).get("data") or {}
+
+
+def health_rules(client: Client) -> Mapping[str, str]:
+    return (client.get(HEALTH_RULES) or {}).get("data") or {}
 
 
 def is_served(client: Client, gvrs: Iterable[GVR]) -> bool:

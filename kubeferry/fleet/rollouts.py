@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Sequence
 
 from kubeferry.apis import marks
-from kubeferry.apis.rollout import FAILED_PHASES, Phase, RolloutStatus
+from kubeferry.apis.rollout import FAILED_PHASES, HistoryEntry, Phase, RolloutStatus
 from kubeferry.apis.settings import Settings
 from kubeferry.clusters.hub import connect_hub
 from kubeferry.core.errors import BadInput
@@ -27,6 +27,12 @@ class RolloutHandle:
     @property
     def state(self) -> RolloutStatus:
         return rollout_status(self.policy.status) or RolloutStatus()
+
+    def revision(self, number: int) -> HistoryEntry:
+        if entry := self.state.entry(number):
+            return entry
+        kept = ", ".join(str(each.revision) for each in self.state.history) or "none"
+        raise BadInput(f"revision {number} is not in the history, which has: {kept}")
 
     def refresh(self) -> None:
         found = read_policy(self.hub, self.policy.kind, self.policy.key)

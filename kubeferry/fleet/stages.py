@@ -42,6 +42,7 @@ def read(rollout: RolloutHandle) -> Object:
     ]
     # The Ready condition shows an edit that has not become a revision yet.
     has_new_edit = policy.ready.reason in ("Pending", Phase.PROGRESSING) and state.phase in _ENDS
+    entry, unchecked = state.entry(state.revision), policy.status.get("uncheckedTypes")
     return {
         "policy": policy.ref,
         "phase": Phase.PROGRESSING if has_new_edit else state.phase,
@@ -51,6 +52,8 @@ def read(rollout: RolloutHandle) -> Object:
         if has_new_edit or state.phase == Phase.COMPLETE
         else state.message,
         "stages": stages,
+        **({"failure": entry.failure.dump()} if entry and entry.failure else {}),
+        **({"uncheckedTypes": unchecked} if unchecked else {}),
     }
 
 
@@ -90,4 +93,6 @@ def _cluster(counts: Object) -> Object:
     otherwise = "Progressing" if counts["pending"] or counts["failed"] else "Healthy"
     worst_first = ("Degraded", "Unknown", "Progressing")
     health = next((each for each in worst_first if counts.get(each.lower())), otherwise)
+    if health == "Healthy" and counts.get("unchecked"):
+        health = "Unchecked"
     return {"name": counts["name"], "revision": counts.get("revision"), "health": health}

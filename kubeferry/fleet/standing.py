@@ -40,7 +40,7 @@ _BY_PHASE: dict[str, Standing] = {
 @dataclass(frozen=True)
 class Cell:
     standing: Standing
-    #: The copies that are in sync, and Healthy too if the policy assesses health.
+    #: The copies that are in sync, and whose health blocks no gate.
     well: int
     copies: int
 
@@ -116,6 +116,8 @@ def _conditions(policy: Object) -> tuple[Standing, str]:
     if policy["ready"]:
         if not health or reason == "NothingSelected":
             return Standing.WELL, reason
+        if health == Health.UNCHECKED and policy.get("strictHealth"):
+            return Standing.PROGRESSING, health
         return _BY_HEALTH.get(health, Standing.WELL), health
     # Any other reason is a failure's, or says what a pending copy waits for.
     is_waiting = any(each["pending"] for each in policy["clusters"]) and not policy["failures"]
@@ -130,15 +132,18 @@ def _conditions(policy: Object) -> tuple[Standing, str]:
 def _cell(policy: Object, counts: Object, cluster: Object | None) -> Cell:
     reachability = cluster_standing(cluster) if cluster else Standing.WELL
     is_outdated = policy["reason"] == "Pending"
+    unchecked = counts.get("unchecked", 0)
+    is_blocked = unchecked and policy.get("strictHealth")
     if policy["suspended"] or reachability is Standing.SUSPENDED:
         standing = Standing.SUSPENDED
     elif counts["failed"] or counts.get("degraded"):
         standing = Standing.FAILING
     elif reachability is Standing.UNKNOWN or counts.get("unknown"):
         standing = Standing.UNKNOWN
-    elif counts["pending"] or counts.get("progressing") or is_outdated:
+    elif counts["pending"] or counts.get("progressing") or is_outdated or is_blocked:
         standing = Standing.PROGRESSING
     else:
         standing = Standing.WELL
     copies = counts["synced"] + counts["pending"] + counts["failed"]
-    return Cell(standing, counts["healthy" if "healthy" in counts else "synced"], copies)
+    well = counts["healthy" if "healthy" in counts else "synced"]
+    return Cell(standing, well if is_blocked else well + unchecked, copies)

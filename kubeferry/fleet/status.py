@@ -76,6 +76,8 @@ def _policy(policy: Policy, narrowing: Narrowing) -> Object:
     has_health = bool(ready_condition({"status": policy.status}, "Healthy"))
     # A condition for an earlier generation is Pending, which is not one of health's words.
     health = "Progressing" if healthy.reason == "Pending" else healthy.reason
+    unchecked = policy.status.get("uncheckedTypes")
+    is_strict = bool(unchecked and policy.obj["spec"].get("health", {}).get("strict"))
     return {
         "name": policy.ref,
         "suspended": policy.suspended,
@@ -84,6 +86,7 @@ def _policy(policy: Policy, narrowing: Narrowing) -> Object:
         "clusters": on_clusters("clusters", "name"),
         "failures": on_clusters("failures", "cluster"),
         "unhealthy": on_clusters("unhealthy", "cluster"),
+        **({"uncheckedTypes": unchecked, "strictHealth": is_strict} if unchecked else {}),
         "warnings": policy.status.get("warnings", []),
         # Add the fields that only this policy's mode reports, such as a Reflection's namespaces.
         **{

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from kubeferry.apis.health import HEALTH_RULES
 from kubeferry.core.keys import SECRETS, Key
 from kubeferry.handlers.base import EventHandler, Observation
 from kubeferry.kube.client import Client
@@ -40,6 +41,10 @@ class CredentialsHandler(_ControlHandler):
             return
         if self.scope.gvr != SECRETS:
             self.services.changes.restart()
+            if any(each.key == HEALTH_RULES for each in observations):
+                syncers = self.services.snapshot().syncers.values()
+                assessing = (each.policy.key for each in syncers if each.declared.assesses_health)
+                self.services.queue.enqueue(assessing, Lane.LIVE)
             return
         changed = {observation.key for observation in observations}
         clusters = self.services.snapshot().clusters.values()

@@ -19,6 +19,8 @@ class Assignment:
     rolled_back: bool = False
     #: Why the cluster lacks the latest revision, or "" if it has it.
     waits_for: str = ""
+    #: The cluster has the revision of a rollout that is under way, and that its health can fail.
+    is_gated: bool = False
 
     @property
     def is_frozen(self) -> bool:
@@ -51,7 +53,9 @@ class Rollout:
         waits_for = self._waits_for(pin, stage)
         if pin is None:
             return Assignment(waits_for=waits_for)
-        return Assignment(pin.revision, pin.revision in self.lost, pin.rolled_back, waits_for)
+        is_gated = pin.revision == self.state.revision and self.state.phase in ACTIVE_PHASES
+        is_lost = pin.revision in self.lost
+        return Assignment(pin.revision, is_lost, pin.rolled_back, waits_for, is_gated)
 
     def _waits_for(self, pin: Pin | None, stage: str) -> str:
         state = self.state

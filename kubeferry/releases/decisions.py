@@ -18,12 +18,13 @@ class ClusterState:
     unavailable_reason: str = ""
     has_copies: bool = False
     is_in_sync: bool = True
+    #: Every copy is Healthy, or is Unchecked and the policy is not strict.
     is_healthy: bool = True
-    #: Names a copy that is Degraded or was refused.
-    failure: str = ""
+    #: A copy is Degraded or was refused.
+    is_degraded: bool = False
     #: The prune guard holds a copy until a user confirms its deletion.
     is_held: bool = False
-    #: A copy was not Healthy at some time since the last decision.
+    #: `is_healthy` was false at some time since the last decision.
     has_lapsed: bool = False
 
     @property

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from kubeferry.apis.rollout import Phase, RolloutStatus
+from kubeferry.apis.rollout import Failure, Phase, RolloutStatus
 from kubeferry.releases.assignments import revisions_in_use
 
 
@@ -12,6 +12,15 @@ def with_outcome(state: RolloutStatus, outcome: str) -> RolloutStatus:
         replace(each, outcome=outcome)
         if each.revision == state.revision and each.outcome != Phase.COMPLETE
         else each
+        for each in state.history
+    )
+    return replace(state, history=history)
+
+
+def with_failure(state: RolloutStatus, failure: Failure | None) -> RolloutStatus:
+    """Records why the latest revision failed."""
+    history = tuple(
+        replace(each, failure=failure) if each.revision == state.revision else each
         for each in state.history
     )
     return replace(state, history=history)

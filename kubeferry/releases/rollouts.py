@@ -63,6 +63,9 @@ def _obstacle(rollout: Rollout, state: RolloutStatus) -> ReadyCondition | None:
         )
         return ReadyCondition(False, "RevisionLost", message)
     is_complete = state.phase == Phase.COMPLETE
+    if is_complete and rollout.state.phase in ACTIVE_PHASES:
+        # The copies are about to be assessed without the rollout's checks. Ready must not flap.
+        return ReadyCondition(False, Phase.PROGRESSING, state.message)
     return None if is_complete else ReadyCondition(False, state.phase, state.message)
 
 
@@ -72,4 +75,5 @@ def _lost_in_use(rollout: Rollout, state: RolloutStatus) -> list[int]:
 
 def _plan_inputs(rollout: Rollout, state: RolloutStatus) -> object:
     pins = [(pin.name, pin.revision, pin.rolled_back) for pin in state.pins]
-    return state.revision, state.handled_request, pins, _lost_in_use(rollout, state)
+    is_active = state.phase in ACTIVE_PHASES
+    return state.revision, state.handled_request, is_active, pins, _lost_in_use(rollout, state)

@@ -3,12 +3,13 @@
 A cluster gets the latest revision only once every cluster of an earlier stage has passed at it.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 
 from kubeferry.apis.rollout import (
     ACTIVE_PHASES,
     LAST_STAGE,
+    Failure,
     HistoryEntry,
     Phase,
     Pin,
@@ -19,7 +20,7 @@ from kubeferry.apis.rollout import (
 from kubeferry.core import times
 from kubeferry.core.words import some
 from kubeferry.releases.decisions import ClusterState
-from kubeferry.releases.history import with_outcome
+from kubeferry.releases.history import with_failure, with_outcome
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Situation:
     lost: Collection[int] = ()
     #: Clusters that are no longer placed but still have copies. They keep their pins.
     departing: Collection[str] = ()
+    #: Returns the least healthy copy on a cluster. It is called only once the revision has failed.
+    worst_on: Callable[[str], Failure | None] = lambda _: None
 
 
 def start(state: RolloutStatus, entry: HistoryEntry) -> RolloutStatus:
@@ -49,7 +52,11 @@ def start(state: RolloutStatus, entry: HistoryEntry) -> RolloutStatus:
 
 
 def retry(state: RolloutStatus) -> RolloutStatus:
-    return state if state.phase == Phase.COMPLETE else _restarted(with_outcome(state, ""))
+    return (
+        state
+        if state.phase == Phase.COMPLETE
+        else _restarted(with_failure(with_outcome(state, ""), None))
+    )
 
 
 def undo(state: RolloutStatus, revision: int) -> RolloutStatus:
@@ -122,12 +129,14 @@ def _advance(state: RolloutStatus, seen: Situation) -> RolloutStatus:
     if _changes_nothing(state, seen):
         return _complete(state, seen)
     state = replace(state, pins=tuple(_timed(pin, state.revision, seen) for pin in state.pins))
-    if failure := _failure(state, seen):
+    if failed := _failure(state, seen):
+        why, failure = failed
+        state = with_failure(state, failure)
         can_go_back = state.stable_revision and state.stable_revision not in seen.lost
         is_stable = state.stable_revision == state.revision
         if seen.spec.on_failure == "Rollback" and can_go_back and not is_stable:
-            return _roll_back(state, failure)
-        return _pause(state, failure)
+            return _roll_back(state, why)
+        return _pause(state, why)
     while True:
         stage, names = _next_stage(state, seen)
         if not names:
@@ -160,20 +169,28 @@ def _timed(pin: Pin, revision: int, seen: Situation) -> Pin:
     return replace(pin, since=(pin.since or times.at(seen.now)) if is_running else "")
 
 
-def _failure(state: RolloutStatus, seen: Situation) -> str:
+def _failure(state: RolloutStatus, seen: Situation) -> tuple[str, Failure] | None:
+    """Returns why the revision has failed, as a sentence and for the history."""
     deadline = seen.spec.progress_deadline_seconds
     for pin in state.pins:
         cluster = seen.clusters.get(pin.name)
         if (
             cluster
             and pin.revision == state.revision
-            and cluster.failure
+            and cluster.is_degraded
             and not cluster.unavailable_reason
         ):
-            return f"it failed on {pin.name}: {cluster.failure}"
+            worst = seen.worst_on(pin.name) or Failure(
+                cluster=pin.name, message="a copy was Degraded"
+            )
+            return f"it failed on {pin.name}: {worst.cause}", worst
         if pin.since and seen.now >= times.parse(pin.since) + deadline:
-            return f"{pin.name} was not healthy within {deadline} s"
-    return ""
+            late = f"not healthy within {deadline} s"
+            if copy := seen.worst_on(pin.name):
+                failure = replace(copy, message=f"{late}: {copy.message}")
+                return f"{pin.name} was {late}: {copy.cause}", failure
+            return f"{pin.name} was {late}", Failure(cluster=pin.name, message=late)
+    return None
 
 
 def _run_stage(

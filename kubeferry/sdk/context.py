@@ -70,6 +70,10 @@ class SyncerContext(Protocol):
         """The policies of the syncer's own kind, if it `sees_other_policies`."""
 
     @property
+    def health_rules(self) -> Mapping[str, str]:
+        """The data of the ConfigMap with the hub's health rules."""
+
+    @property
     def hub_id(self) -> str: ...
 
     def read(self) -> HubRead:

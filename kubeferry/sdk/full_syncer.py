@@ -67,6 +67,8 @@ class FullDeclaration(Declaration):
     keeps_data_on: Collection[str] = ()
     #: An unwanted copy stays while another copy, or a Pod, refers to it.
     keeps_referenced: bool = False
+    #: An Unchecked copy blocks gates, as a Progressing one does.
+    has_strict_health: bool = False
     #: `desired` reads the clusters that get the copies, so each cluster is planned separately.
     reads_destinations: bool = False
 

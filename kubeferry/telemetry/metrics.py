@@ -62,7 +62,7 @@ COPIES = Gauge(
 )
 COPY_HEALTH = Gauge(
     "kubeferry_copy_health",
-    "Copies by health: Healthy, Progressing, Degraded or Unknown.",
+    "Copies by health: Healthy, Unchecked, Progressing, Degraded or Unknown.",
     ["cluster", "health"],
     registry=None,
 )

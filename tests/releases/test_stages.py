@@ -36,7 +36,7 @@ HEALTHY, STARTING = (
 MOODS = [HEALTHY] * 30 + [
     STARTING,
     replace(HEALTHY, unavailable_reason="down"),
-    replace(STARTING, failure="bad"),
+    replace(STARTING, is_degraded=True),
 ]
 
 

@@ -184,5 +184,5 @@ def from_manifests(namespace, store, **spec):
 
 def counts(cluster, **given):
     """One entry of a propagation's `status.clusters`."""
-    names = ("synced", "pending", "failed", "healthy", "progressing", "degraded", "unknown")
-    return {"name": cluster} | dict.fromkeys(names, 0) | given
+    healths = ("healthy", "unchecked", "progressing", "degraded", "unknown")
+    return {"name": cluster} | dict.fromkeys(("synced", "pending", "failed", *healths), 0) | given

@@ -59,17 +59,25 @@ def status(
 
 
 @_verb
+@click.option("--revision", type=int, help="Show only this revision, in detail.")
 @output_option
-def history(words: tuple[str, ...], namespace: str | None, output: str | None) -> None:
-    """List the revisions, with what changed in each and how it ended."""
+def history(
+    words: tuple[str, ...], namespace: str | None, revision: int | None, output: str | None
+) -> None:
+    """List the revisions, with what changed in each, how it ended and why it failed."""
     from kubeferry.cli.reports import rollout
 
     with documenting_failure(output):
-        state = _find(words, namespace).state
+        found = _find(words, namespace)
+        entry = None if revision is None else found.revision(revision)
     if output:
-        print_document([each.dump() for each in state.history], output)
+        print_document(
+            entry.dump() if entry else [each.dump() for each in found.state.history], output
+        )
+    elif entry:
+        rollout.show_revision(found.state, entry)
     else:
-        rollout.show_history(state)
+        rollout.show_history(found.state)
 
 
 @_verb

@@ -1,5 +1,6 @@
 import click
 
+from kubeferry.apis.health import unchecked_advice
 from kubeferry.cli.options import HUB_SETTINGS, current_settings, object_argument, setting_options
 from kubeferry.cli.output import output_option, printing, timeout_option, wait
 from kubeferry.core.errors import KubeferryError
@@ -46,8 +47,12 @@ def command(
                 report["reached"] = True
             finally:
                 report |= {"policy": policy.ref, "status": waiter.policy.status}
+                if unchecked := waiter.unchecked_types:
+                    advice = unchecked_advice(unchecked)
+                    report |= {"uncheckedTypes": unchecked, "uncheckedMessage": advice}
     except KubeferryError as error:
         error.exit_code = 1 if isinstance(error, Stuck | TimedOut) else 2
         raise
     if not output:
-        click.echo(f"{policy.ref} is {goal}.")
+        caveat = f", as far as it was checked: {advice}" if unchecked else ""
+        click.echo(f"{policy.ref} is {goal}{caveat}.")

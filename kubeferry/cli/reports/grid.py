@@ -152,7 +152,11 @@ def _cause(row: Row) -> str:
     policy = row.policy
     if row.state == policy.get("health") != "Healthy":
         return str(policy["healthMessage"])
-    is_ready_mid_rollout = row.phase != "Complete" and row.state in ("Healthy", "Synced")
+    is_ready_mid_rollout = row.phase != "Complete" and row.state in (
+        "Healthy",
+        "Unchecked",
+        "Synced",
+    )
     if is_ready_mid_rollout and (rollout := rollout_status(policy)) and rollout.message:
         return f"{row.phase}: {rollout.message}"
     return policy_message(policy)

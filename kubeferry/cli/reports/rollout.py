@@ -2,21 +2,29 @@
 
 from collections import defaultdict
 
+import click
 from rich.console import Console, Group
 from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from kubeferry.apis.rollout import RolloutStatus
+from kubeferry.apis.health import unchecked_advice
+from kubeferry.apis.rollout import HistoryEntry, RolloutStatus
 from kubeferry.apis.settings import Settings
 from kubeferry.cli.output import print_table
-from kubeferry.cli.terminal import printable
+from kubeferry.cli.terminal import one_line, printable
 from kubeferry.core.keys import Object
 from kubeferry.core.words import some
 from kubeferry.fleet import stages
 from kubeferry.fleet.rollouts import RolloutHandle
 
-_STYLES = {"Degraded": "red", "Unknown": "magenta", "Progressing": "yellow", "Healthy": "green"}
+_STYLES = {
+    "Degraded": "red",
+    "Unknown": "magenta",
+    "Progressing": "yellow",
+    "Unchecked": "cyan",
+    "Healthy": "green",
+}
 
 
 def show(rollout: RolloutHandle, watch: bool | None, timeout: float, settings: Settings) -> None:
@@ -44,6 +52,28 @@ def show_history(state: RolloutStatus) -> None:
         for each in state.history
     )
     print_table(["REVISION", "CREATED", "OUTCOME", "CLUSTERS", "CHANGE"], rows)
+    failures = {each.revision: each.failure for each in state.history if each.failure}
+    if failures:
+        click.echo()
+    for number, failure in failures.items():
+        click.echo(one_line(f"Revision {number} failed on {failure.cluster}: {failure.cause}"))
+
+
+def show_revision(state: RolloutStatus, entry: HistoryEntry) -> None:
+    failure = entry.failure
+    lines = {
+        "Revision": entry.revision,
+        "Created": entry.created,
+        "Change": entry.change,
+        "Outcome": entry.outcome or state.phase,
+        "Clusters": some(pin.name for pin in state.pins if pin.revision == entry.revision),
+        "Failed on": failure and failure.cluster,
+        "Object": failure and failure.object,
+        "Cause": failure and failure.message,
+    }
+    for label, value in lines.items():
+        if value:
+            click.echo(f"{label + ':':<11}{one_line(str(value))}")
 
 
 def _drawing(report: Object) -> Group:
@@ -60,4 +90,7 @@ def _drawing(report: Object) -> Group:
             lines.append(Text(f"{some(names, 6)}: {state}", _STYLES[health]))
         table.add_row(stage["name"], stage["state"], Text("\n").join(lines))
     title = f"{report['policy']}: revision {report['revision']} is {report['phase']}"
-    return Group(Text(title, "bold"), Text(printable(report["message"])), Text(), table)
+    notes = [report["message"]]
+    if types := report.get("uncheckedTypes"):
+        notes.append(f"Unchecked: {unchecked_advice(types)}")
+    return Group(Text(title, "bold"), *(Text(printable(each)) for each in notes), Text(), table)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from kubeferry.apis.health import Health
+from kubeferry.apis.health import Health, unchecked_advice
 from kubeferry.cli.output import print_table
 from kubeferry.cli.terminal import one_line
 from kubeferry.core.keys import Object
@@ -125,6 +125,11 @@ def remarks_on(policy: Object) -> Iterator[list[str]]:
             continue
         reason = each.get("reason") or each["health"]
         yield [policy["name"], each["cluster"], source, reason, each["message"]]
+    # The policy's own message has this advice if its health is Unchecked.
+    if (types := policy.get("uncheckedTypes")) and unchecked_advice(types) not in policy_message(
+        policy
+    ):
+        yield [policy["name"], "", "", Health.UNCHECKED, unchecked_advice(types)]
     for each in policy.get("unplaced", ()):
         advice = f"see `kubeferry trace {each['source']}`"
         yield [policy["name"], "", each["source"], each["reason"], advice]

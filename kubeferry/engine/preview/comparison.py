@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from kubeferry.apis.health import Health
+from kubeferry.apis.health import Health, type_name
 from kubeferry.apis.records import Outcome, Record, State
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import EVENTS, Key
@@ -53,7 +53,7 @@ class Difference:
 class ComparisonScope:
     #: Only the copies on these clusters are compared. Empty means all.
     clusters: Collection[str] = ()
-    #: A copy that is not Healthy counts as a difference too.
+    #: A copy whose health blocks a gate counts as a difference too.
     with_health: bool = False
     #: Asked before each listing and each copy. Once it is true, DeadlinePassed is raised.
     is_overdue: Callable[[], bool] = lambda: False
@@ -89,7 +89,13 @@ class Comparison:
         self._clusters = {name for each in footprints for name in each.clusters}
         if scope.clusters:
             self._clusters &= set(scope.clusters)
+        #: By policy and copy: the type of each copy that was Unchecked when it was last compared.
+        self._unchecked: dict[tuple[str, str], str] = {}
         self._batches = deque(_batched(self._list(), only))
+
+    @property
+    def unchecked_types(self) -> list[str]:
+        return sorted(set(self._unchecked.values()))
 
     def next_differences(self, snapshot: Snapshot | None = None) -> list[Difference]:
         """Compares until a batch has differences. Returns nothing once all sources are in sync.
@@ -188,16 +194,20 @@ class Comparison:
             if ref in self._policies:
                 is_final = outcome.state is State.FAILED and not may_recover
                 yield Difference(ref, plan.key, result.target, outcome, is_wanted, is_final)
-        own = result.outcomes.get(result.policy)
-        health = (
-            own.health
-            if own and self._scope.with_health and result.policy in self._policies
-            else None
-        )
-        if health and health.health is not Health.HEALTHY:
-            outcome = Outcome(State.PENDING, health.health, health.message)
-            is_final = health.health is Health.DEGRADED
-            yield Difference(result.policy, plan.key, result.target, outcome, True, is_final)
+        for ref in result.outcomes if self._scope.with_health else ():
+            if ref in self._policies:
+                yield from self._health_differences(ref, plan, result)
+
+    def _health_differences(self, ref: str, plan: Plan, result: Result) -> Iterator[Difference]:
+        found, target = result.outcomes[ref].health, result.target
+        if found is None:
+            return
+        self._unchecked.pop((ref, target.id), None)
+        if found.health is Health.UNCHECKED and result.copy:
+            self._unchecked[ref, target.id] = type_name(result.copy["kind"], target.gvr.group)
+        if not found.health.passes(self._snapshot.syncers[ref].declared.has_strict_health):
+            outcome = Outcome(State.PENDING, found.health, found.message)
+            yield Difference(ref, plan.key, target, outcome, True, found.health is Health.DEGRADED)
 
     def _check_deadline(self) -> None:
         if self._scope.is_overdue():

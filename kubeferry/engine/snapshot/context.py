@@ -46,6 +46,7 @@ def selected(scope: Scope, listed: Iterable[Object], assumed: Mapping[str, Objec
 class Context:
     settings: Settings
     policies: Mapping[str, Policy]
+    health_rules: Mapping[str, str]
     _hub: Hub
     _clusters: ClusterIndex
     _registry: Registry

@@ -10,7 +10,7 @@ from kubeferry.apis.selectors import Scope
 from kubeferry.apis.settings import Settings
 from kubeferry.clusters.claims import MemberClaims
 from kubeferry.clusters.connections import Connections
-from kubeferry.clusters.hub import NotInstalled, foreign_kinds, read_hub
+from kubeferry.clusters.hub import NotInstalled, foreign_kinds, health_rules, read_hub
 from kubeferry.core.keys import HUB, Key, Object
 from kubeferry.engine.snapshot.clients import Connectors
 from kubeferry.engine.snapshot.scopes import CREDENTIALS
@@ -35,7 +35,17 @@ def read_snapshot(
         for secret in client.list(CREDENTIALS)
     }
     connectors = Connectors(client, connections or Connections(client, settings), claims)
-    return Snapshot(connectors, settings, registry, hub, clusters, policies, versions, kinds)
+    return Snapshot(
+        connectors,
+        settings,
+        registry,
+        hub,
+        clusters,
+        policies,
+        versions,
+        kinds,
+        health_rules(client),
+    )
 
 
 def kind_scopes(client: Client, registry: Registry) -> dict[Kind, Scope]:

@@ -35,6 +35,8 @@ class Snapshot:
     secret_versions: Mapping[str, str]
     #: Where to list and watch each of kubeferry's own kinds.
     kinds: Mapping[Kind, Scope]
+    #: The data of the ConfigMap with the hub's health rules.
+    health_rules: Mapping[str, str] = field(default_factory=dict)
     #: Objects, by ID, that a preview treats as already applied.
     assumed: Mapping[str, Object] = field(default_factory=dict, repr=False)
     singleflight: SingleFlight = field(default_factory=SingleFlight)
@@ -65,6 +67,12 @@ class Snapshot:
         others = self.policies.items() if self.registry.has_siblings(policy.kind) else ()
         siblings = {ref: each for ref, each in others if each.kind is policy.kind}
         context = Context(
-            self.settings, siblings, self.hub, self.cluster_index, self.registry, self.clients
+            self.settings,
+            siblings,
+            self.health_rules,
+            self.hub,
+            self.cluster_index,
+            self.registry,
+            self.clients,
         )
         return self.registry.interpret(policy, context)

@@ -42,6 +42,17 @@ class PolicyWaiter(Waiter):
         #: As last read.
         self.policy = policy
         self._has_asked_workers = False
+        self._has_passed_comparison = False
+
+    @property
+    def unchecked_types(self) -> list[str]:
+        """The types of the copies that went unchecked. A live comparison is newer than a status."""
+        if not self._scope.with_health:
+            return []
+        compared = self._comparison.unchecked_types if self._comparison else []
+        if self._has_passed_comparison:
+            return compared
+        return sorted({*compared, *self.policy.status.get("uncheckedTypes", ())})
 
     def awaited(self) -> str:
         try:
@@ -88,6 +99,7 @@ class PolicyWaiter(Waiter):
         for each in differences:
             if each.is_final:
                 raise Stuck(f"{each.outcome.reason}: {each}")
+        self._has_passed_comparison = not differences
         return str(differences[0]) if differences else ""
 
     def _why_outdated(self, snapshot: Snapshot, reported: list[Obstacle]) -> str:

@@ -8,6 +8,6 @@ kinds, and `syncer` puts the parts together:
 - What a copy contains: `rendering`, with `overrides` (and its `images`, `env` and `variables`).
 - Which revision and how many replicas a cluster gets: `release`, with `capture` and `splitting`.
 - What is written first: `order`.
-- Whether a copy is healthy: `health` and `source_status`.
+- Whether a copy is healthy: `health`, `hub_rules` and `source_status`.
 - What guards against bad edits and leaks: `typos`, `removals` and `secrecy`.
 """

@@ -93,7 +93,7 @@ class Release:
     @property
     def cluster_digests(self) -> dict[str, str]:
         return {
-            name: digest([it.revision, it.rolled_back, it.is_frozen and it.waits_for])
+            name: digest([it.revision, it.rolled_back, it.is_frozen and it.waits_for, it.is_gated])
             for name, it in self.assignments.items()
         }
 
@@ -109,6 +109,7 @@ class Release:
             return copy
         assignment = self.assignments[cluster]
         if not assignment.is_frozen:
+            copy = _watching_pods(copy) if assignment.is_gated else copy
             return _rolled_back(copy) if assignment.rolled_back else copy
         # While no cluster has a revision, copies are only compared. If all are in sync, the first
         # revision skips the stages.
@@ -198,6 +199,14 @@ class Release:
         if is_unstored and not (wanted and wanted.selector):
             return True
         return namespaces.includes(wanted, key, target, read)
+
+
+def _watching_pods(copy: FullCopy) -> FullCopy:
+    """Makes a workload's built-in health rule look at its Pods even while it is available."""
+    rule, rules = copy.health, rules_for(copy.target)
+    if rule is None or rule.assess or not (rules.pod_spec and rules.health):
+        return copy
+    return replace(copy, health=replace(rule, id=f"{rule.id}+pods", watches_pods=True))
 
 
 def _rolled_back(copy: FullCopy) -> FullCopy:

@@ -35,13 +35,16 @@ def contests(kind: str, sources: Iterable[Object]) -> Iterator[str]:
 
 
 def members(
-    observations: Sequence[CopyObservation], clusters: Mapping[str, Cluster]
+    observations: Sequence[CopyObservation], clusters: Mapping[str, Cluster], is_strict: bool
 ) -> Iterator[Member]:
     for observed in observations:
         if observed.outcome and (health := observed.outcome.health):
             name, found = observed.target.cluster, observed.assessment
             if not clusters[name].is_ready or clusters[name].spec.suspend:
                 health = CopyHealth(Health.UNKNOWN, "the cluster is not being read")
+            elif health.health is Health.UNCHECKED:
+                # Tools that wait on the source know only "done" and "not yet".
+                health = replace(health, health=Health.PROGRESSING if is_strict else Health.HEALTHY)
             is_current, status = (found.is_current, found.fields) if found else (False, {})
             yield Member(name, health.health, health.message, is_current, status)
 

@@ -48,7 +48,7 @@ class PropagationSyncer(FullSyncer):
         placed = self._placed = checks.members("spec.placement", spec.placement)
         live = self._live = LiveContents(checks, spec, placed, selection)
         release = self.release = Release(checks, spec, placed, live)
-        self._health = HealthRules(spec)
+        self._health = HealthRules(spec, context.health_rules)
         kinds = {(each.api_version, each.kind) for each in spec.resources}
         kinds |= {(each.gvr.api_version, each.kind) for each in release.types}
         has_typo = OverrideNames(checks, spec, placed, kinds).has_typo
@@ -80,6 +80,7 @@ class PropagationSyncer(FullSyncer):
             release.splitting.digest,
             [each.is_ready for each in self._placed.values()] if self.writes_back else "",
             *sorted(manifests.held),
+            *filter(None, [self._health.hub_digest]),
         ]
         return FullDeclaration(
             sources=sources,
@@ -87,6 +88,7 @@ class PropagationSyncer(FullSyncer):
             secondary_watches=sorted(watched, key=repr),
             status_types={gvr.type for gvr in aggregated} if self.writes_back else (),
             assesses_health=spec.health.enabled,
+            has_strict_health=spec.health.strict,
             dependency_hash=digest(used) if any(used) else "",
             cluster_hashes=release.cluster_digests,
             copy_namespace=self.policy.key.namespace,
@@ -164,7 +166,9 @@ class PropagationSyncer(FullSyncer):
                 each
                 if self.release.has_current_content(source, each.cluster)
                 else source_status.out_of_sync(each)
-                for each in source_status.members(observations, self.context.clusters)
+                for each in source_status.members(
+                    observations, self.context.clusters, self._spec.health.strict
+                )
             ]
             if members:
                 copies = Copies(members, self.release.splitting.divides(source))

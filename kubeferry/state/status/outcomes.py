@@ -70,5 +70,12 @@ def decode_unhealthy(text: str) -> UnhealthyCopy:
     return UnhealthyCopy(cluster, source_id, CopyHealth(list(Health)[int(rank)], message))
 
 
+def range_on(order: object, cluster: str) -> tuple[str, str]:
+    """Returns ZRANGEBYLEX's bounds for one cluster's entries of one state or rank."""
+    start = _entry(str(order), cluster).removesuffix("]")
+    # A comma follows the cluster, and a dash is the next character in ASCII.
+    return f"[{start},", f"({start}-"
+
+
 def _entry(order: str, *details: str) -> str:
     return f"{order} {orjson.dumps(details).decode()}"

@@ -17,7 +17,13 @@ from kubeferry.state.broker import PREFIX
 from kubeferry.state.key_state import KeyState
 from kubeferry.state.queue.eviction import check_intact
 from kubeferry.state.queue.request import Lane
-from kubeferry.state.status.outcomes import CopyIssue, UnhealthyCopy, decode_issue, decode_unhealthy
+from kubeferry.state.status.outcomes import (
+    CopyIssue,
+    UnhealthyCopy,
+    decode_issue,
+    decode_unhealthy,
+    range_on,
+)
 from kubeferry.state.store import Store, chunks
 
 _CLEANUP = "cleanup "
@@ -44,6 +50,8 @@ class StatusCounts:
     #: By cluster and health.
     health: Mapping[tuple[str, Health], int] = field(default_factory=dict)
     unhealthy: list[UnhealthyCopy] = field(default_factory=list)
+    #: For each type of source that has an Unchecked copy, a key with a placeholder name.
+    unchecked_types: list[Key] = field(default_factory=list)
 
     @property
     def has_held(self) -> bool:
@@ -65,7 +73,7 @@ class StatusStore:
     def counts(self, policy: Key) -> StatusCounts:
         """Raises Evicted instead of returning counts that may have lost a part."""
         with self._store.session() as redis:
-            listing, keys, pending_keys, counts, issues, unhealthy, clock = (
+            listing, keys, pending_keys, counts, issues, unhealthy, unchecked, clock = (
                 redis.pipeline()
                 .hgetall(_name("listing", policy))
                 .hlen(_name("keys", policy))
@@ -73,6 +81,7 @@ class StatusStore:
                 .hgetall(_name("counts", policy))
                 .zrange(_name("issues", policy), 0, MAX_FAILURES - 1)
                 .zrange(_name("unhealthy", policy), 0, MAX_FAILURES - 1)
+                .hkeys(_name("unchecked", policy))
                 .time()
                 .execute()
             )
@@ -87,6 +96,7 @@ class StatusStore:
             copies=_counts_by(State, counts),
             health=_counts_by(Health, counts),
             unhealthy=[decode_unhealthy(text) for text in unhealthy],
+            unchecked_types=[Key.from_id(f"{each}:any", "v1") for each in unchecked],
             issues=[decode_issue(text) for text in issues],
             cleanup={
                 name.removeprefix(_CLEANUP): why
@@ -101,6 +111,16 @@ class StatusStore:
             start, end = f"[{State.HELD} ", f"({State.HELD}!"
             return list(map(decode_issue, redis.zrangebylex(_name("issues", policy), start, end)))
 
+    def unhealthy_on(self, policy: Key, cluster: str) -> list[UnhealthyCopy]:
+        """All of one cluster's copies that are not Healthy, worst first."""
+        ranks = (each.rank for each in Health if each is not Health.HEALTHY)
+        return list(map(decode_unhealthy, self._entries_on("unhealthy", policy, cluster, ranks)))
+
+    def issues_on(self, policy: Key, cluster: str) -> list[CopyIssue]:
+        """All of one cluster's copies that are out of sync, failures first."""
+        states = (State.FAILED, State.HELD, State.PENDING)
+        return list(map(decode_issue, self._entries_on("issues", policy, cluster, states)))
+
     def is_steady(self, policy: Key, subject: str, value: object, seconds: float) -> bool:
         """Whether every call for this subject has passed the same value for that long."""
         last, changed = _name(f"last-{subject}", policy), _name(f"{subject}-changed", policy)
@@ -113,14 +133,16 @@ class StatusStore:
         with self._store.session() as redis:
             redis.delete(_name(f"last-{subject}", policy))
 
-    def lapses(self, policy: Key) -> set[str]:
-        """The clusters with a copy that was not Healthy at some time since `forget_lapses`."""
+    def lapses(self, policy: Key, is_strict: bool) -> set[str]:
+        """The clusters with a copy that blocked a gate at some time since `forget_lapses`."""
         with self._store.session() as redis:
-            return set(redis.smembers(_name("lapses", policy)))
+            found = [each.partition(" ") for each in redis.smembers(_name("lapses", policy))]
+        return {cluster for cluster, _, unchecked in found if is_strict or not unchecked}
 
     def forget_lapses(self, policy: Key, clusters: Collection[str]) -> None:
+        unchecked = (f"{name} {Health.UNCHECKED}" for name in clusters)
         with self._store.session() as redis:
-            redis.srem(_name("lapses", policy), *clusters)
+            redis.srem(_name("lapses", policy), *clusters, *unchecked)
 
     def outcomes(self, policy: Key, source: Key) -> dict[str, Outcome]:
         """By cluster: the outcome of the policy's copies of one source."""
@@ -202,6 +224,15 @@ class StatusStore:
     def drop_listings(self, *policies: Key) -> None:
         with self._store.session() as redis:
             redis.delete(*(_name("listing", policy) for policy in policies))
+
+    def _entries_on(
+        self, kind: str, policy: Key, cluster: str, orders: Iterable[object]
+    ) -> list[str]:
+        with self._store.session() as redis:
+            reading = redis.pipeline()
+            for order in orders:
+                reading.zrangebylex(_name(kind, policy), *range_on(order, cluster))
+            return [entry for entries in reading.execute() for entry in entries]
 
 
 def _name(kind: str, policy: Key) -> str:

@@ -95,8 +95,9 @@ def _report(
         _remove_finalizers(snapshot, policy)
         return Report(WHOLE_KEY, summary="its copies are pruned")
 
-    health = FleetHealth(snapshot, counts, services.queue.unreachable_clusters())
-    seen = Observations(services.statuses, snapshot, policy.key, counts, health)
+    unreachable = services.queue.unreachable_clusters()
+    health = FleetHealth(snapshot, counts, unreachable, syncer.declared.has_strict_health)
+    seen = Observations(services.statuses, snapshot, syncer, counts, health)
     decision = release.decide(snapshot, syncer, seen, time.time())
     pruning = prune_guard.judge(
         services, snapshot, syncer, counts, revision, is_final=not decision.obstacle

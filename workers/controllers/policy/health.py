@@ -1,12 +1,12 @@
 """Turns a policy's counts of health into its Healthy condition."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from propcache.api import cached_property
 
-from kubeferry.apis.health import CopyHealth, Health
+from kubeferry.apis.health import CopyHealth, Health, unchecked_advice
 from kubeferry.apis.kinds import ReadyCondition
 from kubeferry.apis.policy import MAX_FAILURES
 from kubeferry.engine.snapshot.snapshot import Snapshot
@@ -19,6 +19,8 @@ class FleetHealth:
     _snapshot: Snapshot
     _counts: StatusCounts
     _unreachable: Collection[str]
+    #: Whether Unchecked copies block a gate.
+    is_strict: bool
 
     def unavailable_reason(self, cluster: str) -> str:
         """Returns why the cluster's copies cannot be observed now, or ""."""
@@ -51,7 +53,9 @@ class FleetHealth:
         ]
         return sorted(found, key=lambda each: each.health.health.rank)[:MAX_FAILURES]
 
-    def condition(self, first_unhealthy: str, doubt: str) -> ReadyCondition:
+    def condition(
+        self, first_unhealthy: str, doubt: str, unchecked_types: Sequence[str]
+    ) -> ReadyCondition:
         """Returns the Healthy condition. `doubt` says why some copies may be missing."""
         total = sum(self._by_cluster.values(), Counter[Health]())
         if self._counts.pending_keys:
@@ -60,14 +64,19 @@ class FleetHealth:
         if worst is not Health.DEGRADED:
             for why in filter(None, map(self.unavailable_reason, sorted(self._by_cluster))):
                 return ReadyCondition(False, Health.UNKNOWN, why)
-        if total and worst is not Health.HEALTHY:
-            others = total.total() - total[Health.HEALTHY] - 1
-            more = f" (and {others} more)" if others else ""
-            return ReadyCondition(False, worst, first_unhealthy + more)
+        if total and not worst.passes(self.is_strict):
+            others = sum(total[each] for each in total if not each.passes(self.is_strict)) - 1
+            message = first_unhealthy + (f" (and {others} more)" if others else "")
+            if worst is Health.UNCHECKED:
+                message += f"; health.strict is set, and {unchecked_advice(unchecked_types)}"
+            return ReadyCondition(False, worst, message)
         if doubt or not total:
             return ReadyCondition(False, Health.UNKNOWN, doubt or "there are no copies")
-        count = total.total()
-        return ReadyCondition(True, worst, f"{count} {'copy' if count == 1 else 'copies'} healthy")
+        count = total[Health.HEALTHY]
+        message = f"{count} {'copy' if count == 1 else 'copies'} healthy"
+        if unchecked := total[Health.UNCHECKED]:
+            message += f" and {unchecked} unchecked; {unchecked_advice(unchecked_types)}"
+        return ReadyCondition(True, worst, message)
 
     @cached_property
     def _by_cluster(self) -> dict[str, Counter[Health]]:

@@ -1,17 +1,15 @@
 """Turns a policy's counts into its status."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from propcache.api import cached_property
 
-from kubeferry.apis.health import Health
+from kubeferry.apis.health import Health, type_name
 from kubeferry.apis.kinds import ReadyCondition, ready_condition
 from kubeferry.apis.policy import MAX_FAILURES, Policy
 from kubeferry.apis.records import State, not_ready
 from kubeferry.apis.rollout import FAILED_PHASES
-from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import HUB, Key, Object
 from kubeferry.engine.plan.reader import Reader
 from kubeferry.engine.snapshot.snapshot import Snapshot
@@ -26,6 +24,7 @@ from workers.controllers.conditions import write_status
 from workers.controllers.events import inform, warn
 from workers.controllers.policy.footprint_cleanup import FootprintCleanup
 from workers.controllers.policy.health import FleetHealth
+from workers.controllers.policy.names import kind_of
 from workers.controllers.policy.prune_guard import PruneDecision, dump_accepted
 
 
@@ -58,6 +57,7 @@ class StatusWriter:
             "clusters": list(self._clusters()),
             "failures": self._failures,
             "unhealthy": self._unhealthy,
+            "uncheckedTypes": self._unchecked_types,
             **request,
             **self._decision.status,
             "warnings": warnings,
@@ -92,7 +92,8 @@ class StatusWriter:
         is_missing = not self._counts.pending_keys and self._missing_sources
         is_in_doubt = self._syncer.checks.problems or self._failures or is_missing
         doubt = self.ready.message if is_in_doubt or self._policy.terminating else ""
-        found = self._health.condition(next(map(_sentence, self._unhealthy), ""), doubt)
+        first = next(map(_sentence, self._unhealthy), "")
+        found = self._health.condition(first, doubt, self._unchecked_types)
         if (obstacle := self._decision.obstacle) and found.ready:
             # The copies are healthy, but do not match the sources yet, or were rolled back.
             has_failed = obstacle.reason in FAILED_PHASES
@@ -198,13 +199,22 @@ class StatusWriter:
                 synced, pending = 0, pending + synced
             entry = {"name": name, "synced": synced, "pending": pending, "failed": failed}
             if self._syncer.declared.assesses_health:
-                health = self._health.on(name)
-                entry |= {each.lower(): health[each] for each in Health}
-                # A copy counts as healthy only if it is known to be in sync.
-                in_doubt = max(0, health[Health.HEALTHY] - synced)
-                entry["healthy"] = health[Health.HEALTHY] - in_doubt
-                entry["progressing"] = health[Health.PROGRESSING] + in_doubt
+                entry |= self._health_counts(name, synced)
             yield entry | ({"revision": pins[name]} if name in pins else {})
+
+    def _health_counts(self, cluster: str, synced: int) -> dict[str, int]:
+        counts = self._health.on(cluster).copy()
+        # A copy counts as healthy or unchecked only if it is known to be in sync.
+        for health in (Health.UNCHECKED, Health.HEALTHY):
+            known = max(0, min(counts[health], synced))
+            counts[Health.PROGRESSING] += counts[health] - known
+            counts[health], synced = known, synced - known
+        return {each.lower(): counts[each] for each in Health}
+
+    @cached_property
+    def _unchecked_types(self) -> list[str]:
+        keys = self._counts.unchecked_types
+        return sorted({type_name(self._kind(key), key.gvr.group) for key in keys})
 
     @cached_property
     def _failures(self) -> list[Object]:
@@ -219,7 +229,8 @@ class StatusWriter:
     @cached_property
     def _unhealthy(self) -> list[Object]:
         return [
-            self._reported(each.cluster, each.source_id) | asdict(each.health)
+            self._reported(each.cluster, each.source_id)
+            | {"health": each.health.health, "message": each.health.message}
             for each in self._health.unhealthy
         ]
 
@@ -233,18 +244,7 @@ class StatusWriter:
         }
 
     def _kind(self, source: Key) -> str:
-        for served in self._syncer.declared.types:
-            if served.gvr.type == source.gvr.type:
-                return served.kind
-        known = (
-            *(scope.gvr for scope in self._syncer.declared.sources),
-            *self._policy.footprint.gvrs,
-        )
-        gvr = next((each for each in known if each.type == source.gvr.type), source.gvr)
-        # Ask the hub, because the source's own cluster may be unreachable.
-        with suppress(KubeferryError):
-            return self._snapshot.clients.hub.discovery.by_gvr(gvr).kind
-        return source.gvr.type
+        return kind_of(self._snapshot, self._syncer, source)
 
     @cached_property
     def _missing_sources(self) -> list[str]:

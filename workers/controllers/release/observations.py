@@ -6,20 +6,29 @@ from propcache.api import cached_property
 
 from kubeferry.apis.health import Health
 from kubeferry.apis.records import State
+from kubeferry.apis.rollout import Failure
 from kubeferry.core.keys import Key
 from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.kinds.rules import rules_for
 from kubeferry.releases.decisions import ClusterState
+from kubeferry.sdk.full_syncer import FullSyncer
+from kubeferry.state.status.outcomes import UnhealthyCopy
 from kubeferry.state.status.store import StatusCounts, StatusStore
 from workers.controllers.policy.health import FleetHealth
+from workers.controllers.policy.names import kind_of
 
 
 @dataclass(frozen=True)
 class Observations:
     _statuses: StatusStore
     _snapshot: Snapshot
-    _policy: Key
+    _syncer: FullSyncer
     _counts: StatusCounts
     _health: FleetHealth
+
+    @property
+    def _policy(self) -> Key:
+        return self._syncer.policy.key
 
     @property
     def is_settled(self) -> bool:
@@ -33,19 +42,42 @@ class Observations:
             unavailable_reason=self._health.unavailable_reason(cluster),
             has_copies=any(copies.values()),
             is_in_sync=sum(copies.values()) == copies[State.SYNCED] and not self._has_stalled,
-            is_healthy=health.total() == health[Health.HEALTHY],
-            failure=self._failure(cluster) if health[Health.DEGRADED] else "",
+            is_healthy=all(map(self._passes, health)),
+            is_degraded=bool(health[Health.DEGRADED]),
             is_held=bool(copies[State.HELD]),
             has_lapsed=cluster in self._lapses,
         )
 
+    def unhealthy_on(self, cluster: str) -> list[UnhealthyCopy]:
+        """Returns all of a cluster's copies that block a gate. Each call asks Redis."""
+        # The counts are older, and may still have a copy that has changed since.
+        counted = (each for each in self._counts.unhealthy if each.cluster == cluster)
+        found = dict.fromkeys((*counted, *self._statuses.unhealthy_on(self._policy, cluster)))
+        return [each for each in found if not self._passes(each.health.health)]
+
+    def worst_on(self, cluster: str) -> Failure | None:
+        """Returns the copy that best explains why a cluster is not done. Each call asks Redis."""
+        issues = self._statuses.issues_on(self._policy, cluster)
+        out_of_sync = {each.source_id for each in issues}
+
+        def order(copy: UnhealthyCopy) -> tuple[int, bool, bool]:
+            # Copies that wait to be written, Ingresses and the like usually wait for a workload.
+            is_workload = rules_for(Key.from_id(copy.source_id, "v1")).pod_spec
+            return copy.health.health.rank, copy.source_id in out_of_sync, not is_workload
+
+        if worst := min(self.unhealthy_on(cluster), key=order, default=None):
+            return self._failure(cluster, worst.source_id, worst.health.message)
+        if issues:
+            return self._failure(cluster, issues[0].source_id, issues[0].outcome.message)
+        return None
+
     def healthy_on(self, source: Key) -> list[str]:
-        """Returns the clusters on which a source's copy is in sync and Healthy."""
+        """Returns the clusters on which a source's copy is in sync, and its health passes."""
         return [
             name
             for name, outcome in self._statuses.outcomes(self._policy, source).items()
             if outcome.state is State.SYNCED and not self._health.unavailable_reason(name)
-            if outcome.health is None or outcome.health.health is Health.HEALTHY
+            if outcome.health is None or self._passes(outcome.health.health)
         ]
 
     def have_edits_ended(self, digest: str, seconds: float) -> bool:
@@ -62,16 +94,22 @@ class Observations:
 
     @cached_property
     def _lapses(self) -> set[str]:
-        return self._statuses.lapses(self._policy)
+        return self._statuses.lapses(self._policy, self._health.is_strict)
 
     @cached_property
     def _has_stalled(self) -> bool:
         """Whether some source could not be planned at all, so that its copies are not counted."""
         return any(name not in self._snapshot.destinations for name, _ in self._counts.copies)
 
-    def _failure(self, cluster: str) -> str:
-        for each in self._counts.unhealthy:
-            if each.cluster == cluster and each.health.health is Health.DEGRADED:
-                source = Key.from_id(each.source_id, "v1")
-                return f"{source.gvr.type} {source.path}: {each.health.message}"
-        return "a copy is Degraded"
+    def _passes(self, health: Health) -> bool:
+        return health.passes(self._health.is_strict)
+
+    def _failure(self, cluster: str, source_id: str, message: str) -> Failure:
+        source = Key.from_id(source_id, "v1")
+        return Failure(
+            cluster=cluster,
+            kind=kind_of(self._snapshot, self._syncer, source),
+            namespace=source.namespace,
+            name=source.name,
+            message=message or "it is not healthy",
+        )

@@ -94,6 +94,7 @@ class RolloutDecider:
             approval=marks.annotations(policy.obj).get(marks.APPROVE, ""),
             lost=rollout.lost,
             departing=set(policy.footprint.clusters) & self._syncer.context.clusters.keys(),
+            worst_on=self._seen.worst_on,
         )
         if state.revision:
             state = stages.step(state, situation)

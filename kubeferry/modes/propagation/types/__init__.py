@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from marshmallow import ValidationError, fields, validate
+from marshmallow import ValidationError
 
 from kubeferry.apis.kinds import Kind
 from kubeferry.apis.model import ListOf, Model, Nested, at_least_one, declare, exactly_one, one_of
@@ -10,8 +10,9 @@ from kubeferry.apis.placement import Placement
 from kubeferry.apis.policy import MAX_ENTRIES, MAX_OPERATIONS, POLICY_COLUMNS, PolicyStatus
 from kubeferry.apis.pruning import PrunedSpec
 from kubeferry.apis.rollout import RolloutSpec, RolloutStatus
-from kubeferry.apis.selectors import LabelSelector, TypeName, namespace_name
+from kubeferry.apis.selectors import LabelSelector, namespace_name
 from kubeferry.apis.split import Failover, Shares, Weight
+from kubeferry.modes.propagation.types.health import HealthSpec
 from kubeferry.modes.propagation.types.overrides import IgnoredFields, Override
 from kubeferry.modes.propagation.types.sources import (
     ClusterManifests,
@@ -20,25 +21,6 @@ from kubeferry.modes.propagation.types.sources import (
     Resource,
     Target,
 )
-
-
-def _expression() -> fields.String:
-    return fields.String(validate=validate.Length(min=1, max=4096))
-
-
-@dataclass(frozen=True, kw_only=True)
-class CustomHealth(TypeName):
-    in_progress: str = declare(_expression(), "CEL, tried first. True: Progressing.", "")
-    failed: str = declare(_expression(), "CEL, tried next. True: Degraded.", "")
-    current: str = declare(_expression(), "CEL, tried last. True: Healthy. False: Progressing.")
-
-
-@dataclass(frozen=True, kw_only=True)
-class HealthSpec(Model):
-    enabled: bool = declare(fields.Boolean(), "Whether the copies' status is followed.", True)
-    rules_: tuple[CustomHealth, ...] = declare(
-        ListOf(Nested(CustomHealth), most=50), "Rules that replace a kind's built-in one.", ()
-    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,9 @@ state:ID, for each DEST
 counts:POLICY     hash   "DEST STATE" and "DEST HEALTH" to their number of copies
 issues:POLICY     zset   outcomes other than synced, failures first
 unhealthy:POLICY  zset   copies that are not Healthy, worst first
-lapses:POLICY     set    clusters with a copy that was not Healthy at some time since the last decision
+unchecked:POLICY  hash   a source's "CLUSTER:TYPE" to the number of Unchecked copies
+lapses:POLICY     set    clusters with a copy that was not Healthy at some time since the last
+                         decision: "DEST", or "DEST Unchecked" if the copy was only Unchecked
 keys:POLICY       hash   key to its number of outcomes and pending fields for that policy
 pending:POLICY    set    keys with a pending field for that policy
 listing:POLICY    hash   the digests for which the sources were listed, when the policy last had
@@ -54,14 +56,20 @@ end
 -- outcomes.py describes the three lines.
 local function count_outcome(id, dest, policy, outcome, amount)
   local counts, issue, unhealthy = outcome:match('^([^\n]*)\n([^\n]*)\n(.*)$')
+  local lapse = dest .. ' Unchecked'
   for name, count in counts:gmatch('(%a+)=(%d+)') do
     add('counts:' .. policy, dest .. ' ' .. name, amount * tonumber(count))
+    if name == 'Unchecked' then
+      add('unchecked:' .. policy, (split(id)), amount * tonumber(count))
+    elseif name == 'Degraded' or name == 'Unknown' or name == 'Progressing' then
+      lapse = dest
+    end
   end
   add('keys:' .. policy, id, amount)
   list_entry('issues:' .. policy, issue, amount)
   list_entry('unhealthy:' .. policy, unhealthy, amount)
   if unhealthy ~= '' and amount > 0 then
-    call('SADD', 'lapses:' .. policy, dest)
+    call('SADD', 'lapses:' .. policy, lapse)
     call('EXPIRE', 'lapses:' .. policy, 3600)
   end
 end
