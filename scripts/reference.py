@@ -15,6 +15,7 @@ from kubeferry.app import MODES
 from kubeferry.cli.main import VERBS, kubeferry
 from kubeferry.cli.options import ALL_SETTINGS
 from kubeferry.core.keys import Object
+from kubeferry.kinds.custom_health.rules import all_rules
 from kubeferry.plugins.registry import Registry
 
 FOLDER = Path(__file__).parents[1] / "docs/reference"
@@ -53,6 +54,7 @@ def pages() -> dict[Path, str]:
         "settings.md": ("Settings", _settings()),
         "tasks.md": ("Celery tasks", _tasks()),
         "ownership.md": ("Ownership labels and annotations", _ownership()),
+        "health-rules.md": ("Projects with built-in health rules", _health_rules()),
     }
     for kind in Registry(MODES).installed_kinds:
         sections[f"api/{kind.name.lower()}.md"] = (f"{kind.name} API", _kind(kind))
@@ -91,6 +93,21 @@ def _tasks() -> Iterator[str]:
 def _ownership() -> Iterator[str]:
     yield f"kubeferry sets these on its copies. Its field manager is `{marks.FIELD_MANAGER}`."
     yield _table(["Name", "Value"], _OWNERSHIP.items())
+
+
+def _health_rules() -> Iterator[str]:
+    yield "[Health of custom resources](custom-resource-health.md) explains these rules."
+    without_status = {True: "Progressing", False: "Healthy", None: "Unchecked"}
+    rows = (
+        [
+            rule.project,
+            ", ".join(map(_code, rule.groups.patterns)),
+            ", ".join(map(_code, rule.kinds.patterns)) if rule.kinds else "Any other",
+            without_status[rule.reports],
+        ]
+        for rule in all_rules()
+    )
+    yield _table(["Project", "API groups", "Kinds", "Without a status"], rows)
 
 
 def _kind(kind: Kind) -> Iterator[str]:

@@ -34,6 +34,7 @@ VERBS = {
     "pack": "Store manifests in a Secret, for a policy to place.",
     "status": "Show clusters, policies, the queue and failures.",
     "wait": "Wait until one policy's copies are in sync and healthy.",
+    "health": "Assess the health of the objects in a file.",
     "trace": "Say why a source is, or is not, on each cluster.",
     "diff": "Show what would change on each member.",
     "get": "List objects on every member.",

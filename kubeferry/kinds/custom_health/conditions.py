@@ -98,6 +98,8 @@ def _of_true(condition: Condition, words: tuple[str, ...]) -> Health | None:
     if words == ("running",) and "running" in words_of(condition.reason):
         # A job or a reconciliation that is running has no outcome yet.
         return None
+    if words_of(condition.reason)[-1:] in (("progressing",), ("progress",), ("pending",)):
+        return Health.PROGRESSING
     # That a part is valid or configured says nothing about the whole.
     is_partial = words[1:] and words[-1] in ("valid", "configured", "accepted", "active", "bound")
     return None if is_partial else Health.HEALTHY
@@ -124,7 +126,7 @@ def _of_unmet(condition: Condition) -> Health:
         return Health.PROGRESSING
     if condition.severity == "error" or Meaning.FAILED in (reason, meaning_of(condition.status)):
         return Health.DEGRADED
-    if reason is Meaning.PAUSED:
+    if reason is Meaning.PAUSED and not _SUMMARIES.intersection(words_of(condition.type)):
         return Health.UNCHECKED
     if UNDER_WAY.intersection(words_of(condition.reason)):
         return Health.PROGRESSING

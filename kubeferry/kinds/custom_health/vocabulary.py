@@ -43,7 +43,7 @@ UNDER_WAY = word_set("""
 _WAITING = UNDER_WAY | word_set("""
     wait new init unknown unready unavailable notready incomplete partial partially outofsync
     unsynced outdated yellow down offline disconnected missing blocked submitted requested
-    terminated deleted
+    terminated deleted initial
 """)
 _WORKING = word_set("""
     ready available healthy succeeded success successful successfully complete completed done
@@ -51,6 +51,8 @@ _WORKING = word_set("""
     online up ok green bound deployed installed provisioned applied configured connected valid
     enforced compliant stable normal operational serving passed issued published insync
 """)
+_UNFINISHED = word_set("partial partially pending waiting awaiting")
+_LASTING = word_set("listening watching monitoring replicating streaming existing warning")
 _NEGATIONS = word_set("no not non without")
 
 
@@ -79,7 +81,7 @@ def meaning_of(phrase: str) -> Meaning | None:
     if is_negated(phrase):
         return Meaning.WAITING if _WORKING.intersection(words) or affirmed & _WAITING else None
     # The last word has the outcome, as in `ProvisioningSucceeded`.
-    if words and words[-1] in _WORKING and not affirmed & {"partial", "partially"}:
+    if words and words[-1] in _WORKING and not affirmed & _UNFINISHED:
         is_verb = words[-1] == "up" and words[0].endswith("ing")
         return Meaning.WAITING if is_verb else Meaning.WORKING
     if affirmed & _WAITING or ("out", "of") in pairs:
@@ -89,8 +91,4 @@ def meaning_of(phrase: str) -> Meaning | None:
 
 def is_activity(phrase: str) -> bool:
     """Whether a phase that is otherwise unknown names work, as `Rebalancing` does."""
-    lasting = word_set("""
-        running serving listening watching monitoring replicating streaming working existing
-        warning
-    """)
-    return any(word.endswith("ing") and word not in lasting for word in words_of(phrase))
+    return any(word.endswith("ing") and word not in _LASTING for word in words_of(phrase))

@@ -50,6 +50,9 @@ STATUSES = {
     ],
     "Progressing": [
         conditions("Ready=False"),
+        conditions("Ready=False Stopped"),
+        conditions("Ready=True UpgradeInProgress"),
+        {"phase": "PendingReady"},
         conditions("Ready=Unknown RevisionFailed"),
         conditions("Ready=False DependencyNotReady"),
         conditions("Ready=False Creating failed to find it, so creating it"),
