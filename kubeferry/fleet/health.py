@@ -17,6 +17,7 @@ from kubeferry.modes.propagation.types.health import CustomHealth, HealthSpec
 from kubeferry.telemetry.redaction import mask, secret_values
 
 _POLICY_KINDS = ("Propagation", "ClusterPropagation")
+_BLANK_SPEC = {"manifests": [{"kind": "Secret", "name": "any"}], "placement": {"clusters": ["any"]}}
 _LONGEST_MESSAGE = 300
 
 
@@ -37,9 +38,8 @@ def rules_in(located: Sequence[tuple[str, Object]]) -> HealthRules:
         )
     where, policy = policies[0] if policies else ("", {})
     try:
-        rules = HealthRules(
-            PropagationSpec(health=_health_spec(policy)), of_hub[-1] if of_hub else {}
-        )
+        spec = replace(PropagationSpec.load(_BLANK_SPEC), health=_health_spec(policy))
+        rules = HealthRules(spec, of_hub[-1] if of_hub else {})
         for problem in rules.problems():
             raise BadInput(problem.message)
     except BadInput as error:

@@ -16,7 +16,9 @@ from kubeferry.kinds.custom_health.vocabulary import (
 #: Types that sum up the others.
 _SUMMARIES = word_set("ready available healthy succeeded")
 #: Types about the whole object. One that is not true counts even beside a true summary.
-_ESSENTIAL = _SUMMARIES | word_set("synced reconciled accepted programmed established")
+_ESSENTIAL = _SUMMARIES | word_set(
+    "synced reconciled accepted programmed established applied deployed"
+)
 #: If one of these is false, the controller has decided, and waiting will not help.
 _DECISIONS = word_set("accepted admitted valid validated")
 #: Last words of steps that must be true, but do not show that the object works.
@@ -26,7 +28,7 @@ _STEPS = word_set("""
 """)
 #: Last words of types that are often false while all is well.
 _OPTIONAL = word_set("active running up")
-_PHASES = UNDER_WAY - {"progressing", "reconciling"}
+_PHASES = (UNDER_WAY - {"progressing", "reconciling"}) | {"running"}
 _NOT_NEEDED = word_set("disabled skipped required needed applicable configured enabled requested")
 
 
@@ -66,6 +68,9 @@ def _health_of(condition: Condition, is_summed_up: bool) -> Health | None:
         return Health.DEGRADED if condition.is_true and not is_advice else None
     if meaning is Meaning.PAUSED:
         return Health.UNCHECKED if condition.is_true else None
+    if words[:2] in (("scaling", "active"), ("scaling", "limited")):
+        # These two repeat an HPA's conditions, which stay true at rest.
+        return None
     if meaning is Meaning.WAITING:
         return _of_activity(condition, words)
     if words[-2:] in (("update", "available"), ("upgrade", "available")):
@@ -97,7 +102,7 @@ def _of_true(condition: Condition, words: tuple[str, ...]) -> Health | None:
         return Health.DEGRADED
     if words == ("running",) and "running" in words_of(condition.reason):
         # A job or a reconciliation that is running has no outcome yet.
-        return None
+        return Health.PROGRESSING if "job" in words_of(condition.reason) else None
     if words_of(condition.reason)[-1:] in (("progressing",), ("progress",), ("pending",)):
         return Health.PROGRESSING
     # That a part is valid or configured says nothing about the whole.

@@ -29,20 +29,23 @@ _TOO_LARGE = CopyHealth(Health.UNCHECKED, "its status is too large to read in fu
 
 def by_convention(obj: Object, ignored: Globs) -> CopyHealth | None:
     """Returns None if the status says nothing that is understood."""
-    signals = list(_signals(obj, ignored))
-    if "status.replicas" not in ignored:
-        signals += read_counters(obj)
+    status, kind = obj.get("status"), text(obj.get("kind"))
+    status = {"status": status} if isinstance(status, str) else mapping(status)
+    # Healthy parts and full counters do not outweigh a phase that is not understood.
+    parts_suffice = not any(
+        text(status.get(name)) and not read_field(name, status, kind, True) for name in STATES
+    )
+    signals = list(_signals(obj, status, ignored, parts_suffice))
+    counters = () if "status.replicas" in ignored else read_counters(obj)
+    signals += (each for each in counters if parts_suffice or each.health is not Health.HEALTHY)
     worst = min(signals, key=lambda each: each.health.rank, default=None)
     return HEALTHY if worst and worst.health is Health.HEALTHY else worst
 
 
-def _signals(obj: Object, ignored: Globs) -> Iterator[CopyHealth]:
-    status, kind, generation = obj.get("status"), text(obj.get("kind")), generation_of(obj)
-    status = {"status": status} if isinstance(status, str) else mapping(status)
-    # Healthy parts do not outweigh a phase that is not understood.
-    parts_suffice = not any(
-        text(status.get(name)) and not read_field(name, status, kind, True) for name in STATES
-    )
+def _signals(
+    obj: Object, status: Object, ignored: Globs, parts_suffice: bool
+) -> Iterator[CopyHealth]:
+    kind, generation = text(obj.get("kind")), generation_of(obj)
     pending, left = deque([("status", status, 0)]), 5 * MOST_ITEMS
     while pending:
         path, parent, depth = pending.popleft()

@@ -22,6 +22,11 @@ _ERRORS = re.compile(
 _DETAILS = ("message", "reason", "description", "msg", "details", "errorMessage", "error")
 #: Last words of kinds that run to an end, so that Running is not yet success.
 _RUNS = word_set("job run backup restore workflow migration build snapshot")
+_WANTED = (
+    *("status.desiredReplicas", "status.desiredNumberScheduled", "spec.replicas"),
+    *("status.replicas", "spec.instances", "status.instances"),
+)
+_READY = ("readyReplicas", "availableReplicas", "numberReady", "numberAvailable", "readyInstances")
 _FRACTION = re.compile(r"(\d{1,9})/(\d{1,9})")
 _HEALTH = {
     Meaning.FAILED: Health.DEGRADED,
@@ -64,6 +69,8 @@ def _of_state(state: str, kind: str, is_main: bool) -> Health | None:
     meaning, words = meaning_of(state), words_of(state)
     if not is_main:
         return _HEALTH[meaning] if meaning and words != ("unknown",) else None
+    if words[:2] == ("ready", "to") and words[2:] != ("use",):
+        return Health.PROGRESSING
     is_run = not _RUNS.isdisjoint(words_of(kind)[-1:])
     if (is_run and words == ("running",)) or (meaning is None and is_activity(state)):
         return Health.PROGRESSING
@@ -84,8 +91,7 @@ def _error_in(value: object) -> str:
 def read_counters(obj: Object) -> Iterator[CopyHealth]:
     """Compares replica counters that are named as in the built-in workloads."""
     status = mapping(obj.get("status"))
-    paths = ("status.desiredReplicas", "status.desiredNumberScheduled", "spec.replicas")
-    given = (each for path in (*paths, "status.replicas") for each in values_at(obj, path))
+    given = (each for path in _WANTED for each in values_at(obj, path))
     if (wanted := number(next(given, None))) is None:
         return
     strategy = mapping(mapping(obj.get("spec")).get("updateStrategy"))
@@ -94,7 +100,7 @@ def read_counters(obj: Object) -> Iterator[CopyHealth]:
         count = number(status.get(name))
         if count is not None and count < wanted and not is_partitioned:
             yield CopyHealth(Health.PROGRESSING, f"{name} is {count} of {wanted}")
-    for name in ("readyReplicas", "availableReplicas", "numberReady", "numberAvailable"):
+    for name in _READY:
         if (count := number(status.get(name))) is not None:
             yield _met(count >= wanted, f"{name} is {count} of {wanted}")
     if count := number(status.get("unavailableReplicas")):

@@ -26,9 +26,11 @@ _FAILED = word_set("""
     conflicted exceeded expired timeout timedout unrecoverable unsupported unschedulable
     misconfigured misconfiguration incompatible malformed bad lost red critical unable cannot
     unsuccessful unreachable cancelled canceled revoked corrupted corrupt dead notfound
+    irreconcilable noncompliant
 """)
 _FAILED_PAIRS = frozenset(
     {("timed", "out"), ("back", "off"), ("rolled", "back"), ("could", "not")}
+    | {("rollback", "complete"), ("non", "compliant")}
     | {("not", each) for each in word_set("found allowed permitted supported valid accepted")}
 )
 _PAUSED = word_set("paused suspended hibernated hibernating stopped halted disabled inactive")
@@ -38,20 +40,21 @@ UNDER_WAY = word_set("""
     upgrading deleting terminating provisioning initializing initialising installing deploying
     starting restarting stopping issuing processing applying syncing migrating restoring
     recovering resizing rolling preparing configuring bootstrapping building queued retrying
-    recoverable modifying
+    recoverable modifying scaling
 """)
 _WAITING = UNDER_WAY | word_set("""
     wait new init unknown unready unavailable notready incomplete partial partially outofsync
     unsynced outdated yellow down offline disconnected missing blocked submitted requested
-    terminated deleted initial
+    terminated deleted initial unbound inconclusive
 """)
 _WORKING = word_set("""
     ready available healthy succeeded success successful successfully complete completed done
     established synced synchronized reconciled accepted admitted programmed running active
     online up ok green bound deployed installed provisioned applied configured connected valid
     enforced compliant stable normal operational serving passed issued published insync
+    finished
 """)
-_UNFINISHED = word_set("partial partially pending waiting awaiting")
+_UNFINISHED = word_set("partial partially pending waiting awaiting delete scaling")
 _LASTING = word_set("listening watching monitoring replicating streaming existing warning")
 _NEGATIONS = word_set("no not non without")
 
@@ -74,6 +77,8 @@ def meaning_of(phrase: str) -> Meaning | None:
     affirmed = {word for before, word in pairs if before not in _NEGATIONS}
     if words[:1] in (("waiting",), ("awaiting",), ("wait",)):
         return Meaning.WAITING
+    if words[-1:] == ("free",):
+        return None
     if affirmed & _FAILED or _FAILED_PAIRS.intersection(pairs):
         return Meaning.FAILED
     if affirmed & _PAUSED:
@@ -84,7 +89,7 @@ def meaning_of(phrase: str) -> Meaning | None:
     if words and words[-1] in _WORKING and not affirmed & _UNFINISHED:
         is_verb = words[-1] == "up" and words[0].endswith("ing")
         return Meaning.WAITING if is_verb else Meaning.WORKING
-    if affirmed & _WAITING or ("out", "of") in pairs:
+    if affirmed & (_WAITING | _UNFINISHED) or ("out", "of") in pairs:
         return Meaning.WAITING
     return Meaning.WORKING if affirmed & _WORKING else None
 
