@@ -7,12 +7,13 @@ from kubeferry.apis import marks
 from kubeferry.apis.health import HEALTHY, CopyHealth, Health
 from kubeferry.apis.records import Assessment, Record, State
 from kubeferry.core.errors import KubeferryError
-from kubeferry.core.keys import Key, Object, ResourceType
+from kubeferry.core.keys import ResourceType
 from kubeferry.engine.apply.ownership import AlreadyExists
 from kubeferry.engine.changes import Action
+from kubeferry.engine.inspection import Inspection
 from kubeferry.engine.plan.plan import PlannedCopy
 from kubeferry.engine.results import Result
-from kubeferry.kinds import health
+from kubeferry.kinds import custom_health, health
 from kubeferry.kinds.rules import reports_health, rules_for
 from kubeferry.kube.errors import Forbidden
 from kubeferry.sdk.desired import HealthRule
@@ -41,14 +42,13 @@ def seconds_left(record: Record | None) -> float | None:
     return max(0, expires_at - time.time()) if expires_at else None
 
 
-def assess(planned: PlannedCopy, obj: Object, served: ResourceType) -> Assessment | None:
+def assess(planned: PlannedCopy, inspection: Inspection, served: ResourceType) -> Assessment | None:
     if (rule := rule_to_follow(planned)) is None:
         return None
-    target, fields = planned.desired.target, {}
+    target, obj, fields = inspection.target, inspection.obj, {}
     try:
         is_current = health.is_observed(obj)
-        found = _apply_rule(rule, target, obj, served) if is_current else None
-        found = found or health.progressing("its controller has not observed the last change")
+        found = _apply_rule(rule, inspection, served)
     except KubeferryError as error:
         is_current, found = True, CopyHealth(Health.UNKNOWN, str(error))
     except Exception as error:
@@ -89,11 +89,19 @@ def health_of(planned: PlannedCopy, result: Result) -> CopyHealth | None:
     return health.progressing(outcome.message)
 
 
-def _apply_rule(rule: HealthRule, target: Key, obj: Object, served: ResourceType) -> CopyHealth:
+def _apply_rule(rule: HealthRule, inspection: Inspection, served: ResourceType) -> CopyHealth:
+    obj, rules = inspection.obj, rules_for(inspection.target)
     if marks.is_terminating(obj):
         return health.progressing("it is being deleted")
-    judge = rule.assess or rules_for(target).health
-    return judge(obj) if judge else health.by_convention(obj, served.has_status)
+    if not (judge := rule.assess or rules.health):
+        return custom_health.judge(obj, has_status=served.has_status, age=inspection.moment.age)
+    if not health.is_observed(obj):
+        return health.progressing("its controller has not observed the last change")
+    if rules.workload and not rule.assess:
+        return inspection.of_workload(rules.workload, rule.watches_pods)
+    if rules.has_storage_class and not rule.assess:
+        return inspection.of_claim()
+    return judge(obj)
 
 
 def _is_refusal(error: KubeferryError) -> bool:

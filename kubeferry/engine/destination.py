@@ -20,12 +20,14 @@ from kubeferry.engine.apply.repairs import find_repair
 from kubeferry.engine.apply.resize import push_resize
 from kubeferry.engine.apply.status import push_status
 from kubeferry.engine.changes import Action, Change, WriteOptions
+from kubeferry.engine.inspection import Inspection
 from kubeferry.engine.plan.plan import Plan, PlannedCopy
 from kubeferry.engine.plan.sharing import shared_outcome
 from kubeferry.engine.plan.waiting import UntouchedCopy
 from kubeferry.engine.prune.errors import Abandoned, Held, Kept
 from kubeferry.engine.prune.unwanted import find_copy, hand_over, prune
 from kubeferry.engine.results import Result, outcome_of
+from kubeferry.kinds.moment import Moment
 from kubeferry.kinds.patches import merge_patch
 from kubeferry.kube.errors import Forbidden, Invalid, NotServed
 from kubeferry.sdk.desired import FullCopy, Meanwhile, RenderError
@@ -173,7 +175,7 @@ class Destination:
                 comparer = Applier(self._plan, planned, copy, before, dry_run)
                 trial = comparer.run()
                 if trial.action is Action.NONE and trial.after:
-                    record = self._record_of(planned, trial.after)
+                    record = self._record_of(planned, trial.after, options)
                     return trial, replace(record, members_fields=comparer.members_fields)
             raise Waiting(copy.wait.message)
         if copy.needs and not self._known_outcome(planned):
@@ -191,7 +193,7 @@ class Destination:
         is_to_be_written = options.dry_run and change.action is not Action.NONE
         if is_to_be_written or change.after is None:
             return change, None
-        record = self._record_of(planned, change.after)
+        record = self._record_of(planned, change.after, options, change.action)
         if scaling.AUTOSCALED in applier.members_fields:
             change = replace(change, due_in=scaling.RECHECK_SECONDS)
         return change, replace(record, repairs=repairs, members_fields=applier.members_fields)
@@ -241,10 +243,17 @@ class Destination:
         except KubeferryError as error:
             return self._failed(result, error, live)
 
-    def _record_of(self, planned: PlannedCopy, obj: Object) -> Record:
+    def _record_of(
+        self, planned: PlannedCopy, obj: Object, options: WriteOptions, action: Action = Action.NONE
+    ) -> Record:
         target, metadata = planned.desired.target, obj["metadata"]
         snapshot = self._plan.snapshot
-        served = snapshot.clients.of(self._cluster).discovery.by_gvr(target.gvr)
+        member = snapshot.clients.of(self._cluster)
+        served, assessed = member.discovery.by_gvr(target.gvr), None
+        if assessment.rule_to_follow(planned):
+            moment = Moment.of(obj, member.transport.clock.now(), action is not Action.NONE)
+            inspection = Inspection(snapshot, target, obj, moment, options.ahead.batch_size)
+            assessed = assessment.assess(planned, inspection, served)
         return Record(
             planned.policy.ref,
             planned.digest,
@@ -253,7 +262,7 @@ class Destination:
             fingerprint(obj, served),
             is_observed=self._follows_status(planned),
             source_uid=self._plan.source_uid,
-            assessment=assessment.assess(planned, obj, served),
+            assessment=assessed,
         )
 
     def _failed(self, result: Result, error: KubeferryError, live: Object | None) -> Result:

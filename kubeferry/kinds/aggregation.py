@@ -1,6 +1,6 @@
 """Aggregates the statuses of a source's copies into one that kubectl, Helm and Flux can wait on.
 
-The result looks complete only if every copy is Healthy.
+The result looks complete only if every copy is Healthy. Unchecked counts as Healthy.
 """
 
 from collections.abc import Callable, Sequence
@@ -45,12 +45,14 @@ class Copies:
 
     @property
     def are_healthy(self) -> bool:
-        return self.worst.health is Health.HEALTHY
+        return self.worst.health in (Health.HEALTHY, Health.UNCHECKED)
 
     @property
     def message(self) -> str:
-        worst = self.worst
-        return "every copy is healthy" if self.are_healthy else f"{worst.cluster}: {worst.message}"
+        # An Unchecked copy counts as healthy, but has a message.
+        suspects = self.members if self.are_healthy else [self.worst]
+        said = (f"{each.cluster}: {each.message}" for each in suspects if each.message)
+        return min(said, default="every copy is healthy" if self.are_healthy else "")
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,9 @@ def generation(source: Object, copies: Copies, can_show_progress: bool = True) -
     """Returns `observedGeneration`, which advances once every copy has observed the content.
 
     If the counters cannot show progress, as with 0 replicas, it also waits until the least healthy
-    copy is Healthy or Degraded.
+    copy is Healthy, Unchecked or Degraded.
     """
-    is_due = can_show_progress or copies.worst.health in (Health.HEALTHY, Health.DEGRADED)
+    is_due = can_show_progress or copies.are_healthy or copies.worst.health is Health.DEGRADED
     if is_due and all(each.is_current for each in copies.members):
         return {"observedGeneration": source["metadata"]["generation"]}
     earlier = (source.get("status") or {}).get("observedGeneration")
@@ -103,6 +105,7 @@ def _deployment(source: Object, copies: Copies) -> Object:
     healthy, message = copies.are_healthy, copies.message
     progress = {
         Health.HEALTHY: (True, "NewReplicaSetAvailable"),
+        Health.UNCHECKED: (True, "NewReplicaSetAvailable"),
         # kubectl and Argo CD detect a failure by this reason alone.
         Health.DEGRADED: (False, "ProgressDeadlineExceeded"),
     }.get(copies.worst.health, (True, "ReplicaSetUpdated"))

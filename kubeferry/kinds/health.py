@@ -5,8 +5,11 @@ import orjson
 from kubeferry.apis import marks
 from kubeferry.apis.health import HEALTHY, CopyHealth, Health
 from kubeferry.core.keys import Object
+from kubeferry.kinds.moment import MUCH_LATER, Moment, seconds
+from kubeferry.kinds.pod_faults import condition, fault_of
 
-_FAILED_PULLS_AND_STARTS = ("CrashLoopBackOff", "ImagePullBackOff", "InvalidImageName")
+_DEFAULT_DEADLINE_SECONDS = 600
+_ON_DELETE = "its update strategy is OnDelete"
 
 
 def progressing(message: str) -> CopyHealth:
@@ -25,28 +28,15 @@ def is_observed(obj: Object) -> bool:
     return not observed.removeprefix("-").isdecimal() or int(observed) >= generation
 
 
-def by_convention(obj: Object, has_status: bool) -> CopyHealth:
-    """Checks the conventional conditions. `has_status` means the type has a status subresource."""
-    if has_status and not _status(obj):
-        return progressing("it has no status yet; if none will come, give it a health rule")
-    if stalled := _condition(obj, "Stalled", "True"):
-        return degraded(stalled)
-    if reconciling := _condition(obj, "Reconciling", "True"):
-        return progressing(reconciling)
-    generation = obj["metadata"].get("generation", 0)
-    for ready in (each for each in _conditions(obj) if each.get("type") == "Ready"):
-        if ready.get("observedGeneration", generation) < generation:
-            return progressing("its Ready condition is for an earlier generation")
-        if ready.get("status") != "True":
-            return progressing(_sentence(ready))
-    return HEALTHY
-
-
-def deployment(obj: Object) -> CopyHealth:
+def deployment(obj: Object, moment: Moment = MUCH_LATER) -> CopyHealth:
     status, wanted = _status(obj), obj["spec"].get("replicas", 1)
-    for each in _conditions(obj):
-        if (each["type"], each.get("reason")) == ("Progressing", "ProgressDeadlineExceeded"):
-            return degraded(_sentence(each))
+    progress = condition(obj, "Progressing")
+    if progress.get("reason") == "ProgressDeadlineExceeded":
+        # The condition can outlast the release that caused it, so a change gets a new deadline.
+        is_earlier = 0 < seconds(progress.get("lastUpdateTime")) <= moment.changed_at
+        deadline = obj["spec"].get("progressDeadlineSeconds", _DEFAULT_DEADLINE_SECONDS)
+        if not is_earlier or moment.age > deadline:
+            return degraded(_sentence(progress))
     old = status.get("replicas", 0) - status.get("updatedReplicas", 0)
     lack = (
         _short_of(obj, wanted, "updatedReplicas", "replicas are updated")
@@ -62,11 +52,17 @@ def deployment(obj: Object) -> CopyHealth:
 def statefulset(obj: Object) -> CopyHealth:
     wanted, strategy = obj["spec"].get("replicas", 1), obj["spec"].get("updateStrategy", {})
     partition = strategy.get("rollingUpdate", {}).get("partition", 0)
-    to_update = 0 if strategy.get("type") == "OnDelete" else wanted - partition
-    lack = _short_of(obj, to_update, "updatedReplicas", "replicas are updated") or _short_of(
-        obj, wanted, "availableReplicas", "replicas are available"
-    )
-    return progressing(lack) if lack else _once_observed(obj)
+    is_on_delete = strategy.get("type") == "OnDelete"
+    to_update = 0 if is_on_delete else wanted - partition
+    if lack := (
+        _short_of(obj, to_update, "updatedReplicas", "replicas are updated")
+        or _short_of(obj, wanted, "availableReplicas", "replicas are available")
+        or _surplus(obj, wanted)
+    ):
+        return progressing(lack)
+    if wanted and not _status(obj).get("updatedReplicas"):
+        return _untried(_ON_DELETE if is_on_delete else "its partition covers every replica")
+    return _once_observed(obj)
 
 
 def daemonset(obj: Object) -> CopyHealth:
@@ -75,14 +71,18 @@ def daemonset(obj: Object) -> CopyHealth:
     lack = _short_of(obj, to_update, "updatedNumberScheduled", "Pods are updated") or _short_of(
         obj, wanted, "numberAvailable", "Pods are available"
     )
-    return progressing(lack) if lack else _once_observed(obj)
+    if lack:
+        return progressing(lack)
+    if "observedGeneration" in _status(obj) and not _status(obj).get("updatedNumberScheduled"):
+        return _untried(_ON_DELETE if wanted else "no node is eligible to run it")
+    return _once_observed(obj)
 
 
 def replicaset(obj: Object) -> CopyHealth:
     wanted = obj["spec"].get("replicas", 1)
     if lack := _short_of(obj, wanted, "availableReplicas", "replicas are available"):
         return progressing(_condition(obj, "ReplicaFailure", "True") or lack)
-    return _once_observed(obj)
+    return progressing(surplus) if (surplus := _surplus(obj, wanted)) else _once_observed(obj)
 
 
 def job(obj: Object) -> CopyHealth:
@@ -94,24 +94,39 @@ def job(obj: Object) -> CopyHealth:
 
 
 def pod(obj: Object) -> CopyHealth:
+    """Judges a Pod without its cluster, so with no Events and no clock."""
+    found = pod_phase(obj)
+    if found.health is Health.PROGRESSING and (fault := fault_of(obj, (), MUCH_LATER.now)):
+        return (degraded if fault.fatal_at <= MUCH_LATER.now else progressing)(fault.message)
+    return found
+
+
+def pod_phase(obj: Object) -> CopyHealth:
     status = _status(obj)
     if status.get("phase") == "Failed":
-        return degraded(status.get("message") or "it has failed")
-    for each in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
-        if (reason := each["state"].get("waiting", {}).get("reason")) in _FAILED_PULLS_AND_STARTS:
-            return degraded(f"container {each['name']} is in {reason}")
+        return degraded(status.get("reason") or "it has failed")
     if status.get("phase") == "Succeeded" or _condition(obj, "Ready", "True"):
         return HEALTHY
-    return progressing(_condition(obj, "PodScheduled", "False") or "it is not Ready")
+    return progressing("it is not Ready")
 
 
-def pvc(obj: Object) -> CopyHealth:
+def pvc(obj: Object, storage_class: Object | None = None) -> CopyHealth:
     phase = _status(obj).get("phase")
     if phase == "Lost":
         return degraded("its volume is lost")
     if resizing := _condition(obj, "Resizing", "True"):
         return progressing(resizing)
-    return HEALTHY if phase == "Bound" else progressing("it is not bound to a volume")
+    binds_late = (storage_class or {}).get("volumeBindingMode") == "WaitForFirstConsumer"
+    if phase == "Bound" or (binds_late and class_of_unused_pvc(obj)):
+        return HEALTHY
+    return progressing("it is not bound to a volume")
+
+
+def class_of_unused_pvc(obj: Object) -> str:
+    """Returns the StorageClass of a pending PVC for which no Pod has been scheduled, or ""."""
+    spec, has_node = obj["spec"], "volume.kubernetes.io/selected-node" in marks.annotations(obj)
+    is_unused = _status(obj).get("phase") == "Pending" and not (has_node or spec.get("volumeName"))
+    return str(spec.get("storageClassName") or "") if is_unused else ""
 
 
 def service(obj: Object) -> CopyHealth:
@@ -137,7 +152,10 @@ def hpa(obj: Object) -> CopyHealth:
 
 
 def pod_disruption_budget(obj: Object) -> CopyHealth:
-    wanted = _status(obj).get("desiredHealthy", 0)
+    desired: int = _status(obj).get("desiredHealthy", 0)
+    # A budget can ask for more Pods than there are, as on a standby cluster with 0 replicas.
+    expected: int = _status(obj).get("expectedPods", desired)
+    wanted = min(desired, expected)
     lack = _short_of(obj, wanted, "currentHealthy", "Pods that it needs are healthy")
     return progressing(lack) if lack else _once_observed(obj)
 
@@ -159,6 +177,15 @@ def _once_observed(obj: Object) -> CopyHealth:
     """For kinds that always set observedGeneration: Healthy once that field is present."""
     has_reported = "observedGeneration" in _status(obj)
     return HEALTHY if has_reported else progressing("its controller has not reported yet")
+
+
+def _untried(why: str) -> CopyHealth:
+    return CopyHealth(Health.UNCHECKED, f"no Pod has tried its current template: {why}")
+
+
+def _surplus(obj: Object, wanted: int) -> str:
+    surplus = _status(obj).get("replicas", 0) - wanted
+    return f"{surplus} surplus replicas are still running" if surplus > 0 else ""
 
 
 def _short_of(obj: Object, wanted: int, counter: str, words: str) -> str:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from kubeferry.apis import fieldsets, marks
 from kubeferry.apis.health import CopyHealth
 from kubeferry.core.keys import GVR, SERVICES, SYSTEM_NAMESPACE, Key, Object
-from kubeferry.kinds import adjustments, aggregation, health
+from kubeferry.kinds import adjustments, aggregation, health, workloads
 from kubeferry.kinds.aggregation import Aggregation
+from kubeferry.kinds.workloads import Workload
 
 _STATEFULSETS = GVR("apps", "v1", "statefulsets")
 _TEMPLATE = "spec.template.spec"
@@ -68,6 +69,10 @@ class Rules:
     #: The health check. If unset, built-in kinds are always Healthy, and custom kinds are checked
     #: by their conditions.
     health: Callable[[Object], CopyHealth] | None = None
+    #: How the object runs Pods, which are read to find why it is not healthy.
+    workload: Workload | None = None
+    #: Its health can depend on its StorageClass.
+    has_storage_class: bool = False
     #: How the copies' statuses combine. Unset: the least healthy copy's status is taken.
     aggregation: Aggregation | None = None
     #: The object intercepts API requests, so it is created last and deleted first.
@@ -226,6 +231,7 @@ RULES: dict[str, Rules] = {
         binding=("/spec/volumeName", "/spec/storageClassName"),
         unlisted_parents=_statefulsets_of,
         health=health.pvc,
+        has_storage_class=True,
         kept_on_rollback=("/spec/resources",),
         holds_data=True,
     ),
@@ -242,6 +248,7 @@ RULES: dict[str, Rules] = {
         adjust=adjustments.pod,
         pod_spec="spec",
         health=health.pod,
+        workload=workloads.POD,
         retained_fields=("/spec/tolerations", "/spec/imagePullSecrets", "/spec/nodeName"),
     ),
     "jobs.batch": Rules(
@@ -252,6 +259,7 @@ RULES: dict[str, Rules] = {
         has_expired=_job_has_expired,
         is_running=_job_is_running,
         health=health.job,
+        workload=workloads.JOB,
         aggregation=aggregation.JOB,
     ),
     "cronjobs.batch": Rules(pod_spec=f"spec.jobTemplate.{_TEMPLATE}"),
@@ -261,23 +269,32 @@ RULES: dict[str, Rules] = {
         drop_metadata=_REVISION_METADATA,
         scales=True,
         health=health.deployment,
+        workload=workloads.DEPLOYMENT,
         aggregation=aggregation.DEPLOYMENT,
     ),
     "replicasets.apps": Rules(
-        pod_spec=_TEMPLATE, drop_metadata=_REVISION_METADATA, scales=True, health=health.replicaset
+        pod_spec=_TEMPLATE,
+        drop_metadata=_REVISION_METADATA,
+        scales=True,
+        health=health.replicaset,
+        workload=workloads.REPLICASET,
     ),
-    "replicationcontrollers": Rules(pod_spec=_TEMPLATE, scales=True, health=health.replicaset),
+    "replicationcontrollers": Rules(
+        pod_spec=_TEMPLATE, scales=True, health=health.replicaset, workload=workloads.REPLICASET
+    ),
     "statefulsets.apps": Rules(
         pod_spec=_TEMPLATE,
         keeps_dependants=True,
         scales=True,
         health=health.statefulset,
+        workload=workloads.STATEFULSET,
         aggregation=aggregation.STATEFULSET,
     ),
     "daemonsets.apps": Rules(
         pod_spec=_TEMPLATE,
         drop_metadata=("deprecated.daemonset.template.generation",),
         health=health.daemonset,
+        workload=workloads.DAEMONSET,
         aggregation=aggregation.DAEMONSET,
     ),
     "ingresses.networking.k8s.io": Rules(

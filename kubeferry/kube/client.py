@@ -36,6 +36,7 @@ CREATE_ONLY = {"resourceVersion": "1"}
 class Page:
     items: list[Object]
     version: str
+    is_last: bool = True
 
 
 def unchanged(obj: Object) -> Object:
@@ -100,8 +101,9 @@ class Client:
             data = self._send("GET", path_of(about), about, query=query, headers=headers)
             reply = self.decode(data)
             items = reply.get("items") or []
-            yield Page(items, reply["metadata"].get("resourceVersion", ""))
-            if not reply["metadata"].get("continue"):
+            is_last = not reply["metadata"].get("continue")
+            yield Page(items, reply["metadata"].get("resourceVersion", ""), is_last)
+            if is_last:
                 return
             items_that_fit = _PAGE_BYTES * len(items) // len(data) if items else _LARGEST_PAGE
             query["limit"] = max(10, min(_LARGEST_PAGE, items_that_fit))

@@ -8,7 +8,7 @@ import resource
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 import pycurl
 
@@ -54,6 +54,12 @@ class Handle:
             curl.setopt(pycurl.HTTPGET, True)
         else:
             curl.setopt(pycurl.POSTFIELDS, request.body)
+
+    def pass_headers_to(self, read_line: Callable[[bytes], None] | None) -> None:
+        if read_line:
+            self.curl.setopt(pycurl.HEADERFUNCTION, read_line)
+        else:
+            self.curl.unsetopt(pycurl.HEADERFUNCTION)
 
     @property
     def status(self) -> int:

@@ -14,6 +14,7 @@ from kubeferry.core.keys import HUB
 from kubeferry.core.threads import in_thread
 from kubeferry.kube import redirects, throttling
 from kubeferry.kube.authentication import Authentication
+from kubeferry.kube.clock import ServerClock
 from kubeferry.kube.credentials import Credentials, CredentialsFailed
 from kubeferry.kube.endpoint import Endpoint
 from kubeferry.kube.errors import BadField, Unavailable, Unreachable, UnusableKubeconfig
@@ -38,6 +39,7 @@ class Transport:
         self._cluster = HUB if name == "the hub" else name
         self._connections = connections
         self._failed_at = -math.inf
+        self.clock = ServerClock()
         try:
             self._endpoint = Endpoint(kubeconfig)
             self._authentication = Authentication(kubeconfig, self._endpoint.is_tls)
@@ -177,6 +179,8 @@ class Transport:
         key = endpoint, credentials.certificate, Handle
         handle = idle.take(key) or Handle(endpoint.options(credentials.certificate))
         self._load(endpoint, handle, request, credentials, timeout)
+        # A callback for each header is slow, so most requests go without.
+        handle.pass_headers_to(self.clock.read_header if self.clock.is_stale else None)
         try:
             handle.curl.perform()
         except pycurl.error as error:

@@ -6,6 +6,7 @@ from kubeferry.kinds.aggregation import DEPLOYMENT, STATEFULSET, Copies, Member
 from kubeferry.kinds.rules import RULES
 
 H, P, D = Health.HEALTHY, Health.PROGRESSING, Health.DEGRADED
+U = Health.UNCHECKED
 
 
 def having(*conditions):
@@ -37,7 +38,13 @@ CASES = [
     ("statefulsets", TWO, up(), H),
     ("statefulsets", TWO, up(updated=1), P),
     ("statefulsets", TWO | {"updateStrategy": {"rollingUpdate": {"partition": 1}}}, up(2, 1), H),
-    ("statefulsets", TWO | {"updateStrategy": {"type": "OnDelete"}}, up(updated=0), H),
+    ("statefulsets", TWO | {"updateStrategy": {"type": "OnDelete"}}, up(updated=0), U),
+    ("statefulsets", TWO | {"updateStrategy": {"type": "OnDelete"}}, up(updated=1), H),
+    ("statefulsets", TWO | {"updateStrategy": {"rollingUpdate": {"partition": 2}}}, up(2, 0), U),
+    ("statefulsets", TWO, up(3, 3, 3), P),
+    ("statefulsets", {"replicas": 0}, up(0, 0, 0), H),
+    ("daemonsets", {"updateStrategy": {"type": "OnDelete"}}, DAEMONS, U),
+    ("daemonsets", {}, {"observedGeneration": 2, "desiredNumberScheduled": 0}, U),
     ("daemonsets", {}, DAEMONS | {"updatedNumberScheduled": 2}, H),
     ("daemonsets", {}, DAEMONS | {"updatedNumberScheduled": 1}, P),
     ("daemonsets", {}, {"desiredNumberScheduled": 0}, P),
@@ -50,7 +57,8 @@ CASES = [
     ("pods", {}, {"phase": "Succeeded"}, H),
     ("pods", {}, {"phase": "Failed"}, D),
     ("pods", {}, waiting("ContainerCreating"), P),
-    ("pods", {}, waiting("CrashLoopBackOff"), D),
+    ("pods", {}, waiting("CrashLoopBackOff"), P),
+    ("pods", {}, waiting("ImagePullBackOff"), D),
     ("persistentvolumeclaims", {}, {"phase": "Bound"}, H),
     ("persistentvolumeclaims", {}, {"phase": "Pending"}, P),
     ("persistentvolumeclaims", {}, {"phase": "Lost"}, D),
@@ -63,6 +71,7 @@ CASES = [
     ("horizontalpodautoscalers", {}, having("ScalingActive=False:InvalidSelector"), D),
     ("poddisruptionbudgets", {}, up() | {"desiredHealthy": 2, "currentHealthy": 1}, P),
     ("poddisruptionbudgets", {}, up() | {"desiredHealthy": 2, "currentHealthy": 2}, H),
+    ("poddisruptionbudgets", {}, up() | {"desiredHealthy": 1, "expectedPods": 0}, H),
     ("customresourcedefinitions", {}, having("Established=True"), H),
     ("customresourcedefinitions", {}, having("NamesAccepted=False"), D),
     ("apiservices", {}, having("Available=False"), P),
@@ -76,24 +85,6 @@ def test_built_in_rules(resource, spec, status, expected):
     found = rules.health({"metadata": {"generation": 2}, "spec": spec, "status": status})
     assert found.health is expected
     assert bool(found.message) == (expected is not H)
-
-
-@pytest.mark.parametrize(
-    ("status", "has_status", "expected"),
-    [
-        ({}, True, P),
-        ({}, False, H),
-        ({"phase": "any"}, True, H),
-        (having("Ready=True", "Stalled=True"), True, D),
-        (having("Ready=True", "Reconciling=True"), True, P),
-        (having("Ready=False"), True, P),
-        (having("Ready=True"), True, H),
-        ({"conditions": [{"type": "Ready", "status": "True", "observedGeneration": 1}]}, True, P),
-    ],
-)
-def test_conventions(status, has_status, expected):
-    obj = {"metadata": {"generation": 2}, "status": status}
-    assert health.by_convention(obj, has_status).health is expected
 
 
 @pytest.mark.parametrize(

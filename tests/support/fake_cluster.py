@@ -12,6 +12,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 
 from kubeferry.kinds.patches import merge_patch
+from kubeferry.kube.clock import ServerClock
 from tests.support import objects
 
 #: By kind: its apiVersion, and whether it is namespaced.
@@ -67,6 +68,7 @@ def resource_of(kind):
 
 class FakeCluster:
     def __init__(self, name):
+        self.clock = ServerClock()
         self.name = name
         self.kinds = dict(KINDS)
         #: All but discovery. The verb of a dry run ends in a question mark: `apply?`.

@@ -1,4 +1,7 @@
-"""The sandbox has no kubelet, so tests play its part."""
+"""The sandbox has no kubelet, so tests play its part, one Pod at a time.
+
+`kubeferry.sandbox.kubelet` runs whole workloads.
+"""
 
 import threading
 from contextlib import contextmanager, suppress
@@ -83,32 +86,3 @@ def running(cluster, namespace, only_bound=False):
     finally:
         stopping.set()
         thread.join()
-
-
-class Kubelets:
-    """Starts the Pods of one namespace on several clusters, unless their image is tagged `bad`."""
-
-    def __init__(self, namespace, *clusters):
-        self._namespace, self._clusters = namespace, clusters
-        #: The names of the clusters on which no further Pod starts.
-        self.stalled = set()
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._work)
-
-    def __enter__(self):
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_):
-        self._stopping.set()
-        self._thread.join()
-
-    def _work(self):
-        while not self._stopping.wait(0.15):
-            for cluster in self._clusters:
-                with suppress(Refused):
-                    for pod in cluster.list(objects.pod(self._namespace)):
-                        is_bad = pod["spec"]["containers"][0]["image"].endswith(":bad")
-                        is_due = pod["status"]["phase"] == "Pending" and not is_bad
-                        if is_due and cluster.name not in self.stalled:
-                            run(cluster, pod)

@@ -3,7 +3,6 @@ kind: Deployment
 metadata: {name: web}
 spec:
   replicas: 2
-  progressDeadlineSeconds: 8
   selector: {matchLabels: {app: web}}
   template:
     metadata: {labels: {app: web}}

@@ -5,10 +5,9 @@ import shlex
 import signal
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from importlib.resources import files
 
 import click
@@ -16,7 +15,6 @@ import yaml
 
 from kubeferry.apis.settings import Settings
 from kubeferry.app import registry
-from kubeferry.cli.demo import kubelet
 from kubeferry.clusters.hub import install, new_object
 from kubeferry.clusters.join.joining import JoinRequest, join
 from kubeferry.core.errors import KubeferryError
@@ -27,12 +25,14 @@ from kubeferry.fleet.waiting.fleet import FleetWaiter
 from kubeferry.modes.propagation.types import PROPAGATION
 from kubeferry.releases.status import rollout_status
 from kubeferry.sandbox import binaries
+from kubeferry.sandbox.kubelet import Kubelet
 from kubeferry.sandbox.sandbox import ClusterPlan, Sandbox
 from kubeferry.state.broker import create_app
 
 WEB = Key(HUB, GVR("apps", "v1", "deployments"), "shop", "web")
 POLICY = PROPAGATION.key("web", WEB.namespace)
 MEMBERS = ("eu", "us")
+_BAD_IMAGE = "nginx:1.2.8-typo"
 _CONTROLLERS = ("deployment", "replicaset", "serviceaccount")
 _KUBEFERRY = (sys.executable, "-P", "-m", "kubeferry")
 
@@ -42,11 +42,12 @@ def run_demo(once: bool) -> None:
     members = [
         ClusterPlan(name, controller_manager=True, controllers=_CONTROLLERS) for name in MEMBERS
     ]
-    stopping = threading.Event()
-    with Sandbox([ClusterPlan(HUB), *members]) as sandbox, ExitStack() as stack:
-        stack.callback(stopping.set)
-        clients = [sandbox.client(name) for name in MEMBERS]
-        threading.Thread(target=kubelet.run, args=(clients, stopping), daemon=True).start()
+    with (
+        Sandbox([ClusterPlan(HUB), *members]) as sandbox,
+        Kubelet({name: sandbox.client(name) for name in MEMBERS}) as kubelet,
+    ):
+        # Skip the 45 s for which a pull must fail before the release does.
+        kubelet.head_start = 60
         demo = Demo(sandbox)
         demo.start()
         demo.place()
@@ -102,13 +103,14 @@ class Demo:
 
     def fail(self) -> None:
         before = self._clients["us"].get(WEB.on("us"))
-        self._release(kubelet.BAD_IMAGE)
-        _say(f"Released {kubelet.BAD_IMAGE}, whose Pods never start...")
+        self._release(_BAD_IMAGE)
+        _say(f"Released {_BAD_IMAGE}, which does not exist...")
         self._await("the rollback", lambda: self._has_ended(3, "RolledBack"))
         is_back = len({str(each) for each in self._on_members("template")}) == 1
         if not is_back or self._clients["us"].get(WEB.on("us")) != before:
             raise KubeferryError("the bad release did not stop at the canary")
-        _say("It failed on eu, and was rolled back by itself. us never had it.")
+        _say("It failed on eu, and was rolled back by itself. us never had it. The policy says:")
+        click.echo(f"  {(self._hub.get(POLICY) or {})['status']['rollout']['message']}")
 
     def drift(self) -> None:
         self._clients["eu"].patch(WEB.on("eu"), {"spec": {"replicas": 0}})

@@ -37,6 +37,10 @@ class ReadAhead:
         self._locks: dict[Hashable, threading.Lock] = {}
         self._done: set[Hashable] = set()
 
+    @property
+    def batch_size(self) -> int:
+        return len(self._names)
+
     def once(self, subject: Hashable, check: Callable[[], None]) -> None:
         """Runs a check that serves the whole batch, unless it has already succeeded."""
         with self._locks.setdefault(subject, threading.Lock()):

@@ -32,8 +32,13 @@ class SingleFlight:
         """
         return self.since(subject, -math.inf, read)
 
-    def since(self, subject: Hashable, start: float, read: Callable[[], Value]) -> Value:
-        """Like `recent`, but only if that read began after `start`, by the monotonic clock."""
+    def since(
+        self, subject: Hashable, start: float, read: Callable[[], Value], at_least: float = 0
+    ) -> Value:
+        """Like `recent`, but only if that read began after `start`, by the monotonic clock.
+
+        A result is kept for `at_least` seconds, however quick the read was.
+        """
         asked_at = time.monotonic()
         with self._lock:
             reading = self._readings.setdefault(subject, _Reading())
@@ -45,7 +50,8 @@ class SingleFlight:
             with self._lock:
                 now = time.monotonic()
                 self._recent = {key: each for key, each in self._recent.items() if each[1] > now}
-                self._recent[subject] = began_at, began_at + 10 * (now - began_at), value
+                expires_at = began_at + max(at_least, 10 * (now - began_at))
+                self._recent[subject] = began_at, expires_at, value
             return value
 
     def get(self, subject: Hashable, read: Callable[[], Value]) -> Value:

@@ -1,15 +1,15 @@
 """A hub without controllers, so that nothing else writes a source's status, and three members.
 
-The members run Kubernetes' own controllers, and `Kubelets` start their Pods.
+The members run Kubernetes' own controllers, and a stand-in kubelet runs their Pods.
 """
 
 import pytest
 
+from kubeferry.sandbox.kubelet import Kubelet
 from kubeferry.sandbox.sandbox import Sandbox
 from tests.support import objects
 from tests.support.installation import Installation
 from tests.support.kube import Kube
-from tests.support.kubelet import Kubelets
 from tests.support.proxy import Proxy
 
 CONTROLLERS = ("deployment", "replicaset", "statefulset", "daemonset", "job", "garbagecollector")
@@ -56,5 +56,5 @@ def installation(sandbox, hub, proxy):
 
 @pytest.fixture
 def kubelets(ns, eu, us, ap):
-    with Kubelets(ns, eu, us, ap) as running:
+    with Kubelet({each.name: each.client for each in (eu, us, ap)}, ns) as running:
         yield running

@@ -97,7 +97,7 @@ def test_custom_types_go_by_conventions_or_by_rules(ferry, hub, eu, ns, group):
     widget = objects.manifest(f"{group}/v1", "Widget", ns, "w", spec={"size": 1})
     policy = propagation(ns, named(widget), clusters=["eu"], sourceStatus="Aggregate")
     ferry.place(policy, widget)
-    assert "no status yet" in ferry.reports(policy, "Progressing", "Healthy")["message"]
+    assert "not reported yet" in ferry.reports(policy, "Progressing", "Healthy")["message"]
     eu.set_status(widget, observedGeneration=1, conditions=[{"type": "Ready", "status": "True"}])
     ferry.reports(policy, "Healthy", "Healthy")
     hub.awaits(widget, lambda it: kubelet.conditions(it) == {"Ready": "True"})
@@ -158,7 +158,7 @@ def test_other_kinds_get_a_status_that_the_hub_accepts(ferry, hub, eu, us, ns, k
     ferry.kubectl("wait", "--for=condition=Failed", "job/fails", "-n", ns)
     for each in balanced:
         hub.awaits(each, lambda it: len(it["status"]["loadBalancer"]["ingress"]) == 2)
-    hub.awaits(policy, lambda it: list(health(it["status"]).values()) == [[5, 0, 1, 0]] * 2)
+    hub.awaits(policy, lambda it: list(health(it["status"]).values()) == [[4, 0, 1, 0]] * 2)
     with quiet():
         pass
 
