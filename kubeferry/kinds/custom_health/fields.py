@@ -42,11 +42,11 @@ def read_field(name: str, parent: Object, kind: str, is_top: bool) -> CopyHealth
         error = _error_in(value)
         return CopyHealth(Health.DEGRADED, f"{name}: {error}") if error else None
     state, last_word = text(value), "".join(words_of(text(name))[-1:])
-    if lower in _FLAGS or (lower in STATES and is_top):
-        if state.lower() in ("true", "false"):
-            return _met(state.lower() == "true", f"{name} is {state}")
-        if counts := _FRACTION.fullmatch(state):
-            return _met(int(counts[1]) >= int(counts[2]), f"{name} is {state}")
+    is_flag = lower in _FLAGS or (lower in STATES and is_top)
+    if is_flag and state.lower() in ("true", "false"):
+        return _met(state.lower() == "true", f"{name} is {state}")
+    if (is_flag or last_word in ("replicas", "ready")) and (counts := _FRACTION.fullmatch(state)):
+        return _met(int(counts[1]) >= int(counts[2]), f"{name} is {state}")
     if not isinstance(value, str) or (last_word not in STATES and lower != "result"):
         return None
     if (health := _of_state(state, kind, is_top and lower in STATES)) is None:

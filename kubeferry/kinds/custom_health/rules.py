@@ -1,23 +1,6 @@
-"""The built-in rules, one YAML file for each project in projects/.
+"""Loads the built-in rules, one YAML file for each project in projects/.
 
-    project: Example
-    rules:
-      - groups: [example.com, "*.example.com"]
-        kinds: [Database]           # unset: every kind that no other rule names
-        reports: always             # or `never`; unset: not known
-        ignore: [Backup*, status.lastRun]   # conditions and fields that the conventions skip
-        checks:                     # the first that matches decides
-          - {is: Degraded, condition: Ready, status: "False", reason: ["*Failed"]}
-          - {is: Degraded, field: status.error}                 # set, and not empty, 0 or false
-          - {is: Degraded, field: status.nodes.*.phase, in: [Lost], message: status.reason}
-          - {is: Progressing, field: status.ready, below: spec.replicas}        # unset is 0
-          - {is: Progressing, field: status.version, differs: spec.version}     # both are set
-          - {is: Unchecked, field: spec.stopped, say: it is stopped}
-          - {is: Healthy, field: status.phase, in: [Up], and: [{field: status.job, unset: true}]}
-        otherwise: Progressing      # unset: the conventions decide
-
-`status` is "True" unless given. `at` is the path of the conditions, if not `status.conditions`.
-docs/reference/custom-resource-health.md describes every key.
+docs/reference/custom-resource-health.md describes the format.
 """
 
 import re
@@ -118,13 +101,18 @@ class FieldTest:
 
 class Check:
     def __init__(self, written: Object) -> None:
-        own = {"is", "and", "message", "say"}
+        own = {"is", "each", "and", "message", "say"}
         first = {key: value for key, value in written.items() if key not in own}
         self._tests = [_test(each) for each in (first, *written.get("and", ()))]
         self._health = Health(written["is"])
         self._message, self._say = written.get("message", ""), written.get("say", "")
+        self._each = written.get("each")
 
     def match(self, obj: Object) -> CopyHealth | None:
+        parts = values_at(obj, self._each) if self._each else [obj]
+        return next(filter(None, (self._match(mapping(each)) for each in parts)), None)
+
+    def _match(self, obj: Object) -> CopyHealth | None:
         results = []
         for test in self._tests:
             if (result := test.match(obj, self._health)) is None:

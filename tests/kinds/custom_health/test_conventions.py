@@ -73,6 +73,7 @@ STATUSES = {
         {"phase": "Ready", "health": "yellow"},
         {"phase": "Running", "ready": False},
         {"ready": "1/3"},
+        {"scale": {"statusReplicas": "1/2"}},
         {"phase": "Running", "replicas": 3, "readyReplicas": 1},
     ],
     "Degraded": [
