@@ -1,7 +1,9 @@
 """Tells whether a status describes the current spec."""
 
+import time
 from datetime import datetime
 
+from kubeferry.apis import fieldsets
 from kubeferry.core.keys import Object
 from kubeferry.kinds.custom_health.status import (
     conditions_at,
@@ -21,7 +23,7 @@ def is_behind(obj: Object) -> bool:
     return observed is not None and observed < generation_of(obj)
 
 
-def has_reacted(obj: Object, changed_at: float) -> bool:
+def has_reacted(obj: Object, age: float) -> bool:
     """Whether anything shows that the status was written after the spec changed."""
     generation = generation_of(obj)
     if generation <= 1 or _observed(obj) == generation:
@@ -30,8 +32,12 @@ def has_reacted(obj: Object, changed_at: float) -> bool:
     if any(each.generation == generation for each in conditions):
         return True
     times = [each.time for each in conditions]
+    changed_at = time.time() - age
     for entry in map(mapping, values_at(obj, "metadata.managedFields.*")):
-        if entry.get("subresource") == "status" or "f:status" in mapping(entry.get("fieldsV1")):
+        if fieldsets.is_ours(entry):
+            # This time is from the member's clock, as the others are.
+            changed_at = _seconds(text(entry.get("time"))) or changed_at
+        elif entry.get("subresource") == "status" or "f:status" in mapping(entry.get("fieldsV1")):
             times.append(text(entry.get("time")))
     # Times are in whole seconds, so a write in the second of the change may have come before it.
     return any(_seconds(each) >= int(changed_at) + 1 for each in times)

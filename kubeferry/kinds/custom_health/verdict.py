@@ -1,6 +1,5 @@
 """Combines a custom resource's rule, the conventions and the time since its last change."""
 
-import time
 from dataclasses import replace
 
 from kubeferry.apis.health import HEALTHY, CopyHealth, Health
@@ -45,7 +44,7 @@ def _judge(obj: Object, rule: Rule, has_status: bool, age: float | None) -> Copy
         return CopyHealth(Health.UNCHECKED, f"{pause} is true, so its status shows nothing new")
     if found is None:
         return _without_signal(obj, rule, has_status, grace_left)
-    if found.health is Health.PROGRESSING or age is None or has_reacted(obj, time.time() - age):
+    if found.health is Health.PROGRESSING or age is None or has_reacted(obj, age):
         return found
     if found.health is Health.HEALTHY and rule.reports is False:
         return found

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kubeferry.apis import marks
 from kubeferry.core import times
 from kubeferry.kinds.custom_health import judge
 from kubeferry.kinds.custom_health.rules import all_rules
@@ -213,6 +214,15 @@ def test_a_sign_that_the_controller_reacted_confirms_a_status():
         verdict(listed(ready), generation=2, age=5, metadata=written),
     ):
         assert found.health == "Healthy"
+
+
+@pytest.mark.parametrize(
+    ("minute", "expected"), [(1, "Unchecked"), (2, "Unchecked"), (3, "Healthy")]
+)
+def test_the_time_of_the_change_comes_from_the_members_clock(minute, expected):
+    ours = {"manager": marks.FIELD_MANAGER, "operation": "Apply", "time": "2024-01-01T00:02:00Z"}
+    status, metadata = listed(at("Ready", minute)), {"managedFields": [ours]}
+    assert verdict(status, generation=2, age=60, metadata=metadata).health == expected
 
 
 NAMES = ["conditions", "type", "status", "phase", "observedGeneration", "error", "parents", "ready"]
