@@ -24,7 +24,7 @@ _DECISIONS = word_set("accepted admitted valid validated")
 #: Last words of steps that must be true, but do not show that the object works.
 _STEPS = word_set("""
     initialized created scheduled validated resolved refs approved registered launched satisfied
-    reachable verified date
+    reachable verified updated date
 """)
 #: Last words of types that are often false while all is well.
 _OPTIONAL = word_set("active running up")

@@ -22,7 +22,7 @@ _DEEPEST = 3
 #: Fields with such a word describe the past, a wish or a setting, instead of the present.
 _NOT_CURRENT = word_set("""
     history previous prev last desired target spec template config configuration events
-    labels annotations metadata provider deprecated
+    labels annotations metadata provider deprecated outputs
 """)
 _TOO_LARGE = CopyHealth(Health.UNCHECKED, "its status is too large to read in full")
 

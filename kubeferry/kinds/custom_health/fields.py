@@ -7,6 +7,7 @@ from kubeferry.apis.health import CopyHealth, Health
 from kubeferry.core.keys import Object
 from kubeferry.kinds.custom_health.status import items, mapping, number, text, values_at
 from kubeferry.kinds.custom_health.vocabulary import (
+    UNDER_WAY,
     Meaning,
     is_activity,
     meaning_of,
@@ -14,7 +15,7 @@ from kubeferry.kinds.custom_health.vocabulary import (
     words_of,
 )
 
-STATES = word_set("phase state status health")
+STATES = word_set("phase stage state status health")
 _FLAGS = word_set("ready healthy available readytouse isready synced succeeded success valid")
 _ERRORS = re.compile(
     r"(validation|reconcile|reconciliation|sync|terminal)?(errors?|err|failure)(message|msg|reason)?"
@@ -27,6 +28,7 @@ _WANTED = (
     *("status.replicas", "spec.instances", "status.instances"),
 )
 _READY = ("readyReplicas", "availableReplicas", "numberReady", "numberAvailable", "readyInstances")
+_UPDATED = ("updatedReplicas", "updatedNumberScheduled", "upToDateReplicas", "upToDateNodes")
 _FRACTION = re.compile(r"(\d{1,9})/(\d{1,9})")
 _HEALTH = {
     Meaning.FAILED: Health.DEGRADED,
@@ -47,6 +49,8 @@ def read_field(name: str, parent: Object, kind: str, is_top: bool) -> CopyHealth
         return _met(state.lower() == "true", f"{name} is {state}")
     if (is_flag or last_word in ("replicas", "ready")) and (counts := _FRACTION.fullmatch(state)):
         return _met(int(counts[1]) >= int(counts[2]), f"{name} is {state}")
+    if value is True and is_top and _names_work(text(name)):
+        return CopyHealth(Health.PROGRESSING, f"{name} is true")
     if not isinstance(value, str) or (last_word not in STATES and lower != "result"):
         return None
     if (health := _of_state(state, kind, is_top and lower in STATES)) is None:
@@ -59,6 +63,12 @@ def read_field(name: str, parent: Object, kind: str, is_top: bool) -> CopyHealth
     return CopyHealth(health, ": ".join(filter(None, parts)))
 
 
+def _names_work(flag: str) -> bool:
+    """Whether a flag is like `upgrading` or `isRollingUpdate`, and unlike `scalingEnabled`."""
+    words = [word for word in words_of(flag) if word not in ("is", "update", "restart")]
+    return words[-2:] == ["in", "progress"] or (len(words) == 1 and words[0] in UNDER_WAY)
+
+
 def _met(is_met: bool, message: str) -> CopyHealth:
     return CopyHealth(Health.HEALTHY if is_met else Health.PROGRESSING, message)
 
@@ -67,12 +77,13 @@ def _of_state(state: str, kind: str, is_main: bool) -> Health | None:
     # What follows a colon is a message.
     state = state.partition(":")[0]
     meaning, words = meaning_of(state), words_of(state)
+    if words == ("running",) and not _RUNS.isdisjoint(words_of(kind)[-1:]):
+        return Health.PROGRESSING
     if not is_main:
         return _HEALTH[meaning] if meaning and words != ("unknown",) else None
     if words[:2] == ("ready", "to") and words[2:] != ("use",):
         return Health.PROGRESSING
-    is_run = not _RUNS.isdisjoint(words_of(kind)[-1:])
-    if (is_run and words == ("running",)) or (meaning is None and is_activity(state)):
+    if meaning is None and is_activity(state):
         return Health.PROGRESSING
     return _HEALTH[meaning] if meaning else None
 
@@ -96,7 +107,7 @@ def read_counters(obj: Object) -> Iterator[CopyHealth]:
         return
     strategy = mapping(mapping(obj.get("spec")).get("updateStrategy"))
     is_partitioned = any(mapping(each).get("partition") for each in (strategy, *items(strategy)))
-    for name in ("updatedReplicas", "updatedNumberScheduled"):
+    for name in _UPDATED:
         count = number(status.get(name))
         if count is not None and count < wanted and not is_partitioned:
             yield CopyHealth(Health.PROGRESSING, f"{name} is {count} of {wanted}")

@@ -29,6 +29,8 @@ def at(name, minute, status="True"):
 
 STATUSES = {
     "Healthy": [
+        conditions("Ready=True", outputs={"queueState": "pending"}),
+        {"phase": "Ready", "scalingEnabled": True, "upgrading": False},
         *(conditions(f"{each}=True") for each in ("Ready", "Available", "ACK.ResourceSynced")),
         conditions("Available=True", "Degraded=False", "Progressing=False AsExpected"),
         conditions("Available=True", "Progressing=True NewReplicaSetAvailable"),
@@ -51,6 +53,9 @@ STATUSES = {
         {"replicas": 2, "readyReplicas": 2},
     ],
     "Progressing": [
+        *({"phase": "Ready", each: True} for each in ("isRollingUpdate", "upgradeInProgress")),
+        conditions("Ready=True", "ComponentsUpdated=False Updating"),
+        {"replicas": 3, "readyReplicas": 3, "upToDateReplicas": 1},
         conditions("Ready=False"),
         conditions("Ready=False Stopped"),
         conditions("Ready=True UpgradeInProgress"),
@@ -78,6 +83,7 @@ STATUSES = {
         {"phase": "Running", "replicas": 3, "readyReplicas": 1},
     ],
     "Degraded": [
+        {"stage": "error"},
         *(
             conditions("Ready=True", f"{each}=True")
             for each in ("Degraded", "Stalled", "ReplicaFailure", "SyncError", "ACK.Terminal")
@@ -250,3 +256,9 @@ def test_a_huge_status_is_judged_quickly():
     found = verdict({"parents": [many] * 1000}, "HTTPRoute.gateway.networking.k8s.io", 20, 2)
     assert found.health != "Healthy"
     assert time.process_time() - started < 1
+
+
+def test_a_job_is_not_done_while_a_nested_phase_is_running():
+    status = {"state": {"phase": "Running"}}
+    assert verdict(status, "Job.example.com").health == "Progressing"
+    assert verdict(status).health == "Healthy"

@@ -90,6 +90,15 @@ CASES = {
         (conditions("SecretSynced=True"), "Healthy"),
         (conditions("SecretSynced=False"), "Degraded"),
     ],
+    "SopsSecret.isindir.github.com": [
+        ({"message": "Healthy"}, "Healthy"),
+        (None, "Progressing"),
+        ({"message": "Decryption error"}, "Degraded"),
+    ],
+    "Flow.logging.banzaicloud.io": [
+        ({"active": True}, "Healthy"),
+        ({"active": True, "problems": ["no such output"]}, "Progressing"),
+    ],
     "ClusterPolicy.nvidia.com": [
         ({"state": "ready"}, "Healthy"),
         (conditions("Error=True OperandNotReady", state="notReady"), "Progressing"),

@@ -67,6 +67,16 @@ CASES = {
         ({"lifecycleState": "ROLLED_BACK", "jobStatus": {"state": "RUNNING"}}, "Degraded"),
         ({"lifecycleState": "DEPLOYED", "jobManagerDeploymentStatus": "ERROR"}, "Degraded"),
     ],
+    "JobSet.jobset.x-k8s.io": [
+        (conditions("Completed=True"), "Healthy"),
+        (conditions("StartupPolicyCompleted=True"), "Progressing"),
+        (conditions("Failed=True"), "Degraded"),
+    ],
+    "TestRun.k6.io": [
+        ({"stage": "finished"}, "Unchecked"),
+        (conditions("TestRunRunning=True", stage="started"), "Progressing"),
+        ({"stage": "error"}, "Degraded"),
+    ],
     "RayCluster.ray.io": [
         ({"state": "ready"}, "Healthy"),
         (conditions("HeadPodReady=False", state="ready"), "Progressing"),
