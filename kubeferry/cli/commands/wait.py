@@ -1,8 +1,9 @@
 import click
 
-from kubeferry.apis.health import unchecked_advice
+from kubeferry.apis.health import Health, unchecked_advice
 from kubeferry.cli.options import HUB_SETTINGS, current_settings, object_argument, setting_options
 from kubeferry.cli.output import output_option, printing, timeout_option, wait
+from kubeferry.cli.terminal import one_line
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import Object
 from kubeferry.fleet.waiting.polling import TimedOut
@@ -56,3 +57,9 @@ def command(
     if not output:
         caveat = f", as far as it was checked: {advice}" if unchecked else ""
         click.echo(f"{policy.ref} is {goal}{caveat}.")
+        listed = waiter.policy.status.get("unhealthy", ()) if unchecked else ()
+        causes = (
+            f"{it['kind']}: {it['message']}" for it in listed if it["health"] == Health.UNCHECKED
+        )
+        for cause in dict.fromkeys(causes):
+            click.echo(f"  {one_line(cause)}")

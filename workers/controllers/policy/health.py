@@ -75,7 +75,8 @@ class FleetHealth:
         count = total[Health.HEALTHY]
         message = f"{count} {'copy' if count == 1 else 'copies'} healthy"
         if unchecked := total[Health.UNCHECKED]:
-            message += f" and {unchecked} unchecked; {unchecked_advice(unchecked_types)}"
+            message += f" and {unchecked} unchecked ({first_unhealthy}); "
+            message += unchecked_advice(unchecked_types)
         return ReadyCondition(True, worst, message)
 
     @cached_property

@@ -1,0 +1,192 @@
+"""Unchecked copies, users' rules and the cause of a failure, as the clusters store them."""
+
+import pytest
+import yaml
+
+from kubeferry.apis.policy import Policy
+from kubeferry.apis.settings import Settings
+from kubeferry.clusters.connections import Connections
+from kubeferry.engine import assessment
+from kubeferry.fleet.waiting.policy import PolicyWaiter
+from kubeferry.kube.client import Client
+from kubeferry.kube.kubeconfig import Kubeconfig
+from kubeferry.modes.propagation.types import PROPAGATION
+from tests.support import objects
+from tests.support.controllers import MEMBERS
+from tests.support.installation import condition
+
+WEB = objects.deployment("shop")
+WIDGET = objects.manifest("example.com/v1", "Widget", "shop", "w", spec={"size": 1})
+POLICY = objects.propagation("shop", objects.named(WEB), objects.type_of(WIDGET), clusters=MEMBERS)
+CANARY = {"name": "canary", "clusters": ["eu"]}
+GROUP = {"apiVersion": "example.com/v1"}
+#: Longer than any grace period.
+LATER = 200
+
+
+def place(controllers, *others, **spec):
+    controllers.apply(WEB, WIDGET, *others, POLICY | {"spec": POLICY["spec"] | spec})
+    controllers.run(LATER)
+
+
+def status(controllers):
+    return controllers.hub.get(POLICY)["status"]
+
+
+def healthy(controllers):
+    found = condition(controllers.hub.get(POLICY), "Healthy")
+    return found["status"], found["reason"]
+
+
+def hub_rules(text):
+    return objects.configmap("kubeferry-system", "kubeferry-health-rules", {"rules.yaml": text})
+
+
+def copy_writes(controllers):
+    writes = (each for name in MEMBERS for each in controllers.clusters[name].writes)
+    return [each for each in writes if each.resource != "leases"]
+
+
+@pytest.fixture
+def waiter(controllers, monkeypatch, tmp_path):
+    def connect(name):
+        path = tmp_path / f"{name}.yaml"
+        path.write_text((tmp_path / "hub").read_text().replace("hub", name))
+        return Client(Kubeconfig.find(str(path), ""), name)
+
+    def start():
+        monkeypatch.setattr(Connections, "verified", lambda _, it, __: connect(it.name))
+        policy = Policy(PROPAGATION, controllers.hub.get(POLICY))
+        return PolicyWaiter(connect("hub"), Settings(), 0, policy, with_health=True)
+
+    return start
+
+
+def test_an_unchecked_copy_blocks_nothing_and_its_type_is_named(controllers, waiter):
+    place(controllers, rollout={"stages": [CANARY]})
+    controllers.run(LATER)
+    assert healthy(controllers) == ("True", "Unchecked")
+    assert status(controllers)["clusters"][0] == objects.counts(
+        "ap", synced=2, healthy=1, unchecked=1, revision=1
+    )
+    message = condition(controllers.hub.get(POLICY), "Healthy")["message"]
+    assert "Widget.example.com" in message
+    assert "spec.health.rules" in message
+    waiting = waiter()
+    assert (waiting.awaited(), waiting.unchecked_types) == ("", ["Widget.example.com"])
+    controllers.forget_requests()
+    controllers.run(LATER)
+    assert [each.writes for each in controllers.clusters.values()] == [[]] * 4
+
+
+def test_strict_waits_for_an_unchecked_copy_and_names_it_at_the_deadline(controllers, waiter):
+    place(controllers, health={"strict": True}, rollout={"stages": [CANARY]})
+    assert controllers.holders(WEB) == ["eu"]
+    controllers.run(600)
+    (entry,) = status(controllers)["rollout"]["history"]
+    assert (entry["outcome"], entry["failure"]["kind"]) == ("Paused", "Widget")
+    controllers.edit(POLICY, {"spec": {"rollout": None}})
+    controllers.run(LATER)
+    assert healthy(controllers) == ("False", "Unchecked")
+    assert "health.strict is set" in waiter().awaited()
+
+
+@pytest.mark.parametrize(("is_strict", "phase"), [(False, "Complete"), (True, "Soaking")])
+def test_a_moment_as_unchecked_restarts_only_a_strict_soak(controllers, is_strict, phase):
+    def report(status):
+        controllers.eu.edit(WIDGET, {"status": status}, "operator")
+        controllers.run(0)
+
+    ready = {"observedGeneration": 1, "conditions": [{"type": "Ready", "status": "True"}]}
+    rollout = {"stages": [CANARY | {"soakSeconds": 300}]}
+    place(
+        controllers, health={"strict": is_strict}, rollout=rollout, placement={"clusters": ["eu"]}
+    )
+    report(ready)
+    controllers.run(50)
+    for _ in range(6):
+        report({"conditions": None, "unheardOf": 1})
+        report(ready)
+        controllers.run(50)
+    assert status(controllers)["rollout"]["phase"] == phase
+
+
+def test_types_are_named_even_if_none_of_their_copies_is_listed(controllers):
+    others = [objects.deployment("shop", name=f"web{number}") for number in range(7)]
+    controllers.stalled = set(MEMBERS)
+    place(controllers, *others, resources=[objects.type_of(WEB), objects.type_of(WIDGET)])
+    assert {each["kind"] for each in status(controllers)["unhealthy"]} == {"Deployment"}
+    assert status(controllers)["uncheckedTypes"] == ["Widget.example.com"]
+    controllers.hub.remove(WIDGET)
+    controllers.run()
+    assert "uncheckedTypes" not in status(controllers)
+
+
+def test_the_hubs_rules_take_effect_at_once_and_write_no_copy(controllers):
+    place(controllers)
+    controllers.forget_requests()
+    failing = hub_rules(yaml.safe_dump([GROUP | {"failed": "true", "current": "true"}]))
+    controllers.apply(failing)
+    assert healthy(controllers) == ("False", "Degraded")
+    controllers.edit(failing, hub_rules("- {apiVersion: example.com/v1, current: '1 +'}"))
+    assert (healthy(controllers), controllers.reason(POLICY)) == (("Unknown", "Unknown"), "Synced")
+    assert "rules.yaml[0].current does not compile" in status(controllers)["warnings"][0]
+    controllers.hub.remove(failing)
+    controllers.run()
+    assert healthy(controllers) == ("True", "Unchecked")
+    assert not copy_writes(controllers)
+
+
+def test_a_missed_deadline_names_a_copy_that_the_status_does_not_list(controllers):
+    others = [objects.deployment("shop", name=f"web{number}") for number in range(20)]
+    rollout = {"stages": [{"name": "canary", "clusters": ["us"]}], "progressDeadlineSeconds": 60}
+    spec = {"resources": [objects.type_of(WEB)], "placement": {"clusters": ["eu", "us"]}}
+    place(controllers, *others, rollout=rollout, **spec)
+    controllers.stalled = {"eu", "us"}
+    for each in (WEB, *others):
+        controllers.eu.edit(each, {"status": {"availableReplicas": 0}}, "kube-controller-manager")
+    controllers.edit(WEB, objects.with_image(2))
+    assert {each["cluster"] for each in status(controllers)["unhealthy"]} == {"eu"}
+    controllers.run(100)
+    rollout = status(controllers)["rollout"]
+    failure = rollout["history"][1]["failure"]
+    late, _, cause = failure.pop("message").partition(": ")
+    assert (rollout["phase"], late) == ("RolledBack", "not healthy within 60 s")
+    assert failure == {"cluster": "us", "kind": "Deployment", "namespace": "shop", "name": "web"}
+    assert cause
+    assert rollout["message"].endswith(f"us was {late}: Deployment shop/web: {cause}")
+
+
+def test_the_cause_of_a_failure_outlives_the_rollback_and_the_next_revision(controllers):
+    image = "spec.template.spec.containers[0].image"
+    rule = objects.type_of(WEB) | {"failed": f"{image} == 'web:bad'", "current": "true"}
+    spec = {"resources": [objects.named(WEB)], "health": {"rules": [rule]}}
+    place(controllers, rollout={"stages": [CANARY]}, **spec)
+    controllers.edit(WEB, objects.with_image("bad"))
+    cause = f"it failed on eu: Deployment shop/web: {rule['failed']} holds"
+    told = {each["reason"]: each["message"] for each in controllers.hub.all("Event")}
+    assert told["RollingBack"].endswith(cause)
+    assert condition(controllers.hub.get(POLICY))["message"].endswith(cause)
+    controllers.edit(WEB, objects.with_image(3))
+    history = status(controllers)["rollout"]["history"]
+    assert [each.get("failure", {}).get("cluster") for each in history] == [None, "eu", None]
+
+
+def test_pods_are_watched_only_on_clusters_that_have_an_unfinished_revision(
+    controllers, monkeypatch
+):
+    watched, assess = {}, assessment.assess
+
+    def record(planned, *others):
+        watched[planned.desired.target.cluster] = planned.desired.health.watches_pods
+        return assess(planned, *others)
+
+    monkeypatch.setattr(assessment, "assess", record)
+    rollout = {"stages": [CANARY | {"soakSeconds": 100}]}
+    place(controllers, rollout=rollout, resources=[objects.named(WEB)])
+    controllers.edit(WEB, objects.with_image(2))
+    assert watched == {"eu": True, "us": False, "ap": False}
+    controllers.forget_requests()
+    controllers.run(LATER)
+    assert (watched, controllers.reason(POLICY)) == (dict.fromkeys(MEMBERS, False), "Synced")
+    assert not [each for each in controllers.eu.writes if each.resource == "deployments"]
