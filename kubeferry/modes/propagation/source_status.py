@@ -42,9 +42,8 @@ def members(
             name, found = observed.target.cluster, observed.assessment
             if not clusters[name].is_ready or clusters[name].spec.suspend:
                 health = CopyHealth(Health.UNKNOWN, "the cluster is not being read")
-            elif health.health is Health.UNCHECKED:
-                # Tools that wait on the source know only "done" and "not yet".
-                health = replace(health, health=Health.PROGRESSING if is_strict else Health.HEALTHY)
+            elif health.health is Health.UNCHECKED and is_strict:
+                health = replace(health, health=Health.PROGRESSING)
             is_current, status = (found.is_current, found.fields) if found else (False, {})
             yield Member(name, health.health, health.message, is_current, status)
 

@@ -1,8 +1,11 @@
 """Unchecked copies, users' rules and the cause of a failure, as the clusters store them."""
 
+from dataclasses import replace
+
 import pytest
 import yaml
 
+from kubeferry.apis.health import CopyHealth, Health
 from kubeferry.apis.policy import Policy
 from kubeferry.apis.settings import Settings
 from kubeferry.clusters.connections import Connections
@@ -45,6 +48,11 @@ def hub_rules(text):
 def copy_writes(controllers):
     writes = (each for name in MEMBERS for each in controllers.clusters[name].writes)
     return [each for each in writes if each.resource != "leases"]
+
+
+def judge_all_as(monkeypatch, health):
+    assess = assessment.assess
+    monkeypatch.setattr(assessment, "assess", lambda *given: replace(assess(*given), health=health))
 
 
 @pytest.fixture
@@ -109,6 +117,34 @@ def test_a_moment_as_unchecked_restarts_only_a_strict_soak(controllers, is_stric
         report(ready)
         controllers.run(50)
     assert status(controllers)["rollout"]["phase"] == phase
+
+
+@pytest.mark.parametrize(
+    ("is_strict", "replicas", "available"), [(False, 0, "True"), (True, 1, "False")]
+)
+def test_only_strict_holds_back_a_share_and_the_sources_status(
+    controllers, monkeypatch, is_strict, replicas, available
+):
+    judge_all_as(monkeypatch, CopyHealth(Health.UNCHECKED, "no Pod has tried it"))
+    spec = {"resources": [objects.named(WEB)], "health": {"strict": is_strict}}
+    place(
+        controllers, split=[{"weights": [{"clusters": ["eu"]}]}], sourceStatus="Aggregate", **spec
+    )
+    controllers.edit(POLICY, {"spec": {"split": [{"weights": [{"clusters": ["us"]}]}]}})
+    assert controllers.eu.get(WEB)["spec"]["replicas"] == replicas
+    conditions = controllers.hub.get(WEB)["status"]["conditions"]
+    assert {each["type"]: each["status"] for each in conditions}["Available"] == available
+
+
+def test_wait_sits_out_a_grace_period_that_the_status_does_not_show(
+    controllers, monkeypatch, waiter
+):
+    place(controllers)
+    waiting = waiter()
+    with monkeypatch.context() as patch:
+        judge_all_as(patch, CopyHealth(Health.PROGRESSING, "it has not reported yet", recheck_in=5))
+        assert "it has not reported yet" in waiting.awaited()
+    assert waiting.awaited() == ""
 
 
 def test_types_are_named_even_if_none_of_their_copies_is_listed(controllers):
