@@ -11,6 +11,7 @@ from kubeferry.apis.selectors import LABEL_WORD
 from kubeferry.apis.settings import Settings
 from kubeferry.app import MODES
 from kubeferry.core.keys import Object
+from kubeferry.modes.propagation.types.health import CustomHealth
 from kubeferry.plugins.registry import Registry
 
 CHART = Path(__file__).parents[1] / "charts/kubeferry"
@@ -55,6 +56,8 @@ def render() -> dict[Path, str]:
 def _schema(name: str, default: object) -> Object:
     if name == "settings":
         return _closed(_settings())
+    if name == "healthRules":
+        return {"type": "array", "items": _health_rule()}
     if name in _FREE_FORM:
         return {"type": "object"}
     if name in _TEXT_MAPS:
@@ -73,6 +76,14 @@ def _settings() -> Object:
         for name, field in schema_of(Settings).fields.items()
         if name not in _SET_BY_THE_CHART
     }
+
+
+def _health_rule() -> Object:
+    fields = {
+        field.data_key or name: field for name, field in schema_of(CustomHealth).fields.items()
+    }
+    required = [name for name, field in fields.items() if field.required]
+    return _closed({name: {"type": "string"} for name in fields}) | {"required": required}
 
 
 def _closed(properties: Object) -> Object:

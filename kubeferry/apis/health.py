@@ -25,10 +25,6 @@ class Health(StrEnum):
         """A sort key that puts the worst first."""
         return list(Health).index(self)
 
-    def passes(self, is_strict: bool) -> bool:
-        """Whether a copy of this health lets a gate pass. `is_strict` is `health.strict`."""
-        return self is Health.HEALTHY or (self is Health.UNCHECKED and not is_strict)
-
 
 @dataclass(frozen=True, slots=True)
 class CopyHealth:
@@ -41,6 +37,11 @@ class CopyHealth:
 
 
 HEALTHY = CopyHealth(Health.HEALTHY)
+
+
+def passes_gate(health: Health, is_strict: bool) -> bool:
+    """Whether a copy of this health lets a gate pass. `is_strict` is `health.strict`."""
+    return health is Health.HEALTHY or (health is Health.UNCHECKED and not is_strict)
 
 
 def type_name(kind: str, group: str) -> str:

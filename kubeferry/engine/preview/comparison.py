@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from kubeferry.apis.health import Health, type_name
+from kubeferry.apis.health import Health, passes_gate, type_name
 from kubeferry.apis.records import Outcome, Record, State
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import EVENTS, Key
@@ -205,7 +205,7 @@ class Comparison:
         self._unchecked.pop((ref, target.id), None)
         if found.health is Health.UNCHECKED and result.copy:
             self._unchecked[ref, target.id] = type_name(result.copy["kind"], target.gvr.group)
-        if not found.health.passes(self._snapshot.syncers[ref].declared.has_strict_health):
+        if not passes_gate(found.health, self._snapshot.syncers[ref].declared.has_strict_health):
             outcome = Outcome(State.PENDING, found.health, found.message)
             yield Difference(ref, plan.key, target, outcome, True, found.health is Health.DEGRADED)
 

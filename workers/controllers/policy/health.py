@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from propcache.api import cached_property
 
-from kubeferry.apis.health import CopyHealth, Health, unchecked_advice
+from kubeferry.apis.health import CopyHealth, Health, passes_gate, unchecked_advice
 from kubeferry.apis.kinds import ReadyCondition
 from kubeferry.apis.policy import MAX_FAILURES
 from kubeferry.engine.snapshot.snapshot import Snapshot
@@ -64,8 +64,8 @@ class FleetHealth:
         if worst is not Health.DEGRADED:
             for why in filter(None, map(self.unavailable_reason, sorted(self._by_cluster))):
                 return ReadyCondition(False, Health.UNKNOWN, why)
-        if total and not worst.passes(self.is_strict):
-            others = sum(total[each] for each in total if not each.passes(self.is_strict)) - 1
+        if total and not passes_gate(worst, self.is_strict):
+            others = sum(total[each] for each in total if not passes_gate(each, self.is_strict)) - 1
             message = first_unhealthy + (f" (and {others} more)" if others else "")
             if worst is Health.UNCHECKED:
                 message += f"; health.strict is set, and {unchecked_advice(unchecked_types)}"

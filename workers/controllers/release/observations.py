@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from propcache.api import cached_property
 
-from kubeferry.apis.health import Health
+from kubeferry.apis.health import Health, passes_gate
 from kubeferry.apis.records import State
 from kubeferry.apis.rollout import Failure
 from kubeferry.core.keys import Key
@@ -102,7 +102,7 @@ class Observations:
         return any(name not in self._snapshot.destinations for name, _ in self._counts.copies)
 
     def _passes(self, health: Health) -> bool:
-        return health.passes(self._health.is_strict)
+        return passes_gate(health, self._health.is_strict)
 
     def _failure(self, cluster: str, source_id: str, message: str) -> Failure:
         source = Key.from_id(source_id, "v1")

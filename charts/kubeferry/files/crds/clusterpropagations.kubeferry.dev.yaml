@@ -562,6 +562,10 @@ spec:
                     type: boolean
                     description: Whether the copies' status is followed.
                     default: true
+                  strict:
+                    type: boolean
+                    description: Whether Unchecked copies block a gate too.
+                    default: false
                   rules:
                     type: array
                     items:
@@ -576,7 +580,7 @@ spec:
                           type: string
                           pattern: ^[A-Za-z][-A-Za-z0-9]*$
                           maxLength: 253
-                          description: Such as Deployment.
+                          description: 'Unset: every kind of the API group.'
                         inProgress:
                           type: string
                           minLength: 1
@@ -594,10 +598,9 @@ spec:
                           description: 'CEL, tried last. True: Healthy. False: Progressing.'
                       required:
                       - apiVersion
-                      - kind
                       - current
                     maxItems: 50
-                    description: Rules that replace a kind's built-in one.
+                    description: Rules that replace the hub's and built-in ones.
                 description: How a copy's health is judged.
               sourceStatus:
                 type: string
@@ -959,6 +962,10 @@ spec:
                       type: integer
                       minimum: 0
                       description: Copies that work.
+                    unchecked:
+                      type: integer
+                      minimum: 0
+                      description: Copies that do not show whether they work.
                     progressing:
                       type: integer
                       minimum: 0
@@ -1047,6 +1054,11 @@ spec:
                   - message
                   - health
                 description: The 20 least healthy copies.
+              uncheckedTypes:
+                type: array
+                items:
+                  type: string
+                description: The types of all Unchecked copies, as KIND.GROUP.
               warnings:
                 type: array
                 items:
@@ -1321,6 +1333,28 @@ spec:
                           - Paused
                           - Replaced
                           description: 'Unset: it is under way.'
+                        failure:
+                          type: object
+                          properties:
+                            cluster:
+                              type: string
+                              description: The cluster on which the revision failed.
+                            kind:
+                              type: string
+                              description: The kind of the least healthy copy there.
+                            namespace:
+                              type: string
+                              description: Its source's namespace.
+                            name:
+                              type: string
+                              description: Its source's name.
+                            message:
+                              type: string
+                              description: The cause, as a sentence.
+                          required:
+                          - cluster
+                          - message
+                          description: Why it failed.
                       required:
                       - revision
                       - id

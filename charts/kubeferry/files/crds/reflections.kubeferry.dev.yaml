@@ -276,6 +276,10 @@ spec:
                       type: integer
                       minimum: 0
                       description: Copies that work.
+                    unchecked:
+                      type: integer
+                      minimum: 0
+                      description: Copies that do not show whether they work.
                     progressing:
                       type: integer
                       minimum: 0
@@ -364,6 +368,11 @@ spec:
                   - message
                   - health
                 description: The 20 least healthy copies.
+              uncheckedTypes:
+                type: array
+                items:
+                  type: string
+                description: The types of all Unchecked copies, as KIND.GROUP.
               warnings:
                 type: array
                 items:
