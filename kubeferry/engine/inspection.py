@@ -53,6 +53,7 @@ class Inspection:
     moment: Moment
     #: How many keys are being reconciled together with the copy's.
     batch_size: int
+    reuses_lists: bool = True
 
     def of_workload(self, workload: Workload, watches_pods: bool) -> CopyHealth:
         own, age = workload.check(self.obj, self.moment), self.moment.age
@@ -64,8 +65,11 @@ class Inspection:
             return own
         if own.health is Health.PROGRESSING and age < _FIRST_LOOK_SECONDS:
             return replace(own, recheck_in=_FIRST_LOOK_SECONDS - age)
+        # A Job that has failed is looked at only once, so an earlier list will not do.
+        is_last_look = workload.runs_to_completion and own.health is Health.DEGRADED
+        look = replace(self, reuses_lists=False) if is_last_look else self
         try:
-            seen = self._sighting(workload, looks_fine)
+            seen = look._sighting(workload, looks_fine)
         except KubeferryError as error:
             own = health.progressing(f"cannot read its Pods: {error.reason}") if looks_fine else own
             return replace(own, recheck_in=pod_health.period(0))
@@ -108,7 +112,7 @@ class Inspection:
 
     def _labelled(self, gvr: GVR, labels: Mapping[str, str]) -> Sequence[Object]:
         """Returns the namespace's objects that have these labels, and maybe others."""
-        if self.batch_size > _FEW_KEYS:
+        if self.reuses_lists and self.batch_size > _FEW_KEYS:
             everything = self._list(gvr, _MAX_NAMESPACE_PAGES)
             if everything.is_complete:
                 return everything.items
@@ -136,9 +140,9 @@ class Inspection:
         return self._shared((cluster, gvr, namespace, str(selector), fields, max_pages), read)
 
     def _shared(self, subject: Hashable, read: Callable[[], Value]) -> Value:
-        changed_at = time.monotonic() - self.moment.age
+        not_before = time.monotonic() - (self.moment.age if self.reuses_lists else 0)
         return self.snapshot.singleflight.since(
-            ("health", subject), changed_at, read, _REUSE_SECONDS
+            ("health", subject), not_before, read, _REUSE_SECONDS
         )
 
 

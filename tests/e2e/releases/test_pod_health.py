@@ -53,6 +53,28 @@ def test_a_daemonset_is_judged_by_its_current_pods(ferry, hub, eu, ns, kubelets)
         eu.delete(node)
 
 
+def test_a_refusal_to_create_pods_is_named(ferry, hub, eu, ns):
+    limits = [{"type": "Container", "max": {"cpu": "1"}}]
+    eu.create(objects.namespace(ns))
+    eu.create(objects.manifest("v1", "LimitRange", ns, "small", spec={"limits": limits}))
+    large = [container(resources={"limits": {"cpu": "2"}})]
+    sources = [deployment(ns, "web", large), deployment(ns, "db", large) | {"kind": "StatefulSet"}]
+    policy = propagation(ns, *map(named, sources), clusters=["eu"])
+    ferry.place(policy, *sources)
+    cause = "FailedCreate: forbidden: maximum cpu usage per Container is 1, but limit is 2"
+    hub.awaits(policy, lambda it: [c["message"] for c in it["status"]["unhealthy"]] == [cause] * 2)
+
+
+def test_restarts_fail_a_rollout_while_the_counters_look_fine(ferry, ns, kubelets):
+    # The Pod has just come up after its fourth restart, and stays ready for 8 s.
+    kubelets.head_start = 4 * 14
+    web = deployment(ns, containers=[container(image="web:flap")])
+    stages = [{"name": "canary", "soakSeconds": 3}]
+    policy = propagation(ns, named(web), clusters=["eu"], rollout={"stages": stages})
+    ferry.place(policy, web, reason="Paused")
+    assert "CrashLoopBackOff: exit code 1" in ferry.gate(policy, expect=1).stderr
+
+
 def test_what_nothing_uses_yet_blocks_nothing(ferry, hub, eu, ns, kubelets):
     late = {"provisioner": "example.com/disk", "volumeBindingMode": "WaitForFirstConsumer"}
     disk = eu.create(objects.manifest("storage.k8s.io/v1", "StorageClass", "", ns, **late))
