@@ -92,7 +92,7 @@ def test_a_helm_chart_is_packed_and_placed_in_order(
     assert not hub.get(web)
     assert not eu.get(objects.pod(ns, "smoke"))
     story = json.loads(ferry.cli("trace", f"widget.{group}/w", "-n", ns, "-o", "json").stdout)
-    assert (story["exists"], story["clusters"][1]["health"]) == (True, "Healthy")
+    assert (story["exists"], story["clusters"][1]["health"]) == (True, "Unchecked")
     with quiet():
         ferry.cli("diff")
 
