@@ -1,11 +1,13 @@
-# From github.com/fluxcd/pkg, apis/meta, and the api packages of Flux's controllers.
+# From github.com/fluxcd/pkg, apis/meta, and Flux's controllers, such as kustomize-controller, internal/controller.
 project: Flux
 rules:
   - groups: ["*.toolkit.fluxcd.io"]
     reports: always
     checks:
       - {is: Degraded, condition: Stalled}
-      - {is: Progressing, condition: Ready, status: "False", reason: [DependencyNotReady, Progressing]}
+      - {is: Progressing, condition: Ready, status: "False", reason: [DependencyNotReady, SourceNotReady, Progressing, HealthCheckCanceled]}
+      # The source has not finished its first fetch.
+      - {is: Progressing, condition: Ready, status: "False", reason: [ArtifactFailed], text: "*artifact not found*"}
       # Ready already leaves out the failures that the user chose to ignore, such as Helm tests.
       - {is: Progressing, condition: Reconciling, and: [{condition: Ready, status: ["True", Unknown]}]}
       - {is: Healthy, condition: Ready}

@@ -1,4 +1,4 @@
-# From istio.io/api, meta/v1alpha1 and analysis/v1alpha1, and istio.io/docs/reference/config/config-status.
+# From istio.io/api, analysis/v1alpha1, and istio.io/istio, pkg/config/analysis/diag.
 project: Istio
 rules:
   - groups: [networking.istio.io, security.istio.io, telemetry.istio.io, extensions.istio.io]
@@ -6,4 +6,5 @@ rules:
     # This condition is false for mere warnings too.
     ignore: [PassedAnalysis, status.validationMessages]
     checks:
-      - {is: Degraded, field: status.validationMessages.*.level, in: [ERROR], message: status.validationMessages.*.type.code}
+      # The level is an enum, in which ERROR is 3.
+      - {is: Degraded, each: status.validationMessages.*, field: level, in: [ERROR, 3], say: analysis found an error, message: type.code}

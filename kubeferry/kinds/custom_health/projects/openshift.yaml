@@ -1,4 +1,4 @@
-# From github.com/openshift/api: route, apps, build, image, config and machineconfiguration.
+# From github.com/openshift/api: route, apps, build, image and machineconfiguration.
 project: OpenShift
 rules:
   - groups: [route.openshift.io]
@@ -18,6 +18,8 @@ rules:
   - groups: [image.openshift.io]
     kinds: [ImageStream]
     reports: never
+    checks:
+      - {is: Degraded, at: status.tags.*.conditions, condition: ImportSuccess, status: "False"}
   - groups: [machineconfiguration.openshift.io]
     kinds: [MachineConfigPool]
     reports: always
@@ -27,5 +29,6 @@ rules:
   - groups: [build.openshift.io, machineconfiguration.openshift.io]
     kinds: [BuildConfig, MachineConfig]
     reports: never
-  - groups: [security.openshift.io, template.openshift.io, console.openshift.io, user.openshift.io, authorization.openshift.io, quota.openshift.io]
+  - groups: [security.openshift.io, template.openshift.io]
+    kinds: [SecurityContextConstraints, Template]
     reports: never
