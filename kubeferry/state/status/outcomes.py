@@ -13,6 +13,9 @@ from kubeferry.apis.health import HEALTHY, CopyHealth, Health
 from kubeferry.apis.records import Outcome, State
 from kubeferry.core.keys import Key
 
+# Follows the rank of a pending copy, which so sorts after the copies that it may be waiting for.
+_PENDING_MARK = "+"
+
 
 @dataclass(frozen=True)
 class CopyIssue:
@@ -37,7 +40,8 @@ def encode_outcome(dest: str, key: Key, outcome: Outcome) -> str:
         issue = _entry(outcome.state, dest, key.id, outcome.reason, outcome.message)
     if health and health.health is not Health.HEALTHY:
         # The rank comes first, so that the list is sorted from worst to best.
-        unhealthy = _entry(str(health.health.rank), dest, key.id, health.message)
+        mark = _PENDING_MARK if outcome.state is State.PENDING else ""
+        unhealthy = _entry(f"{health.health.rank}{mark}", dest, key.id, health.message)
     return "\n".join((" ".join(f"{name}={count}" for name, count in counts), issue, unhealthy))
 
 
@@ -67,7 +71,14 @@ def decode_issue(text: str) -> CopyIssue:
 def decode_unhealthy(text: str) -> UnhealthyCopy:
     rank, _, details = text.partition(" ")
     cluster, source_id, message = orjson.loads(details)
-    return UnhealthyCopy(cluster, source_id, CopyHealth(list(Health)[int(rank)], message))
+    health = list(Health)[int(rank.removesuffix(_PENDING_MARK))]
+    return UnhealthyCopy(cluster, source_id, CopyHealth(health, message))
+
+
+def unhealthy_orders() -> list[str]:
+    """Returns each way in which an entry of the list of unhealthy copies starts, worst first."""
+    ranks = (each.rank for each in Health if each is not Health.HEALTHY)
+    return [f"{rank}{mark}" for rank in ranks for mark in ("", _PENDING_MARK)]
 
 
 def range_on(order: object, cluster: str) -> tuple[str, str]:

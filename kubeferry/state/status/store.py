@@ -23,6 +23,7 @@ from kubeferry.state.status.outcomes import (
     decode_issue,
     decode_unhealthy,
     range_on,
+    unhealthy_orders,
 )
 from kubeferry.state.store import Store, chunks
 
@@ -113,8 +114,8 @@ class StatusStore:
 
     def unhealthy_on(self, policy: Key, cluster: str) -> list[UnhealthyCopy]:
         """All of one cluster's copies that are not Healthy, worst first."""
-        ranks = (each.rank for each in Health if each is not Health.HEALTHY)
-        return list(map(decode_unhealthy, self._entries_on("unhealthy", policy, cluster, ranks)))
+        entries = self._entries_on("unhealthy", policy, cluster, unhealthy_orders())
+        return list(map(decode_unhealthy, entries))
 
     def issues_on(self, policy: Key, cluster: str) -> list[CopyIssue]:
         """All of one cluster's copies that are out of sync, failures first."""

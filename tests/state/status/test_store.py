@@ -1,3 +1,4 @@
+from kubeferry.apis.health import CopyHealth, Health
 from kubeferry.apis.records import SYNCED, Outcome, State
 from kubeferry.state.copies.index import SeenSource
 from kubeferry.state.queue.report import Report, Step
@@ -31,6 +32,17 @@ def test_the_first_twenty_failures_come_before_what_is_pending(rig):
         report(rig, key(f"c{number:02}"), FAILED)
     listed = [each.source_id for each in rig.statuses.counts(POLICY).issues]
     assert listed == [key(f"c{number:02}").id for number in range(20)]
+
+
+def test_a_copy_that_does_not_work_comes_before_those_that_wait_for_it(rig):
+    waiting = CopyHealth(Health.PROGRESSING, "revision 2 waits for stage prod")
+    cause = CopyHealth(Health.PROGRESSING, "Unschedulable")
+    for number in range(30):
+        report(rig, key(f"a{number}"), Outcome(State.PENDING, "Waiting", health=waiting))
+    report(rig, key("z"), Outcome(State.SYNCED, health=cause))
+    assert [each.health for each in rig.statuses.counts(POLICY).unhealthy[:2]] == [cause, waiting]
+    on_eu = [each.health for each in rig.statuses.unhealthy_on(POLICY, "eu")]
+    assert on_eu == [cause, *[waiting] * 30]
 
 
 def test_a_key_is_pending_until_all_its_clusters_are_done(rig):
