@@ -1,5 +1,6 @@
 """Combines a custom resource's rule, the conventions and the time since its last change."""
 
+import re
 from dataclasses import replace
 
 from kubeferry.apis.health import HEALTHY, CopyHealth, Health
@@ -8,11 +9,13 @@ from kubeferry.kinds.custom_health.conventions import by_convention
 from kubeferry.kinds.custom_health.freshness import has_reacted, is_behind
 from kubeferry.kinds.custom_health.rules import Rule, rule_for
 from kubeferry.kinds.custom_health.status import mapping, text
+from kubeferry.kinds.pod_faults import PATIENCE_SECONDS
 
 #: How long a controller gets to react to a change, if nothing says that it will.
 GRACE_SECONDS = 10
 _LONGEST_MESSAGE = 300
 _PAUSES = ("suspend", "suspended", "paused", "pause")
+_MISSING_INPUT = re.compile(r'\b(secret|configmap)s? "[^"]+" not found', re.IGNORECASE)
 _UNCONFIRMED = "unconfirmed: its status looks healthy, but may be from before the last change"
 
 
@@ -44,6 +47,10 @@ def _judge(obj: Object, rule: Rule, has_status: bool, age: float | None) -> Copy
         return CopyHealth(Health.UNCHECKED, f"{pause} is true, so its status shows nothing new")
     if found is None:
         return _without_signal(obj, rule, has_status, grace_left)
+    is_early = age is not None and age < PATIENCE_SECONDS
+    if is_early and found.health is Health.DEGRADED and _MISSING_INPUT.search(found.message):
+        # As for a Pod: another controller may be about to create it.
+        return _waiting(found.message, PATIENCE_SECONDS - (age or 0))
     if found.health is Health.PROGRESSING or age is None or has_reacted(obj, age):
         return found
     if found.health is Health.HEALTHY and rule.reports is False:

@@ -203,6 +203,22 @@ def test_a_status_that_may_predate_the_change_is_awaited_and_then_unconfirmed():
     assert "unconfirmed" in late.message
 
 
+@pytest.mark.parametrize(
+    ("message", "age", "expected", "recheck_in"),
+    [
+        ('Secret "db" not found', 20, "Progressing", 40),
+        ('cannot load: configmaps "ca" not found', 0, "Progressing", 60),
+        ('Secret "db" not found', 60, "Degraded", None),
+        ('Secret "db" not found', None, "Degraded", None),
+        ('chart "db" not found', 20, "Degraded", None),
+    ],
+)
+def test_a_missing_secret_gets_a_minute_to_appear(message, age, expected, recheck_in):
+    found = verdict(conditions(f"Ready=False ReconcileFailed {message}"), age=age)
+    assert (found.health, found.recheck_in) == (expected, recheck_in)
+    assert found.message.endswith(message)
+
+
 def test_an_old_failure_does_not_fail_its_fix_at_once():
     healths = [verdict({"phase": "Failed"}, generation=2, age=age).health for age in (1, 11)]
     assert healths == ["Progressing", "Degraded"]
