@@ -1,13 +1,14 @@
 """Assesses a copy's health. Only a copy that is in sync can be Healthy."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 
 from kubeferry.apis import marks
 from kubeferry.apis.health import HEALTHY, CopyHealth, Health
 from kubeferry.apis.records import Assessment, Record, State
 from kubeferry.core.errors import KubeferryError
-from kubeferry.core.keys import ResourceType
+from kubeferry.core.keys import Object, ResourceType
 from kubeferry.engine.apply.ownership import AlreadyExists
 from kubeferry.engine.changes import Action
 from kubeferry.engine.inspection import Inspection
@@ -16,8 +17,8 @@ from kubeferry.engine.results import Result
 from kubeferry.kinds import custom_health, health
 from kubeferry.kinds.rules import reports_health, rules_for
 from kubeferry.kube.errors import Forbidden
-from kubeferry.sdk.desired import HealthRule
-from kubeferry.telemetry.redaction import mask, secret_values
+from kubeferry.sdk.desired import FullCopy, HealthRule
+from kubeferry.telemetry.redaction import container_values, mask, secret_values
 
 _MAX_MESSAGE_LENGTH = 300
 _NOT_READ = CopyHealth(Health.UNKNOWN, "its status has not been read since it changed")
@@ -62,7 +63,7 @@ def assess(planned: PlannedCopy, inspection: Inspection, served: ResourceType) -
         is_current &= "observedGeneration" in status or "replicas" not in obj["spec"]
     # A user's rule cannot read secret values. Masking its message would let the user confirm a
     # guess at one.
-    secrets = () if rule.assess else secret_values(obj)
+    secrets = () if rule.assess else _secrets(planned, obj)
     message = found.message and " ".join(mask(found.message, secrets).split())
     found = replace(found, message=message[:_MAX_MESSAGE_LENGTH])
     expires_at = time.time() + found.recheck_in if found.recheck_in else None
@@ -87,6 +88,13 @@ def health_of(planned: PlannedCopy, result: Result) -> CopyHealth | None:
     if outcome.state is State.FAILED and (error is None or _is_refusal(error)):
         return health.degraded(outcome.message)
     return health.progressing(outcome.message)
+
+
+def _secrets(planned: PlannedCopy, obj: Object) -> Iterator[str]:
+    yield from secret_values(obj)
+    if isinstance(planned.desired, FullCopy) and planned.desired.is_stored:
+        # The manifest may be in a Secret, and an admission policy can quote a Pod's environment.
+        yield from container_values(planned.desired.body)
 
 
 def _apply_rule(rule: HealthRule, inspection: Inspection, served: ResourceType) -> CopyHealth:

@@ -13,6 +13,9 @@ _SECRET_FIELDS = ("data", "stringData")
 # A secret of this length or more is masked wherever it appears. A shorter one is masked only as a
 # whole word, so that messages stay readable.
 _SHORTEST_FRAGMENT = 4
+# Shorter values in a container's environment are settings, such as `1`, `true` or `debug`.
+_SHORTEST_CONTAINER_VALUE = 6
+_COMMAND_FIELDS = ("args", "command")
 
 _CREDENTIALS = re.compile(
     r"""
@@ -56,6 +59,31 @@ def secret_values(*objects: Object | None) -> Iterator[str]:
             yield from (plain, json.dumps(plain, ensure_ascii=False)[1:-1])
             yield from (line.strip() for line in plain.splitlines())
             yield ", ".join(map(hex, raw))  # as Go prints a []byte
+
+
+def container_values(obj: Object) -> set[str]:
+    """Returns the values in the object's `env`, `args` and `command` that may be passwords.
+
+    A value that is also a name or other field of the object is left out, because messages need it.
+    """
+    values: set[str] = set()
+    others = [obj["metadata"].get("name", ""), obj["metadata"].get("namespace", "")]
+
+    def visit(value: object, path: tuple[str, ...]) -> None:
+        if isinstance(value, dict):
+            for name, inner in value.items():
+                visit(inner, (*path, name))
+        elif isinstance(value, list):
+            for inner in value:
+                visit(inner, path)
+        elif isinstance(value, str) and path and "annotations" not in path:
+            if path[-1] in _COMMAND_FIELDS or path[-2:] == ("env", "value"):
+                values.update((value, value.partition("=")[2]))
+            else:
+                others.append(value)
+
+    visit(obj.get("spec"), ())
+    return {each for each in values if len(each) >= _SHORTEST_CONTAINER_VALUE} - set(others)
 
 
 def _secret_parts(obj: Object) -> list[object]:

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from kubeferry.apis.settings import Settings
 from kubeferry.state.broker import create_app
-from kubeferry.telemetry.redaction import mask, masked_pair, secret_values
-from tests.support.objects import configmap, secret
+from kubeferry.telemetry.redaction import container_values, mask, masked_pair, secret_values
+from tests.support.objects import configmap, container, deployment, secret
 
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="*"), min_size=4))
@@ -71,3 +71,14 @@ def test_the_configuration_that_a_worker_shows_in_flower_has_no_password(url):
     shown = str(app.conf.table()) + mask(url)
     assert "127.0.0.1" in shown
     assert "s3cr3t" not in shown
+
+
+def test_a_containers_values_may_be_passwords_unless_they_are_short_or_name_something():
+    values = {"PASSWORD": "hunter2", "LEVEL": "debug", "CONFIG": "settings", "APP": "checkout"}
+    web = container(
+        env=[{"name": name, "value": value} for name, value in values.items()],
+        envFrom=[{"configMapRef": {"name": "settings"}}],
+        args=["--token=s3cr3t"],
+    )
+    found = container_values(deployment("shop", "checkout", [web]))
+    assert found == {"hunter2", "--token=s3cr3t", "s3cr3t"}

@@ -29,7 +29,7 @@ from kubeferry.sdk.desired import (
     Warn,
 )
 from kubeferry.sdk.full_syncer import FullSyncer
-from kubeferry.telemetry.redaction import mask, secret_values
+from kubeferry.telemetry.redaction import container_values, mask, secret_values
 
 
 @dataclass
@@ -129,8 +129,11 @@ class Plan:
     def mask(self, text: str, *more: Object | None) -> str:
         """Returns `text` without the secret values of anything read, planned or in `more`."""
         desires = (desired for candidates in self._candidates.values() for _, desired in candidates)
-        bodies = (desired.body for desired in desires if isinstance(desired, FullCopy))
-        return mask(text, secret_values(*self.read.objects.copy().values(), *bodies, *more))
+        copies = [desired for desired in desires if isinstance(desired, FullCopy)]
+        bodies = (copy.body for copy in copies)
+        secrets = set(secret_values(*self.read.objects.copy().values(), *bodies, *more))
+        stored = {id(copy.body): copy.body for copy in copies if copy.is_stored}
+        return mask(text, secrets.union(*map(container_values, stored.values())))
 
     def _desired(self, syncer: FullSyncer) -> Iterable[Desired]:
         if syncer.policy.terminating:

@@ -23,6 +23,7 @@ WIDGET = objects.manifest("example.com/v1", "Widget", "shop", "w", spec={"size":
 POLICY = objects.propagation("shop", objects.named(WEB), objects.type_of(WIDGET), clusters=MEMBERS)
 CANARY = {"name": "canary", "clusters": ["eu"]}
 GROUP = {"apiVersion": "example.com/v1"}
+PASSWORD = {"name": "PASSWORD", "value": "hunter2"}
 #: Longer than any grace period.
 LATER = 200
 
@@ -156,6 +157,18 @@ def test_types_are_named_even_if_none_of_their_copies_is_listed(controllers):
     controllers.hub.remove(WIDGET)
     controllers.run()
     assert "uncheckedTypes" not in status(controllers)
+
+
+def test_a_cause_does_not_quote_the_environment_of_a_packed_workload(controllers):
+    web = objects.deployment("shop", "web", [objects.container(env=[PASSWORD])])
+    packed = objects.secret("shop", "app", {"all.yaml": yaml.safe_dump(web)})
+    policy = objects.from_manifests("shop", packed, clusters=["eu"])
+    controllers.stalled = set(MEMBERS)
+    controllers.apply(packed, policy)
+    refusal = {"type": "ReplicaFailure", "status": "True", "message": "denied: hunter2 is plain"}
+    controllers.eu.edit(web, {"status": {"conditions": [refusal]}}, "kube-controller-manager")
+    controllers.run()
+    assert status(controllers)["unhealthy"][0]["message"].endswith("denied: *** is plain")
 
 
 def test_the_hubs_rules_take_effect_at_once_and_write_no_copy(controllers):
