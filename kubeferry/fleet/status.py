@@ -14,10 +14,10 @@ from kubeferry.app import open_hubs_store, registry
 from kubeferry.clusters.hub import cluster_id
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.keys import HUB, Key, Object
-from kubeferry.engine.snapshot.loading import kind_scopes, read_kinds
+from kubeferry.engine.snapshot.loading import kind_scopes, list_kind, read_kinds, read_policy
 from kubeferry.fleet.narrowing import Narrowing
 from kubeferry.kube.client import Client
-from kubeferry.kube.errors import NotServed
+from kubeferry.kube.errors import Forbidden, NotServed
 from kubeferry.modes.federated.types import TYPE_CONFIG, TypeConfigSpec
 from kubeferry.state.copies.searches import Searches
 from kubeferry.state.queue.workqueue import WorkQueue
@@ -26,7 +26,14 @@ _SHARED_STATUS_FIELDS = {field.data_key for field in schema_of(PolicyStatus).fie
 
 
 def read(hub: Client, settings: Settings, narrowing: Narrowing) -> Object:
-    clusters, policies = read_kinds(hub, kind_scopes(hub, registry()))
+    try:
+        clusters, policies = read_kinds(hub, kind_scopes(hub, registry()))
+    except Forbidden:
+        if not narrowing.names_policies:
+            raise
+        # A team may read its own policies, and nothing about the rest of the hub.
+        own = {policy.ref: policy for policy in _named_policies(hub, narrowing)}
+        return summary({}, own, narrowing) | {"strays": [], "queue": _queue(hub, settings)}
     narrowing.check_clusters(clusters)
     report = summary(clusters, policies, narrowing)
     for entry in report["policies"]:
@@ -38,6 +45,21 @@ def read(hub: Client, settings: Settings, narrowing: Narrowing) -> Object:
         if narrowing.has_name(each["policy"]) and narrowing.has_cluster(each["cluster"])
     ]
     return report | {"strays": strays, "queue": _queue(hub, settings)}
+
+
+def _named_policies(hub: Client, narrowing: Narrowing) -> Iterator[Policy]:
+    """Needs only `get` on the named policy, or `list` on the namespace's policies."""
+    kinds = registry().policy_kinds
+    if narrowing.policy:
+        kind_name, _, path = narrowing.policy.partition("/")
+        namespace, _, name = path.rpartition("/")
+        kind = next(each for each in kinds if each.name == kind_name)
+        yield from filter(None, [read_policy(hub, kind, kind.key(name, namespace))])
+        return
+    for kind in kinds:
+        if kind.namespaced and not kind.foreign:
+            scope = Scope(HUB, kind.gvr, narrowing.namespace)
+            yield from (Policy(kind, it) for it in list_kind(hub, kind, scope, metadata_only=False))
 
 
 def summary(
@@ -126,5 +148,7 @@ def _ownerless(hub: Client, settings: Settings, clusters: Mapping[str, Cluster])
 def _queue(hub: Client, settings: Settings) -> Object:
     try:
         return asdict(WorkQueue(open_hubs_store(settings, cluster_id(hub))).depth())
+    except Forbidden:
+        return {"error": "not shown to a user who may not read kubeferry-system"}
     except KubeferryError as error:
         return {"error": str(error)}

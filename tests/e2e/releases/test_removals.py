@@ -27,6 +27,8 @@ def test_a_large_removal_is_held_until_a_user_of_that_policy_confirms_it(
     rule |= {"resourceNames": ["policy"], "verbs": ["get", "patch"]}
     as_team = ferry.as_user(ns, [rule], tmp_path)
     assert "Nothing is held" in prune(ferry, ns, *as_team)
+    assert "Healthy 6/6" in ferry.cli("status", "propagation/policy", "-n", ns, *as_team).stdout
+    assert "cannot list" in ferry.cli("status", "-n", ns, *as_team, expect=1).stderr
 
     with quiet(eu, us):
         repack(hub, ns, app[0])
