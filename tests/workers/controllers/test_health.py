@@ -171,6 +171,18 @@ def test_a_cause_does_not_quote_the_environment_of_a_packed_workload(controllers
     assert status(controllers)["unhealthy"][0]["message"].endswith("denied: *** is plain")
 
 
+def test_a_suspended_policy_is_quiet_and_is_assessed_again_once_resumed(controllers):
+    controllers.apply(WEB, WIDGET, POLICY)
+    controllers.edit(POLICY, {"spec": {"suspend": True}})
+    controllers.run(20)
+    assert healthy(controllers) == ("False", "Progressing")
+    controllers.forget_requests()
+    controllers.run(10)
+    assert not controllers.hub.requests
+    controllers.edit(POLICY, {"spec": {"suspend": False}})
+    assert healthy(controllers) == ("True", "Unchecked")
+
+
 def test_the_hubs_rules_take_effect_at_once_and_write_no_copy(controllers):
     place(controllers)
     controllers.forget_requests()

@@ -34,7 +34,9 @@ def for_cluster(snapshot: Snapshot, cluster: str, results: list[Result]) -> Repo
     errors = [result.error for result in results if result.error]
     failed = any(error.retryable for error in errors)
     due = [result.change.due_in for result in results if result.change.due_in]
-    expiries = (assessment.seconds_left(each.record) for each in results if each.is_in_sync)
+    # A suspended policy's copies are not read, so their assessments would stay expired.
+    read = (each for each in results if each.is_in_sync and not _is_suspended(snapshot, each))
+    expiries = (assessment.seconds_left(each.record) for each in read)
     due += (max(_SOONEST_RECHECK_SECONDS, each) for each in expiries if each is not None)
     return Report(
         cluster,
@@ -89,6 +91,11 @@ def _changes(snapshot: Snapshot, results: list[Result]) -> Iterator[tuple[str, C
         change, policy = result.change, snapshot.policies.get(result.policy)
         if change.cause and policy and is_guarded(result.target.gvr):
             yield policy.key.id, CopyChange(result.target.cluster, change.action, change.cause)
+
+
+def _is_suspended(snapshot: Snapshot, result: Result) -> bool:
+    policy = snapshot.policies.get(result.policy)
+    return policy is not None and policy.suspended
 
 
 def _outcomes(snapshot: Snapshot, results: list[Result]) -> dict[str, Outcome]:
