@@ -38,10 +38,13 @@ def deployment(obj: Object, moment: Moment = MUCH_LATER) -> CopyHealth:
         if not is_earlier or moment.age > deadline:
             return degraded(_sentence(progress))
     old = status.get("replicas", 0) - status.get("updatedReplicas", 0)
+    # Old Pods stay for as long as new ones do not work, and they count as available.
+    unavailable = status.get("unavailableReplicas", 0)
+    why = f", and {unavailable} replicas are not available" if unavailable else ""
     lack = (
         _short_of(obj, wanted, "updatedReplicas", "replicas are updated")
         or _short_of(obj, wanted, "availableReplicas", "replicas are available")
-        or (f"{old} old replicas are still running" if old > 0 else "")
+        or (f"{old} old replicas are still running{why}" if old > 0 else "")
     )
     cause = _condition(obj, "ReplicaFailure", "True") or (
         "it is paused" if obj["spec"].get("paused") else ""

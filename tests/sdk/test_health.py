@@ -121,3 +121,9 @@ def test_replicas_look_complete_only_if_all_are(
         source | {"status": {"observedGeneration": 1}}, Copies(members, are_split)
     )
     assert (status["availableReplicas"], status["observedGeneration"]) == (available, observed)
+
+
+def test_a_stuck_update_is_not_blamed_on_the_old_replicas_alone():
+    status = {"replicas": 2, "updatedReplicas": 1, "availableReplicas": 1, "unavailableReplicas": 1}
+    found = health.deployment({"spec": {"replicas": 1}, "status": status})
+    assert found.message == "1 old replicas are still running, and 1 replicas are not available"
