@@ -8,7 +8,7 @@ from kubeferry.core.keys import Object
 from kubeferry.kinds.custom_health.conventions import by_convention
 from kubeferry.kinds.custom_health.freshness import has_reacted, is_behind
 from kubeferry.kinds.custom_health.rules import Rule, rule_for
-from kubeferry.kinds.custom_health.status import mapping, text
+from kubeferry.kinds.custom_health.status import generation_of, mapping, number, text, values_at
 from kubeferry.kinds.pod_faults import PATIENCE_SECONDS
 
 #: How long a controller gets to react to a change, if nothing says that it will.
@@ -40,7 +40,7 @@ def _judge(obj: Object, rule: Rule, has_status: bool, age: float | None) -> Copy
         return HEALTHY
     grace_left = 0 if age is None else max(0, GRACE_SECONDS - age)
     if is_behind(obj):
-        found: CopyHealth | None = _waiting("its controller has not observed the last change")
+        found: CopyHealth | None = _while_behind(obj, rule)
     else:
         found = _read(obj, rule)
     if (pause := _pause_of(obj)) and not (found and found.health is Health.DEGRADED):
@@ -59,6 +59,18 @@ def _judge(obj: Object, rule: Rule, has_status: bool, age: float | None) -> Copy
     if grace_left:
         return _waiting("its controller may not have seen the last change yet", grace_left)
     return CopyHealth(Health.UNCHECKED, _UNCONFIRMED) if found.health is Health.HEALTHY else found
+
+
+def _while_behind(obj: Object, rule: Rule) -> CopyHealth:
+    """Some controllers, such as Flux's, advance `status.observedGeneration` only on success."""
+    conditions = map(mapping, values_at(obj, "status.conditions.*"))
+    generation = generation_of(obj)
+    current = [each for each in conditions if number(each.get("observedGeneration")) == generation]
+    if any(text(each.get("type")) in ("Ready", "Stalled") for each in current):
+        found = _read(obj | {"status": {"conditions": current}}, rule)
+        if found and found.health is Health.DEGRADED:
+            return found
+    return _waiting("its controller has not observed the last change")
 
 
 def _read(obj: Object, rule: Rule) -> CopyHealth | None:

@@ -219,6 +219,22 @@ def test_a_missing_secret_gets_a_minute_to_appear(message, age, expected, rechec
     assert found.message.endswith(message)
 
 
+@pytest.mark.parametrize("kind", [WIDGET, "Kustomization.kustomize.toolkit.fluxcd.io"])
+@pytest.mark.parametrize(
+    ("status", "reason", "seen", "expected"),
+    [
+        ("False", "BuildFailed", 2, "Degraded"),
+        ("False", "BuildFailed", 1, "Progressing"),
+        ("Unknown", "Progressing", 2, "Progressing"),
+        ("True", "Succeeded", 2, "Progressing"),
+    ],
+)
+def test_a_current_failure_counts_while_the_status_is_behind(kind, status, reason, seen, expected):
+    ready = {"type": "Ready", "status": status, "reason": reason, "observedGeneration": seen}
+    behind = listed(ready, observedGeneration=1, phase="Failed")
+    assert verdict(behind, kind, age=5, generation=2).health == expected
+
+
 def test_an_old_failure_does_not_fail_its_fix_at_once():
     healths = [verdict({"phase": "Failed"}, generation=2, age=age).health for age in (1, 11)]
     assert healths == ["Progressing", "Degraded"]
