@@ -10,7 +10,12 @@ from kubeferry.apis.model import CountOrPercent, Model, Nested, Quantity, schema
 from kubeferry.core.keys import CRDS, Object, ResourceType
 
 _READY = '.status.conditions[?(@.type=="Ready")]'
-_SCALARS = {fields.String: "string", fields.Integer: "integer", fields.Boolean: "boolean"}
+_SCALARS = {
+    fields.String: "string",
+    fields.Integer: "integer",
+    fields.Float: "number",
+    fields.Boolean: "boolean",
+}
 
 
 def crd(kind: Kind) -> Object:
@@ -109,7 +114,8 @@ def _type(field: fields.Field[Any]) -> Object:
         case fields.Dict():
             schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
         case CountOrPercent():
-            schema = {"x-kubernetes-int-or-string": True, "minimum": 1, "pattern": field.PATTERN}
+            limits = {"minimum": field.least, "pattern": field.pattern}
+            schema = {"x-kubernetes-int-or-string": True, **limits}
         case Quantity():
             schema = {"x-kubernetes-int-or-string": True}
         case fields.Raw():

@@ -44,6 +44,10 @@ ROLLOUT_REQUEST = f"{DOMAIN}/rollout-request"
 PRUNE_REQUEST = f"{DOMAIN}/prune-request"
 #: On a ConfigMap or Secret of manifests: a digest of the content whose removals are confirmed.
 PRUNE_CONFIRMED = f"{DOMAIN}/prune-confirmed"
+#: On a hook's Job or Pod: the run of hooks that created it, and the attempt.
+HOOK_RUN = f"{DOMAIN}/hook-run"
+#: On a source: the number of the wave in which it is applied.
+WAVE = f"{DOMAIN}/wave"
 #: The label, and the taint, of a Node that has no kubelet.
 VIRTUAL_NODE = f"{DOMAIN}/virtual-node"
 

@@ -208,16 +208,25 @@ def text(pattern: str, expected: str, longest: int = 253) -> fields.String:
 
 
 class CountOrPercent(fields.Field[int | str]):
-    """A positive number, or a string such as `25%`."""
+    """A number, or a string such as `25%`."""
 
-    PATTERN = "^([1-9][0-9]?|100)%$"
+    def __init__(self, least: int = 1) -> None:
+        super().__init__()
+        self.least = least
+        self.pattern = f"^({'' if least else '0|'}[1-9][0-9]?|100)%$"
 
     def _deserialize(self, value: Any, *_: Any, **__: Any) -> int | str:
-        if isinstance(value, str) and re.fullmatch(self.PATTERN, value):
+        if isinstance(value, str) and re.fullmatch(self.pattern, value):
             return value
-        if type(value) is int and value > 0:
+        if type(value) is int and value >= self.least:
             return value
-        raise ValidationError("must be a positive number, or a percentage from 1% to 100%")
+        number = "a positive number" if self.least else "a number"
+        raise ValidationError(f"must be {number}, or a percentage from {self.least}% to 100%")
+
+    @staticmethod
+    def of(value: int | str, total: int) -> int:
+        """Returns the count. A percentage is rounded down."""
+        return total * int(value.removesuffix("%")) // 100 if isinstance(value, str) else value
 
 
 def one_of(*choices: str) -> fields.String:

@@ -15,6 +15,7 @@ from kubeferry.apis.kinds import Kind, ReadyCondition, Status
 from kubeferry.apis.model import ListOf, Model, Nested, declare, integer, one_of
 from kubeferry.apis.pruning import Accepted, PruneRequest
 from kubeferry.apis.removals import hash_of
+from kubeferry.apis.steps import Step
 from kubeferry.core import nesting
 from kubeferry.core.keys import HUB, Key, Object
 
@@ -47,9 +48,8 @@ class ClusterCounts(Model):
     progressing: int | None = declare(integer(), "Copies that do not work yet.", None)
     degraded: int | None = declare(integer(), "Copies that have failed, or were refused.", None)
     unknown_: int | None = declare(integer(), "Copies whose health cannot be known now.", None)
-    revision: int | None = declare(
-        integer(), "The revision of a rollout that it is pinned to.", None
-    )
+    revision: int | None = declare(integer(), "The revision of a rollout that it runs.", None)
+    step: str = declare(one_of(*map(str, Step)), "The step of a release that it is at.", "")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,6 +124,8 @@ class Policy:
 
     kind: Kind
     obj: Object = field(repr=False)
+    #: For a preview: every copy is planned as it will be once a release has ended.
+    skips_steps: bool = False
 
     @cached_property
     def key(self) -> Key:

@@ -63,6 +63,21 @@ class State(StrEnum):
     FAILED = "failed"
 
 
+class Cause(StrEnum):
+    """What a release needs to know about a copy that is out of sync. Copies are counted by it."""
+
+    #: The copy is wanted, and is written at a later step.
+    WAITING = "waiting"
+    #: Like WAITING, and a dry run has shown that the copy does not exist yet.
+    MISSING = "missing"
+    #: The copy is unwanted, and is pruned at a later step.
+    PRUNABLE = "prunable"
+    #: The copy is unwanted, and pruning it has been held or has failed.
+    PRUNING = "pruning"
+    #: The copy is unwanted, and stays for a reason that no release waits for.
+    KEPT = "kept"
+
+
 @dataclass(frozen=True, slots=True)
 class Outcome:
     """The state of one policy's copy of one source on one cluster."""
@@ -72,8 +87,16 @@ class Outcome:
     message: str = ""
     #: None if the policy does not assess health, or the copy is not wanted.
     health: CopyHealth | None = None
-    #: Set if this outcome summarizes several copies: their count by state and by health.
+    #: Set if this outcome summarizes several copies: their count by state, health and cause.
     counts: tuple[tuple[str, int], ...] = ()
+    cause: Cause | None = None
+
+    @property
+    def counted_as(self) -> list[str]:
+        """The names under which a single copy is counted."""
+        return [
+            each for each in (self.state, self.health and self.health.health, self.cause) if each
+        ]
 
 
 SYNCED = Outcome(State.SYNCED)

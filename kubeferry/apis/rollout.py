@@ -1,6 +1,7 @@
 """The `rollout` fields of a policy, and the state of its rollout in its status."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from marshmallow import fields
@@ -28,10 +29,12 @@ class Phase(StrEnum):
     PAUSED = "Paused"
     ROLLING_BACK = "RollingBack"
     ROLLED_BACK = "RolledBack"
+    ROLLBACK_FAILED = "RollbackFailed"
     COMPLETE = "Complete"
 
 
-FAILED_PHASES = (Phase.PAUSED, Phase.ROLLING_BACK, Phase.ROLLED_BACK)
+ROLLBACK_PHASES = (Phase.ROLLING_BACK, Phase.ROLLED_BACK, Phase.ROLLBACK_FAILED)
+FAILED_PHASES = (Phase.PAUSED, *ROLLBACK_PHASES)
 ACTIVE_PHASES = (Phase.PROGRESSING, Phase.SOAKING, Phase.AWAITING_APPROVAL)
 
 
@@ -45,6 +48,17 @@ class Stage(Placement):
     )
     soak_seconds: int = declare(integer(), "How long it must be healthy without a break.", 0)
     approval: bool = declare(fields.Boolean(), "It waits for `kubeferry rollout approve`.", False)
+    allow_empty: bool = declare(
+        fields.Boolean(),
+        "It is skipped if it has no cluster, instead of stopping the rollout.",
+        False,
+    )
+    max_unavailable: int | str = declare(
+        CountOrPercent(least=0),
+        "How many of its clusters may be unreachable or suspended, or a percentage. "
+        "They catch up later.",
+        0,
+    )
 
     rules = (at_most_one("clusters", "clusterSelector"),)
 
@@ -64,6 +78,9 @@ class RolloutSpec(Model):
         integer(1), "How long a cluster may take to be in sync and healthy.", 600
     )
     on_failure: str = declare(one_of("Rollback", "Pause"), "What follows a failure.", "Rollback")
+    restart_on_config_change: bool = declare(
+        fields.Boolean(), "A changed ConfigMap or Secret restarts the workloads that use it.", False
+    )
     revision_history_limit: int = declare(
         integer(), "How many revisions are kept, beside those in use.", 10
     )
@@ -84,9 +101,22 @@ class RolloutSpec(Model):
 class Pin(Model):
     name: str = declare(fields.String(), "The cluster.")
     revision: int = declare(integer(), "The revision that its copies are kept at.")
-    since: str = declare(fields.String(), "When its progress deadline began.", "")
+    rollback_to: int | None = declare(integer(), "The revision that was last healthy there.", None)
+    verified: bool = declare(fields.Boolean(), "This revision has been healthy there.", False)
     passed: bool = declare(fields.Boolean(), "It has passed its stage at this revision.", False)
     rolled_back: bool = declare(fields.Boolean(), "It has had a later revision.", False)
+    since: str = declare(fields.String(), "Since when its progress deadline has been running.", "")
+    spent: float | None = declare(
+        fields.Float(), "The seconds of its deadline that it had used before that.", None
+    )
+    healthy_since: str = declare(fields.String(), "When it began to soak.", "")
+    was_unhealthy: bool | None = declare(
+        fields.Boolean(), "It was not healthy before it got this revision.", None
+    )
+
+    @property
+    def healthy_revision(self) -> int | None:
+        return self.revision if self.verified else self.rollback_to
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,6 +148,13 @@ class HistoryEntry(Model):
         one_of("Complete", "RolledBack", "Paused", "Replaced"), "Unset: it is under way.", ""
     )
     failure: Failure | None = declare(Nested(Failure), "Why it failed.", None)
+    note: str = declare(fields.String(), "What its rollout does not prove.", "")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Undo(Model):
+    revision: int = declare(integer(), "The revision that was undone.")
+    to: int = declare(integer(), "The revision that was returned to.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,10 +165,21 @@ class RolloutStatus(Model):
     stage: str = declare(fields.String(), "The stage that is under way, or that failed.", "")
     message: str = declare(fields.String(), "What it waits for, or why it failed.", "")
     healthy_since: str = declare(fields.String(), "When the stage began to soak.", "")
+    soak_began: str = declare(fields.String(), "When it first began to, before any lapse.", "")
     approved: tuple[str, ...] = declare(
         ListOf(fields.String()), "The stages that are approved for this revision.", ()
     )
     handled_request: str = declare(fields.String(), "The last undo or retry that was acted on.", "")
+    handled_approval: str = declare(fields.String(), "The last approval that was seen.", "")
+    undone: Undo | None = declare(Nested(Undo), "Its changes wait for a retry.", None)
+    unavailable: tuple[str, ...] = declare(
+        ListOf(fields.String()), "Clusters that maxUnavailable lets the rollout do without.", ()
+    )
+    inputs: Mapping[str, dict[str, str]] = declare(
+        fields.Dict(keys=fields.String(), values=fields.Dict(fields.String(), fields.String())),
+        "By cluster: what overrides read of it, if the revisions were created without it.",
+        {},
+    )
     pins: tuple[Pin, ...] = declare(ListOf(Nested(Pin)), "Each cluster's revision.", ())
     history: tuple[HistoryEntry, ...] = declare(
         ListOf(Nested(HistoryEntry)), "The revisions that are kept, oldest first.", ()
@@ -140,19 +188,51 @@ class RolloutStatus(Model):
     def entry(self, revision: int | None) -> HistoryEntry | None:
         return next((each for each in self.history if each.revision == revision), None)
 
+    def with_pins(self, *pins: Pin) -> "RolloutStatus":
+        """Returns the state with these pins added or replaced."""
+        named = {pin.name: pin for pin in (*self.pins, *pins)}
+        return replace(self, pins=tuple(named[name] for name in sorted(named)))
+
+    def was_complete(self, revision: int) -> bool:
+        return (entry := self.entry(revision)) is not None and entry.outcome == Phase.COMPLETE
+
     def undo_target(self) -> int | None:
         """Returns the revision that `undo` rolls back to by default."""
         stable = self.stable_revision or 0
-        if any(pin.revision != stable for pin in self.pins) or self.phase in ACTIVE_PHASES:
-            return self.stable_revision
+        ahead = [pin for pin in self.pins if pin.revision > stable]
+        if ahead or self.phase in ACTIVE_PHASES:
+            newest = max((pin.revision for pin in ahead), default=0)
+            earlier = (pin.rollback_to or 0 for pin in ahead if pin.revision == newest)
+            return max(earlier, default=0) or self.stable_revision
         complete = (each.revision for each in self.history if each.outcome == Phase.COMPLETE)
         return max((each for each in complete if each < stable), default=None)
 
+    def undo_targets(self, revision: int) -> dict[str, int | None]:
+        """Returns each cluster's revision after an undo, or None if it has none to go back to.
+
+        A revision that has not passed every stage goes only to clusters where it was healthy.
+        """
+
+        def target(pin: Pin) -> int | None:
+            known = (pin.revision, pin.rollback_to, self.stable_revision)
+            return next((each for each in known if each and each <= revision), None)
+
+        is_complete = self.was_complete(revision)
+        return {pin.name: revision if is_complete else target(pin) for pin in self.pins}
+
     def why_not_undo(self, revision: int | None) -> str:
         if revision is None:
-            return "no earlier revision has passed every stage"
-        if (entry := self.entry(revision)) is None:
+            return "no earlier revision has been healthy"
+        if self.entry(revision) is None:
             return f"revision {revision} is not in the history"
-        if entry.outcome != Phase.COMPLETE:
-            return f"revision {revision} has not passed every stage"
-        return ""
+        if self.was_complete(revision):
+            return ""
+        if all(revision not in (pin.rollback_to, pin.healthy_revision) for pin in self.pins):
+            return (
+                f"revision {revision} has not passed every stage, "
+                "and is not the last healthy revision of any cluster"
+            )
+        stranded = (name for name, target in self.undo_targets(revision).items() if not target)
+        return next(
+            (f"{name} has had no healthy revision up to {revision}" for name in stranded), ""
+        )

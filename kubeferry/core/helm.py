@@ -8,6 +8,11 @@ from kubeferry.core.keys import Object
 HOOK = "helm.sh/hook"
 
 _PLACED_HOOKS = {"pre-install", "post-install", "pre-upgrade", "post-upgrade", "crd-install"}
+_RELEASE_EVENTS = {
+    f"{when}-{operation}"
+    for when in ("pre", "post")
+    for operation in ("install", "upgrade", "rollback", "delete")
+}
 _TEST_HOOKS = {"test", "test-success", "test-failure"}
 # A Job's name becomes a label's value, which has at most 63 characters.
 _LONGEST_PREFIX, _SUFFIX_LENGTH = 55, 8
@@ -43,6 +48,21 @@ def is_placed(obj: Object) -> bool:
     return not events or bool(events & _PLACED_HOOKS)
 
 
+def release_events(obj: Object) -> frozenset[str]:
+    """Returns the events of a release at which this hook runs. Tests are not among them."""
+    return frozenset(hook_events(obj) & _RELEASE_EVENTS)
+
+
+def weight(obj: Object) -> int:
+    text = obj["metadata"]["annotations"].get(f"{HOOK}-weight", "")
+    return int(text) if re.fullmatch(r"[-+]?[0-9]{1,18}", text) else 0
+
+
+def is_deleted_on_success(obj: Object) -> bool:
+    policies = obj["metadata"]["annotations"].get(f"{HOOK}-delete-policy", "")
+    return "hook-succeeded" in (each.strip().lower() for each in policies.split(","))
+
+
 def is_test(obj: Object) -> bool:
     events = hook_events(obj)
     return bool(events) and events <= _TEST_HOOKS
@@ -52,9 +72,7 @@ def install_order(obj: Object) -> tuple[int, int]:
     """A sort key in Helm's order: pre hooks, ordinary objects, post hooks. Hooks sort by weight."""
     if not (events := hook_events(obj)):
         return 0, 0
-    weight = obj["metadata"]["annotations"].get(f"{HOOK}-weight", "")
-    phase = 1 if events & {"post-install", "post-upgrade"} else -1
-    return phase, int(weight) if re.fullmatch(r"[-+]?[0-9]{1,18}", weight) else 0
+    return 1 if events & {"post-install", "post-upgrade"} else -1, weight(obj)
 
 
 def generated_name(prefix: str, obj: Object) -> str:

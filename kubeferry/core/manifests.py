@@ -35,8 +35,7 @@ def read_stored(store: Object, origin: str) -> list[tuple[str, Object]]:
         raise BadInput(f"{origin} has no data")
     files = ((f"entry {name} of {origin}", content) for name, content in entries)
     found = read_objects(files, Budget())
-    # Copying a test or delete hook would run it, and a delete hook may remove the app's data.
-    objects = [(where, obj) for where, obj in found if helm.is_placed(obj)]
+    objects = [(at, obj) for at, obj in found if helm.is_placed(obj) or helm.release_events(obj)]
     if not objects:
         names = ", ".join(name for name, _ in entries[:3]) + (", ..." if entries[3:] else "")
         raise BadInput(f"{origin} contains no objects in {names}")

@@ -9,6 +9,7 @@ from kubeferry.apis.health import HEALTHY, CopyHealth, Health
 from kubeferry.apis.records import Assessment, Record, State
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import Object, ResourceType
+from kubeferry.engine.apply import one_off
 from kubeferry.engine.apply.ownership import AlreadyExists
 from kubeferry.engine.changes import Action
 from kubeferry.engine.inspection import Inspection
@@ -80,7 +81,7 @@ def health_of(planned: PlannedCopy, result: Result) -> CopyHealth | None:
         # that serves instead.
         return health.progressing("it lacks the current content") if needs_write else HEALTHY
     if outcome.state is State.SYNCED:
-        if not rule_to_follow(planned):
+        if not rule_to_follow(planned) or one_off.has_succeeded(planned, record):
             return HEALTHY
         return found.health if (found := current(planned, record)) else _NOT_READ
     if outcome.reason in _UNAVAILABLE_REASONS:

@@ -8,11 +8,11 @@ from functools import partial
 
 from kubeferry.apis import marks
 from kubeferry.apis.fingerprint import fingerprint
-from kubeferry.apis.records import NOT_RECORDED, SYNCED, Outcome, Record, State
+from kubeferry.apis.records import NOT_RECORDED, SYNCED, Cause, Outcome, Record, State
 from kubeferry.core.errors import KubeferryError, NotReadyYet
 from kubeferry.core.keys import Key, Object
 from kubeferry.engine import assessment, fights
-from kubeferry.engine.apply import scaling
+from kubeferry.engine.apply import one_off, preflight, scaling
 from kubeferry.engine.apply.applier import Applier
 from kubeferry.engine.apply.needs import NeedsMore, Waiting, check_needs, waiting_for_crd
 from kubeferry.engine.apply.ownership import AlreadyExists
@@ -24,13 +24,14 @@ from kubeferry.engine.inspection import Inspection
 from kubeferry.engine.plan.plan import Plan, PlannedCopy
 from kubeferry.engine.plan.sharing import shared_outcome
 from kubeferry.engine.plan.waiting import UntouchedCopy
-from kubeferry.engine.prune.errors import Abandoned, Held, Kept
+from kubeferry.engine.prune.errors import Abandoned, AwaitsStep, Held, Kept
 from kubeferry.engine.prune.unwanted import find_copy, hand_over, prune
 from kubeferry.engine.results import Result, outcome_of
 from kubeferry.kinds.moment import Moment
 from kubeferry.kinds.patches import merge_patch
+from kubeferry.kinds.rules import rules_for
 from kubeferry.kube.errors import Forbidden, Invalid, NotServed
-from kubeferry.sdk.desired import FullCopy, Meanwhile, RenderError
+from kubeferry.sdk.desired import FullCopy, IgnoredCopy, Meanwhile, RenderError
 
 # If a key has more copies than this on one cluster, they are written in parallel.
 _FEW_COPIES = 16
@@ -70,8 +71,9 @@ class Destination:
 
     def skip(self, why: Outcome) -> list[Result]:
         """Returns results without contacting the cluster. Out-of-sync copies report `why`."""
+        unpruned = replace(why, cause=Cause.PRUNING)
         results = [
-            Result(target, record.policy, self._records.get(target.id), {record.policy: why})
+            Result(target, record.policy, self._records.get(target.id), {record.policy: unpruned})
             for target, record in self._unwanted
         ]
         for planned in self._planned:
@@ -90,9 +92,19 @@ class Destination:
             return Outcome(state, desired.reason, self._plan.mask(desired.message))
         if record and record.fingerprint and record.digest == planned.digest:
             return SYNCED
+        if one_off.has_succeeded(planned, record):
+            return SYNCED
         if planned.policy.suspended:
             return Outcome(State.PENDING, "Suspended", f"{planned.policy.ref} is suspended")
+        if desired.wait and self._waits(planned, Meanwhile.REPAIR):
+            return Outcome(State.PENDING, Waiting.reason, desired.wait.message, cause=Cause.WAITING)
         return None
+
+    def _waits(self, planned: PlannedCopy, meanwhile: Meanwhile) -> bool:
+        """Whether the copy waits for a step. It does only if its content is new to the cluster."""
+        record, desired = self._record(planned), planned.desired
+        is_new = record is None or record.digest != planned.digest
+        return is_new and isinstance(desired, FullCopy) and desired.waits(meanwhile)
 
     def _copy_to_apply(self, planned: PlannedCopy) -> FullCopy | None:
         """Returns the desired copy if the live one has to be read or written."""
@@ -100,6 +112,8 @@ class Destination:
         if isinstance(desired, RenderError) or planned.policy.suspended:
             return None
         record = self._record(planned)
+        if self._waits(planned, Meanwhile.REPAIR) or one_off.has_succeeded(planned, record):
+            return None
         is_unobserved = self._follows_status(planned) and not (record and record.is_observed)
         is_unassessed = assessment.rule_to_follow(planned) and (
             not assessment.current(planned, record) or assessment.seconds_left(record) == 0
@@ -148,9 +162,12 @@ class Destination:
         try:
             if (copy := self._copy_to_apply(planned)) is None:
                 return self._untouched(planned, self._hand_over(planned, options), NOT_RECORDED)
-            applier = Applier(self._plan, planned, copy, record or Record(), options)
-            with waiting_for_crd(self._plan, planned):
-                change, record = self._write(planned, copy, applier, options)
+            is_trial = self._waits(planned, Meanwhile.DRY_RUN)
+            how = replace(options, dry_run=True) if is_trial else options
+            applier = Applier(self._plan, planned, copy, record or Record(), how)
+            with waiting_for_crd(self._plan, planned), preflight.explaining_refusals(copy):
+                write = self._try_out if is_trial else self._write
+                change, record = write(planned, copy, applier, options)
             return Result(target, ref, record, {ref: SYNCED}, change, seen=True, copy=change.after)
         except KubeferryError as error:
             if applier is None:
@@ -160,6 +177,17 @@ class Destination:
             occupied = bool(applier.live if applier.seen else record)
             found = Result(target, ref, record, seen=applier.seen, copy=ours, occupied=occupied)
             return self._failed(found, error, applier.live)
+
+    def _try_out(
+        self, planned: PlannedCopy, copy: FullCopy, dry_run: Applier, options: WriteOptions
+    ) -> tuple[Change, Record | None]:
+        if copy.needs and not rules_for(copy.target).comes_last:
+            check_needs(self._plan, planned, copy, options)
+        change = preflight.try_out(copy, dry_run)
+        if change.after is None:
+            return change, None
+        record = self._record_of(planned, change.after, options)
+        return change, replace(record, members_fields=dry_run.members_fields)
 
     def _write(
         self, planned: PlannedCopy, copy: FullCopy, applier: Applier, options: WriteOptions
@@ -237,11 +265,14 @@ class Destination:
             return gone
         except Kept as why:
             state = State.HELD if isinstance(why, Held) else State.PENDING
-            kept = Outcome(state, why.reason, f"the copy is not wanted, but {why}")
+            message = f"the copy is not wanted, but {why}"
+            kept = Outcome(state, why.reason, message, cause=_cause_of(why))
             later = Change(Action.NONE, due_in=why.due_in)
             return replace(result, outcomes={result.policy: kept}, change=later)
         except KubeferryError as error:
-            return self._failed(result, error, live)
+            result = self._failed(result, error, live)
+            failed = replace(result.outcomes[result.policy], cause=Cause.PRUNING)
+            return replace(result, outcomes={result.policy: failed})
 
     def _record_of(
         self, planned: PlannedCopy, obj: Object, options: WriteOptions, action: Action = Action.NONE
@@ -268,7 +299,12 @@ class Destination:
     def _failed(self, result: Result, error: KubeferryError, live: Object | None) -> Result:
         outcome = outcome_of(self._plan, error, live)
         # The failed write may still have been stored, so the record can no longer be trusted.
-        record = replace(result.record, fingerprint="") if result.record else None
+        is_in_doubt = result.record and not isinstance(error, preflight.Postponed)
+        record = (
+            replace(result.record, fingerprint="")
+            if result.record and is_in_doubt
+            else result.record
+        )
         outcomes, later = {result.policy: outcome}, Change(Action.NONE, due_in=error.due_in)
         return replace(result, record=record, outcomes=outcomes, change=later, error=error)
 
@@ -283,7 +319,14 @@ class Destination:
         losers = {policy.ref: lost for policy in planned.losers}
         for ref, (how, wanted) in planned.sharers.items():
             losers[ref] = shared_outcome(planned.policy.ref, own, how, wanted)
-        return replace(result, outcomes={result.policy: own, **losers})
+        counted = {} if isinstance(planned.desired, IgnoredCopy) else {result.policy: own}
+        return replace(result, outcomes=counted | losers)
+
+
+def _cause_of(why: Kept) -> Cause:
+    if isinstance(why, AwaitsStep):
+        return Cause.PRUNABLE
+    return Cause.PRUNING if isinstance(why, Held) else Cause.KEPT
 
 
 def _unverified_record(live: Object) -> Record:

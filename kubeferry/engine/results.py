@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from kubeferry.apis.records import Outcome, Record, State
+from kubeferry.apis.records import Cause, Outcome, Record, State
 from kubeferry.core.errors import KubeferryError, NotReadyYet
 from kubeferry.core.keys import Key, Object
+from kubeferry.engine.apply.preflight import Postponed
 from kubeferry.engine.changes import Action, Change
 from kubeferry.engine.plan.plan import Plan
 from kubeferry.engine.prune.errors import Held
@@ -54,7 +55,8 @@ def outcome_of(plan: Plan, error: KubeferryError, live: Object | None = None) ->
     if isinstance(error, Held):
         return Outcome(State.HELD, error.reason, message)
     state = State.PENDING if isinstance(error, NotReadyYet) else State.FAILED
-    return Outcome(state, error.reason, message)
+    cause = error.cause if isinstance(error, Postponed) else None
+    return Outcome(state, error.reason, message, cause=cause)
 
 
 def by_policy(results: Iterable[Result]) -> dict[str, Outcome]:
@@ -67,10 +69,11 @@ def by_policy(results: Iterable[Result]) -> dict[str, Outcome]:
 
 
 def _worst(outcomes: list[Outcome]) -> Outcome:
-    worst = max(outcomes, key=lambda each: list(State).index(each.state))
+    worst = max(outcomes, key=lambda each: (list(State).index(each.state), not each.cause))
     healths = [each.health for each in outcomes if each.health]
     if len(outcomes) == 1 or not healths:
         return worst
-    counts = Counter([*(each.state for each in outcomes), *(each.health for each in healths)])
+    counts = Counter(name for each in outcomes for name in each.counted_as)
     least_healthy = min(healths, key=lambda each: each.health.rank)
-    return replace(worst, health=least_healthy, counts=tuple(sorted(counts.items())))
+    cause = next((each for each in Cause if each in counts), None)
+    return replace(worst, health=least_healthy, counts=tuple(sorted(counts.items())), cause=cause)

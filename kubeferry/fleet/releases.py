@@ -21,10 +21,11 @@ def why_no_revision(snapshot: Snapshot, syncer: FullSyncer) -> str:
     """Returns why no revision has the sources' current content yet, or ""."""
     if not isinstance(syncer, PropagationSyncer) or syncer.policy.suspended:
         return ""
-    if (rollout := syncer.release.rollout) is None:
-        return ""
+    release = syncer.release
+    if (rollout := release.rollout) is None:
+        return syncer.steps.unfinished()
     latest = rollout.state.entry(rollout.state.revision)
-    is_current = latest and latest.digest == syncer.release.capture(Reader(snapshot)).digest
+    is_current = release.capture(Reader(snapshot)).is_stored_as(latest, release.latest)
     return "" if is_current else "the sources have changed since the latest revision"
 
 

@@ -104,6 +104,13 @@ def pod(obj: Object) -> CopyHealth:
     return found
 
 
+def finished_pod(obj: Object) -> CopyHealth:
+    """Judges a Pod that is to run to its end, as a hook does."""
+    found = pod(obj)
+    is_running = found.health is Health.HEALTHY and _status(obj).get("phase") != "Succeeded"
+    return progressing("it has not finished") if is_running else found
+
+
 def pod_phase(obj: Object) -> CopyHealth:
     status = _status(obj)
     if status.get("phase") == "Failed":

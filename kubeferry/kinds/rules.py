@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from kubeferry.apis import fieldsets, marks
 from kubeferry.apis.health import CopyHealth
+from kubeferry.apis.steps import Step
 from kubeferry.core.keys import GVR, SERVICES, SYSTEM_NAMESPACE, Key, Object
 from kubeferry.kinds import adjustments, aggregation, health, workloads
 from kubeferry.kinds.aggregation import Aggregation
@@ -77,6 +78,11 @@ class Rules:
     aggregation: Aggregation | None = None
     #: The object intercepts API requests, so it is created last and deleted first.
     comes_last: bool = False
+    #: The step of a release from which an unwanted copy is pruned. It is earlier for an object
+    #: that could keep the release from being applied, or from becoming healthy.
+    pruned_from: Step = Step.PRUNE
+    #: It runs once, so a hook of this kind is created again for each release.
+    runs_once: bool = False
     #: JSON pointers to fields that a rollback leaves as they are, because data depends on them.
     kept_on_rollback: tuple[str, ...] = ()
     #: Adjusts a Reflection's copy. Returns None to skip the object.
@@ -171,7 +177,9 @@ _WEBHOOKS = Rules(
         for name in ("rules", "namespaceSelector", "objectSelector", "clientConfig.service")
     ),
     comes_last=True,
+    pruned_from=Step.APPLY,
 )
+_RESTRICTION = Rules(pruned_from=Step.VERIFY)
 
 _NO_RULES = Rules()
 # Other groups under k8s.io, such as the Gateway API's, come from CRDs.
@@ -246,6 +254,7 @@ RULES: dict[str, Rules] = {
         drop=("spec.priority", "spec.preemptionPolicy", "spec.ephemeralContainers"),
         drop_unless_chosen=("spec.nodeName", "spec.imagePullSecrets", "spec.overhead"),
         adjust=adjustments.pod,
+        runs_once=True,
         pod_spec="spec",
         health=health.pod,
         workload=workloads.POD,
@@ -258,6 +267,7 @@ RULES: dict[str, Rules] = {
         pod_spec=_TEMPLATE,
         has_expired=_job_has_expired,
         is_running=_job_is_running,
+        runs_once=True,
         health=health.job,
         workload=workloads.JOB,
         aggregation=aggregation.JOB,
@@ -300,8 +310,12 @@ RULES: dict[str, Rules] = {
     "ingresses.networking.k8s.io": Rules(
         health=health.load_balancer, aggregation=aggregation.INGRESS
     ),
-    "networkpolicies.networking.k8s.io": Rules(blanks_are_meant=True),
-    "horizontalpodautoscalers.autoscaling": Rules(health=health.hpa),
+    "networkpolicies.networking.k8s.io": Rules(blanks_are_meant=True, pruned_from=Step.VERIFY),
+    "resourcequotas": _RESTRICTION,
+    "limitranges": _RESTRICTION,
+    "validatingadmissionpolicies.admissionregistration.k8s.io": _RESTRICTION,
+    "validatingadmissionpolicybindings.admissionregistration.k8s.io": _RESTRICTION,
+    "horizontalpodautoscalers.autoscaling": Rules(health=health.hpa, pruned_from=Step.APPLY),
     "poddisruptionbudgets.policy": Rules(health=health.pod_disruption_budget),
     "clusterroles.rbac.authorization.k8s.io": Rules(adjust_always=adjustments.cluster_role),
     "customresourcedefinitions.apiextensions.k8s.io": Rules(
@@ -313,7 +327,10 @@ RULES: dict[str, Rules] = {
         kept_on_rollback=("/spec",),
     ),
     "apiservices.apiregistration.k8s.io": Rules(
-        injected=("spec.caBundle",), health=health.api_service, comes_last=True
+        injected=("spec.caBundle",),
+        health=health.api_service,
+        comes_last=True,
+        pruned_from=Step.APPLY,
     ),
     "mutatingwebhookconfigurations.admissionregistration.k8s.io": _WEBHOOKS,
     "validatingwebhookconfigurations.admissionregistration.k8s.io": _WEBHOOKS,

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from kubeferry.apis.rollout import ACTIVE_PHASES, Pin, RolloutSpec, RolloutStatus
+from kubeferry.apis.rollout import ACTIVE_PHASES, Phase, Pin, RolloutSpec, RolloutStatus
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,8 @@ class Assignment:
     waits_for: str = ""
     #: The cluster has the revision of a rollout that is under way, and that its health can fail.
     is_gated: bool = False
+    #: Why what holds data may not be pruned from the cluster yet, or "".
+    keeps_data: str = ""
 
     @property
     def is_frozen(self) -> bool:
@@ -55,7 +57,9 @@ class Rollout:
             return Assignment(waits_for=waits_for)
         is_gated = pin.revision == self.state.revision and self.state.phase in ACTIVE_PHASES
         is_lost = pin.revision in self.lost
-        return Assignment(pin.revision, is_lost, pin.rolled_back, waits_for, is_gated)
+        is_final = pin.revision == self.state.stable_revision or pin.rolled_back
+        keeps_data = "" if is_final else "it stays until the rollout is complete"
+        return Assignment(pin.revision, is_lost, pin.rolled_back, waits_for, is_gated, keeps_data)
 
     def _waits_for(self, pin: Pin | None, stage: str) -> str:
         state = self.state
@@ -65,10 +69,15 @@ class Rollout:
             return ""
         if not state.revision:
             return "it waits for the rollout's first revision"
+        if pin and state.phase == Phase.COMPLETE:
+            return f"it has yet to catch up with revision {state.revision}"
         if pin and state.phase not in ACTIVE_PHASES:
             return state.message
         return f"revision {state.revision} waits for stage {stage}"
 
 
 def revisions_in_use(state: RolloutStatus) -> set[int]:
-    return {state.revision, state.stable_revision or 0, *(pin.revision for pin in state.pins)} - {0}
+    """Returns the revisions that some cluster has, or may be rolled back to."""
+    pinned = (each for pin in state.pins for each in (pin.revision, pin.rollback_to or 0))
+    undone = (state.undone.revision, state.undone.to) if state.undone else ()
+    return {state.revision, state.stable_revision or 0, *pinned, *undone} - {0}

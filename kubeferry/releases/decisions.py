@@ -17,7 +17,14 @@ class ClusterState:
     #: Why the copies cannot be observed now, such as an unreachable cluster.
     unavailable_reason: str = ""
     has_copies: bool = False
+    #: Every wanted copy is in sync.
     is_in_sync: bool = True
+    #: Every wanted copy is in sync, or waits for a later step.
+    is_applied: bool = True
+    #: Some copy has yet to be pruned. Those that stay for a reason of their own do not count.
+    has_unwanted: bool = False
+    #: Some copy would be pruned now, if the cluster's step allowed it.
+    has_prunable: bool = False
     #: Every copy is Healthy, or is Unchecked and the policy is not strict.
     is_healthy: bool = True
     #: A copy is Degraded or was refused.
@@ -47,6 +54,8 @@ class Decision:
     status: Object = field(default_factory=dict)
     #: Why the policy is not Ready, even if every copy matches its cluster's assignment.
     obstacle: ReadyCondition | None = None
+    #: The same, but the failure of a copy says more, and is reported instead.
+    awaited: ReadyCondition | None = None
     #: The decision changes the inputs of some plans, so the policy must be reconciled again.
     changes_copies: bool = False
     #: The sources have changed, and no revision has been created for that yet.
@@ -61,6 +70,7 @@ class Decision:
         return Decision(
             self.status | other.status,
             self.obstacle or other.obstacle,
+            self.awaited or other.awaited,
             self.changes_copies or other.changes_copies,
             self.awaits_revision or other.awaits_revision,
             min(due, default=None),

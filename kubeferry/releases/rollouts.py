@@ -7,8 +7,8 @@ from kubeferry.apis import marks
 from kubeferry.apis.kinds import ReadyCondition
 from kubeferry.apis.rollout import ACTIVE_PHASES, FAILED_PHASES, Phase, RolloutStatus
 from kubeferry.core.words import some
-from kubeferry.releases import history, stages
-from kubeferry.releases.assignments import Rollout, revisions_in_use
+from kubeferry.releases import deadlines, history, rollback, stages
+from kubeferry.releases.assignments import Rollout
 from kubeferry.releases.decisions import Decision, Notice
 from kubeferry.releases.status import ROLLOUT
 
@@ -29,16 +29,16 @@ def after_request(
             why_not = state.why_not_undo(int(number))
             if not (why_not or is_stored(int(number))):
                 why_not = f"revision {number} is lost or damaged"
-            state = state if why_not else stages.undo(state, int(number))
+            state = state if why_not else rollback.undo(state, int(number))
         case _:
             why_not = f"{marks.ROLLOUT_REQUEST} must start with `retry` or `undo REVISION`"
     return state, [Notice("RequestRefused", why_not, is_warning=True)] if why_not else []
 
 
-def with_timers_stopped(state: RolloutStatus) -> RolloutStatus:
+def with_timers_stopped(state: RolloutStatus, now: float) -> RolloutStatus:
     """Stops the deadline and soak timers, for a policy that cannot write at the moment."""
-    pins = tuple(replace(pin, since="") for pin in state.pins)
-    return replace(state, pins=pins, healthy_since="")
+    pins = tuple(replace(deadlines.paused(pin, now), healthy_since="") for pin in state.pins)
+    return replace(state, pins=pins, healthy_since="", soak_began="")
 
 
 def decision(rollout: Rollout, state: RolloutStatus) -> Decision:
@@ -66,14 +66,34 @@ def _obstacle(rollout: Rollout, state: RolloutStatus) -> ReadyCondition | None:
     if is_complete and rollout.state.phase in ACTIVE_PHASES:
         # The copies are about to be assessed without the rollout's checks. Ready must not flap.
         return ReadyCondition(False, Phase.PROGRESSING, state.message)
-    return None if is_complete else ReadyCondition(False, state.phase, state.message)
+    if not is_complete:
+        return ReadyCondition(False, state.phase, state.message)
+    return _lagging(rollout, state)
+
+
+def _lagging(rollout: Rollout, state: RolloutStatus) -> ReadyCondition | None:
+    """Reports the clusters that are catching up with a Complete rollout, or have failed to."""
+    pins = [
+        it for it in state.pins if it.name in rollout.labels and it.name not in state.unavailable
+    ]
+    if failed := [pin.name for pin in pins if pin.rolled_back]:
+        entry = state.entry(state.revision)
+        cause = f": {entry.failure.cause}" if entry and entry.failure else ""
+        message = f"revision {state.revision} is rolled back on {some(failed)}{cause}"
+        return ReadyCondition(False, Phase.ROLLED_BACK, message)
+    if behind := [pin.name for pin in pins if pin.healthy_revision != state.revision]:
+        message = f"revision {state.revision} waits for {some(behind)} to catch up"
+        return ReadyCondition(False, Phase.PROGRESSING, message)
+    return None
 
 
 def _lost_in_use(rollout: Rollout, state: RolloutStatus) -> list[int]:
-    return sorted(revisions_in_use(state).intersection(rollout.lost))
+    needed = {state.revision, state.stable_revision, *(pin.revision for pin in state.pins)}
+    return sorted(each for each in rollout.lost if each in needed)
 
 
 def _plan_inputs(rollout: Rollout, state: RolloutStatus) -> object:
     pins = [(pin.name, pin.revision, pin.rolled_back) for pin in state.pins]
     is_active = state.phase in ACTIVE_PHASES
-    return state.revision, state.handled_request, is_active, pins, _lost_in_use(rollout, state)
+    revisions = state.revision, state.stable_revision, _lost_in_use(rollout, state)
+    return revisions, state.handled_request, is_active, pins, state.inputs

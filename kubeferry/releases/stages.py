@@ -1,106 +1,103 @@
 """The state machine of a rollout. It does no I/O, and is given the time.
 
-A cluster gets the latest revision only once every cluster of an earlier stage has passed at it.
+A cluster gets the latest revision only once every earlier stage has passed at it, and is still
+healthy. A cluster is *verified* when its soak ends. It then prunes, and has *passed* if it is still
+healthy after that.
 """
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import replace
 
+from kubeferry.apis.model import CountOrPercent
 from kubeferry.apis.rollout import (
     ACTIVE_PHASES,
     LAST_STAGE,
-    Failure,
+    ROLLBACK_PHASES,
     HistoryEntry,
     Phase,
     Pin,
-    RolloutSpec,
     RolloutStatus,
     Stage,
 )
 from kubeferry.core import times
-from kubeferry.core.words import some
-from kubeferry.releases.decisions import ClusterState
+from kubeferry.releases import deadlines, gates, rollback
+from kubeferry.releases.deadlines import Verdict
 from kubeferry.releases.history import with_failure, with_outcome
+from kubeferry.releases.situation import Situation
 
 
-@dataclass(frozen=True)
-class Situation:
-    spec: RolloutSpec
-    #: Seconds since 1970.
-    now: float
-    #: The labels of each placed cluster, by its name.
-    labels: dict[str, dict[str, str]]
-    clusters: Mapping[str, ClusterState]
-    #: Whether `clusters` was observed after the current pins took effect. If not, nothing moves.
-    is_settled: bool = True
-    #: The policy's annotation: `STAGE@REVISION`.
-    approval: str = ""
-    #: The revisions that are missing or damaged.
-    lost: Collection[int] = ()
-    #: Clusters that are no longer placed but still have copies. They keep their pins.
-    departing: Collection[str] = ()
-    #: Returns the least healthy copy on a cluster. It is called only once the revision has failed.
-    worst_on: Callable[[str], Failure | None] = lambda _: None
+def start(
+    state: RolloutStatus, entry: HistoryEntry, now: float, unfixed: Collection[str] = ()
+) -> RolloutStatus:
+    """Starts rolling out a new revision. It replaces any rollout in progress.
 
-
-def start(state: RolloutStatus, entry: HistoryEntry) -> RolloutStatus:
-    """Starts rolling out a new revision. It replaces any rollout in progress."""
+    The `unfixed` clusters keep their deadlines, as the revision does not change what ails them.
+    """
     state = with_outcome(state, "Replaced") if state.phase in ACTIVE_PHASES else state
-    return _restarted(
-        replace(state, revision=entry.revision, history=(*state.history, entry), approved=())
-    )
+    kept = [deadlines.paused(pin, now) for pin in state.pins if pin.name in unfixed]
+    state = _restarted(replace(state, revision=entry.revision, history=(*state.history, entry)))
+    return state.with_pins(*(replace(pin, passed=False, healthy_since="") for pin in kept))
 
 
 def retry(state: RolloutStatus) -> RolloutStatus:
-    return (
-        state
-        if state.phase == Phase.COMPLETE
-        else _restarted(with_failure(with_outcome(state, ""), None))
+    if state.phase == Phase.COMPLETE:
+        # A cluster that failed while catching up tries again.
+        failed = (pin for pin in state.pins if pin.rolled_back)
+        return state.with_pins(*(_moved(pin.name, pin, state.revision) for pin in failed))
+    latest = (pin for pin in state.pins if pin.revision == state.revision)
+    state = state.with_pins(*(replace(pin, verified=False) for pin in latest))
+    return replace(_restarted(with_failure(with_outcome(state, ""), None)), undone=None)
+
+
+def pause(state: RolloutStatus, why: str) -> RolloutStatus:
+    return replace(
+        with_outcome(state, Phase.PAUSED),
+        phase=Phase.PAUSED,
+        message=f"revision {state.revision} is paused: {why}",
+        healthy_since="",
+        soak_began="",
+        pins=tuple(map(deadlines.cleared, state.pins)),
     )
 
 
-def undo(state: RolloutStatus, revision: int) -> RolloutStatus:
-    return _roll_back(replace(state, stable_revision=revision), "it was undone")
-
-
 def step(state: RolloutStatus, seen: Situation) -> RolloutStatus:
-    stage, _, approved_revision = seen.approval.partition("@")
-    if approved_revision == str(state.revision) and stage not in state.approved:
-        state = replace(state, approved=(*state.approved, stage))
     pins = _current_pins(state, seen)
     has_newcomers = {pin.name for pin in pins} - {pin.name for pin in state.pins}
-    state = replace(state, pins=pins)
+    state = replace(state, pins=tuple(_without_broken_soak(pin, seen) for pin in pins))
     if state.phase in ACTIVE_PHASES and state.revision in seen.lost:
-        return _pause(state, f"revision {state.revision} is lost or damaged")
-    soaking = (seen.clusters[name] for name in _next_stage(state, seen)[1])
-    if any(each.has_lapsed or each.unavailable_reason for each in soaking):
-        state = replace(state, healthy_since="")
+        return pause(state, f"revision {state.revision} is lost or damaged")
     if has_newcomers or not seen.is_settled:
         return state
-    if state.phase == Phase.ROLLING_BACK:
-        is_back = all(
-            each.is_in_sync and not each.unavailable_reason for each in seen.clusters.values()
-        )
-        return replace(state, phase=Phase.ROLLED_BACK) if is_back else state
+    state = replace(state, unavailable=tuple(sorted(seen.excused)))
+    state = rollback.with_returns_judged(state, seen)
+    if state.phase in ROLLBACK_PHASES:
+        return rollback.follow(state, seen)
+    if state.phase == Phase.COMPLETE:
+        return _catch_up(state, seen)
     return _advance(state, seen) if state.phase in ACTIVE_PHASES else state
 
 
 def due_in(state: RolloutStatus, seen: Situation) -> float | None:
     """Returns the seconds until a soak ends or a deadline passes."""
-    if state.phase not in ACTIVE_PHASES:
-        return None
-    deadline = seen.spec.progress_deadline_seconds
-    ends = [times.parse(pin.since) + deadline for pin in state.pins if pin.since]
-    if state.healthy_since:
-        ends.append(times.parse(state.healthy_since) + _next_stage(state, seen)[0].soak_seconds)
-    return max(0.1, min(ends) - seen.now) if ends else None
+    limits = (seen.spec.progress_deadline_seconds, rollback.PATIENCE_SECONDS)
+    running = (pin for pin in state.pins if pin.since)
+    left = [limit - deadlines.spent(pin, seen.now) for pin in running for limit in limits]
+    if state.phase == Phase.SOAKING and state.healthy_since:
+        soak = _next_stage(state, seen)[0].soak_seconds
+        left.append(max(0.1, times.parse(state.healthy_since) + soak - seen.now))
+    return min((max(0.1, each) for each in left if each > 0), default=None)
 
 
 def _restarted(state: RolloutStatus) -> RolloutStatus:
-    pins = tuple(replace(pin, since="", passed=False) for pin in state.pins)
-    message = f"revision {state.revision} is starting"
     return replace(
-        state, phase=Phase.PROGRESSING, stage="", message=message, healthy_since="", pins=pins
+        state,
+        phase=Phase.PROGRESSING,
+        stage="",
+        message=f"revision {state.revision} is starting",
+        healthy_since="",
+        soak_began="",
+        approved=(),
+        pins=tuple(replace(deadlines.cleared(pin), passed=False) for pin in state.pins),
     )
 
 
@@ -109,40 +106,64 @@ def _current_pins(state: RolloutStatus, seen: Situation) -> tuple[Pin, ...]:
     pins = {
         pin.name: pin for pin in state.pins if pin.name in seen.labels or pin.name in seen.departing
     }
-    if state.stable_revision:
-        pins = {name: Pin(name=name, revision=state.stable_revision) for name in seen.labels} | pins
+    for name in seen.labels.keys() - pins.keys() if state.stable_revision else ():
+        pins[name] = _settled(name, state.stable_revision or 0)
     return tuple(pins[name] for name in sorted(pins))
 
 
+def _settled(name: str, revision: int) -> Pin:
+    return Pin(name=name, revision=revision, verified=True)
+
+
+def _moved(name: str, pin: Pin | None, revision: int, is_unhealthy: bool = False) -> Pin:
+    if pin is None:
+        return Pin(name=name, revision=revision)
+    return Pin(
+        name=name,
+        revision=revision,
+        rollback_to=pin.healthy_revision,
+        spent=pin.spent,
+        was_unhealthy=(is_unhealthy and not pin.spent) or None,
+    )
+
+
+def _without_broken_soak(pin: Pin, seen: Situation) -> Pin:
+    cluster = seen.clusters.get(pin.name)
+    is_broken = cluster and (cluster.has_lapsed or cluster.unavailable_reason)
+    return replace(pin, healthy_since="") if is_broken and pin.healthy_since else pin
+
+
 def _next_stage(state: RolloutStatus, seen: Situation) -> tuple[Stage, list[str]]:
-    """Returns the first stage with clusters that have not passed, and those clusters."""
+    """Returns the first stage that has not passed, and its clusters that have not."""
     passed = {pin.name for pin in state.pins if pin.passed}
-    for stage, names in seen.spec.members(seen.labels):
-        if left := [name for name in names if name not in passed]:
+    for stage, names in seen.stages:
+        left = [name for name in names if name not in passed]
+        if not seen.excused.issuperset(left):
             return stage, left
     return LAST_STAGE, []
 
 
 def _advance(state: RolloutStatus, seen: Situation) -> RolloutStatus:
     if not seen.labels:
-        return replace(state, phase=Phase.PROGRESSING, stage="", message="no cluster is selected")
+        return _waiting(state, "", "no cluster is selected")
     if _changes_nothing(state, seen):
-        return _complete(state, seen)
-    state = replace(state, pins=tuple(_timed(pin, state.revision, seen) for pin in state.pins))
-    if failed := _failure(state, seen):
-        why, failure = failed
-        state = with_failure(state, failure)
-        can_go_back = state.stable_revision and state.stable_revision not in seen.lost
-        is_stable = state.stable_revision == state.revision
-        if seen.spec.on_failure == "Rollback" and can_go_back and not is_stable:
-            return _roll_back(state, why)
-        return _pause(state, why)
+        return _complete(state, seen.labels)
+    gated = [deadlines.timed(pin, seen) for pin in state.pins if pin.revision == state.revision]
+    state = state.with_pins(*gated)
+    verdicts = (deadlines.verdict(pin, seen) for pin in gated)
+    if failed := next(filter(None, verdicts), None) or _flapping(state, seen):
+        state = with_failure(state, failed.failure)
+        rolls_back = seen.spec.on_failure == "Rollback"
+        back = rollback.after_failure(state, failed.why, seen) if rolls_back else None
+        return back or pause(state, failed.why)
+    if empty := gates.empty_stage(seen):
+        return _waiting(state, *empty)
     while True:
         stage, names = _next_stage(state, seen)
         if not names:
-            return _complete(state, seen)
+            return _complete(state, [pin.name for pin in state.pins if pin.passed])
         if state.stage != stage.name:
-            state = replace(state, stage=stage.name, healthy_since="")
+            state = replace(state, stage=stage.name, healthy_since="", soak_began="")
         state = _run_stage(state, stage, names, seen)
         if _next_stage(state, seen) == (stage, names):
             return state
@@ -155,115 +176,121 @@ def _changes_nothing(state: RolloutStatus, seen: Situation) -> bool:
             each.has_copies and each.is_in_sync and not each.unavailable_reason
             for each in seen.clusters.values()
         )
-    latest, stable = state.entry(state.revision), state.entry(state.stable_revision)
-    is_stable = latest and stable and latest is not stable and latest.digest == stable.digest
-    return bool(is_stable) and all(pin.revision == state.stable_revision for pin in state.pins)
+    return seen.repeats_stable and all(pin.revision == state.stable_revision for pin in state.pins)
 
 
-def _timed(pin: Pin, revision: int, seen: Situation) -> Pin:
-    """A cluster's deadline runs while it is updating, reachable, and not waiting for a user."""
-    cluster = seen.clusters.get(pin.name)
-    if cluster is None or pin.revision != revision or pin.passed:
-        return replace(pin, since="")
-    is_running = not (cluster.is_done or cluster.unavailable_reason or cluster.is_held)
-    return replace(pin, since=(pin.since or times.at(seen.now)) if is_running else "")
-
-
-def _failure(state: RolloutStatus, seen: Situation) -> tuple[str, Failure] | None:
-    """Returns why the revision has failed, as a sentence and for the history."""
-    deadline = seen.spec.progress_deadline_seconds
+def _flapping(state: RolloutStatus, seen: Situation) -> Verdict | None:
+    """A lapse restarts the soak, but only for as long as the deadline or the soak lasts."""
+    stage, names = _next_stage(state, seen)
+    limit = max(seen.spec.progress_deadline_seconds, stage.soak_seconds)
+    if not state.soak_began or seen.now < times.parse(state.soak_began) + limit:
+        return None
     for pin in state.pins:
-        cluster = seen.clusters.get(pin.name)
-        if (
-            cluster
-            and pin.revision == state.revision
-            and cluster.is_degraded
-            and not cluster.unavailable_reason
-        ):
-            worst = seen.worst_on(pin.name) or Failure(
-                cluster=pin.name, message="a copy was Degraded"
+        cluster = seen.clusters[pin.name] if pin.name in names else None
+        is_soaking = cluster and not (pin.verified or cluster.unavailable_reason)
+        if cluster and is_soaking and pin.revision == state.revision and not pin.healthy_since:
+            return deadlines.too_late(
+                pin.name, f"not healthy for {stage.soak_seconds} s in a row", seen
             )
-            return f"it failed on {pin.name}: {worst.cause}", worst
-        if pin.since and seen.now >= times.parse(pin.since) + deadline:
-            late = f"not healthy within {deadline} s"
-            if copy := seen.worst_on(pin.name):
-                failure = replace(copy, message=f"{late}: {copy.message}")
-                return f"{pin.name} was {late}: {copy.cause}", failure
-            return f"{pin.name} was {late}", Failure(cluster=pin.name, message=late)
     return None
 
 
 def _run_stage(
     state: RolloutStatus, stage: Stage, names: list[str], seen: Situation
 ) -> RolloutStatus:
-    if stage.approval and stage.name not in state.approved:
+    if gates.needs_approval(state, stage, seen):
         message = f"stage {stage.name} waits for `kubeferry rollout approve`"
         return replace(state, phase=Phase.AWAITING_APPROVAL, message=message)
+    if trouble := gates.earlier_trouble(stage, seen):
+        return _waiting(state, stage.name, f"stage {stage.name} waits for {trouble}")
     pins = {pin.name: pin for pin in state.pins}
     moved = {name for name in names if name in pins and pins[name].revision == state.revision}
+    present = [name for name in names if not seen.clusters[name].unavailable_reason]
     unfinished = [name for name in names if name not in moved or not seen.clusters[name].is_done]
-    if unfinished:
-        slots = max(0, _slots(stage, seen) - len(moved.intersection(unfinished)))
-        movable = [
-            name
-            for name in unfinished
-            if name not in moved and not seen.clusters[name].unavailable_reason
-        ]
-        for name in movable[:slots]:
-            pins[name] = Pin(name=name, revision=state.revision, since=times.at(seen.now))
-        reasons = {name: seen.clusters[name].unavailable_reason for name in unfinished}
-        whom = some(f"{name} ({why})" if why else name for name, why in reasons.items())
-        state = replace(state, pins=tuple(pins[name] for name in sorted(pins)), healthy_since="")
+    awaited = [name for name in unfinished if name not in seen.excused]
+    if moved != set(present):
+        # A cluster that goes away or is new to the stage restarts the soak, and is not flapping.
+        state = replace(state, soak_began="")
+    if not present or not set(present).isdisjoint(unfinished):
+        slots = max(0, _slots(stage, seen) - len(moved.intersection(awaited)))
+        starting = [name for name in present if name not in moved][:slots]
+        new = (_start_on(name, pins.get(name), state.revision, seen) for name in starting)
+        message = f"stage {stage.name} waits for {gates.whom(awaited, seen)}"
+        lapsed = (replace(pins[name], healthy_since="") for name in moved.intersection(unfinished))
+        return _waiting(state.with_pins(*lapsed, *new), stage.name, message)
+    if gates.lacks_pods(stage, present, seen):
+        advice = "give it replicas, or set its allowEmpty"
+        message = f"stage {stage.name} runs no Pod of the revision, so it proves nothing; {advice}"
+        return _waiting(state, stage.name, message)
+    return _verify(state, stage, [pins[name] for name in present], seen)
+
+
+def _start_on(name: str, pin: Pin | None, revision: int, seen: Situation) -> Pin:
+    cluster = seen.clusters[name]
+    is_unhealthy = cluster.is_degraded or bool(pin and not (pin.verified or cluster.is_healthy))
+    return replace(_moved(name, pin, revision, is_unhealthy), since=times.at(seen.now))
+
+
+def _verify(state: RolloutStatus, stage: Stage, pins: list[Pin], seen: Situation) -> RolloutStatus:
+    """Soaks the stage's healthy clusters, lets them prune, and then passes them."""
+    now = times.at(seen.now)
+    soaking = [replace(it, healthy_since=it.healthy_since or now) for it in pins if not it.verified]
+    since = max((pin.healthy_since for pin in soaking), default="")
+    if since and stage.soak_seconds and seen.now < times.parse(since) + stage.soak_seconds:
         return replace(
-            state, phase=Phase.PROGRESSING, message=f"stage {stage.name} waits for {whom}"
+            state.with_pins(*soaking),
+            phase=Phase.SOAKING,
+            message=f"stage {stage.name} is healthy, and has to stay so for {stage.soak_seconds} s",
+            healthy_since=since,
+            soak_began=state.soak_began or since,
         )
-    since = state.healthy_since or times.at(seen.now)
-    if stage.soak_seconds and seen.now < times.parse(since) + stage.soak_seconds:
-        message = f"stage {stage.name} is healthy, and has to stay so for {stage.soak_seconds} s"
-        return replace(state, phase=Phase.SOAKING, message=message, healthy_since=since)
-    return replace(
-        state,
-        pins=tuple(replace(pin, passed=pin.passed or pin.name in names) for pin in state.pins),
-    )
+    pruning = [pin.name for pin in pins if seen.clusters[pin.name].has_unwanted]
+    verified = (replace(deadlines.cleared(it), verified=True, passed=not pruning) for it in pins)
+    state = replace(state.with_pins(*verified), soak_began="")
+    message = f"stage {stage.name} waits for {gates.whom(pruning, seen)} to prune"
+    return _waiting(state, stage.name, message)
+
+
+def _waiting(state: RolloutStatus, stage: str, message: str) -> RolloutStatus:
+    return replace(state, phase=Phase.PROGRESSING, stage=stage, message=message, healthy_since="")
 
 
 def _slots(stage: Stage, seen: Situation) -> int:
-    size = next(len(names) for each, names in seen.spec.members(seen.labels) if each is stage)
-    if isinstance(stage.max_concurrent, str):
-        return max(1, size * int(stage.max_concurrent.removesuffix("%")) // 100)
-    return stage.max_concurrent or size
+    size = next(len(names) for each, names in seen.stages if each is stage)
+    return max(1, CountOrPercent.of(stage.max_concurrent or size, size))
 
 
-def _complete(state: RolloutStatus, seen: Situation) -> RolloutStatus:
+def _complete(state: RolloutStatus, passed: Collection[str]) -> RolloutStatus:
     return replace(
-        with_outcome(state, Phase.COMPLETE),
+        with_outcome(state, Phase.COMPLETE).with_pins(
+            *(_settled(it, state.revision) for it in passed)
+        ),
         phase=Phase.COMPLETE,
         stable_revision=state.revision,
         stage="",
         message=f"revision {state.revision} is on every cluster",
         healthy_since="",
-        pins=tuple(Pin(name=name, revision=state.revision) for name in sorted(seen.labels)),
+        soak_began="",
+        undone=None,
     )
 
 
-def _pause(state: RolloutStatus, why: str) -> RolloutStatus:
-    pins = tuple(replace(pin, since="") for pin in state.pins)
-    message = f"revision {state.revision} is paused: {why}"
-    return replace(
-        with_outcome(state, Phase.PAUSED),
-        phase=Phase.PAUSED,
-        message=message,
-        healthy_since="",
-        pins=pins,
-    )
-
-
-def _roll_back(state: RolloutStatus, why: str) -> RolloutStatus:
-    stable = state.stable_revision or 0
-    pins = tuple(
-        Pin(name=pin.name, revision=stable, rolled_back=pin.rolled_back or pin.revision > stable)
-        for pin in state.pins
-    )
-    message = f"revision {state.revision} is rolled back to {stable}: {why}"
-    state = with_outcome(state, Phase.ROLLED_BACK)
-    return replace(state, phase=Phase.ROLLING_BACK, message=message, healthy_since="", pins=pins)
+def _catch_up(state: RolloutStatus, seen: Situation) -> RolloutStatus:
+    """Gives the revision to clusters that were unavailable. One that fails goes back alone."""
+    pins = []
+    for pin in state.pins:
+        cluster = seen.clusters.get(pin.name)
+        if cluster is None or pin.rolled_back or (pin.revision == state.revision and pin.verified):
+            continue
+        if pin.revision != state.revision:
+            is_back = not cluster.unavailable_reason
+            pins += [_start_on(pin.name, pin, state.revision, seen)] if is_back else []
+        elif cluster.is_done:
+            pins.append(_settled(pin.name, state.revision))
+        else:
+            pins.append(pin := deadlines.timed(pin, seen))
+            may_return = seen.spec.on_failure == "Rollback" and rollback.can_return(pin, seen)
+            if may_return and (failed := deadlines.verdict(pin, seen)):
+                state = with_failure(state, failed.failure)
+                pins.append(rollback.returned(pin, pin.rollback_to or 0))
+    return state.with_pins(*pins)

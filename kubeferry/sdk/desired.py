@@ -33,6 +33,10 @@ class Meanwhile(Enum):
     COMPARE = auto()
     #: Like COMPARE, but a missing copy is also created.
     CREATE = auto()
+    #: The copy is still repaired if its content is what was last written.
+    REPAIR = auto()
+    #: Like REPAIR, and new content is tried in a dry run.
+    DRY_RUN = auto()
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,23 @@ class Wait:
 
     message: str
     meanwhile: Meanwhile = Meanwhile.NOTHING
+
+
+@dataclass(frozen=True)
+class OneOff:
+    """One run of a Job or Pod. The object of an earlier run is replaced, and never updated."""
+
+    id: str
+    #: A higher attempt also replaces the same run's object, if that has not succeeded.
+    attempt: int = 0
+    #: An object with the same content counts as this run, whatever created it.
+    adopts: bool = False
+    #: If the object was created and has been deleted, that counts as success instead of failure.
+    may_be_deleted: bool = False
+
+    @property
+    def annotation(self) -> str:
+        return f"{self.id}/{self.attempt}"
 
 
 @dataclass(frozen=True)
@@ -93,6 +114,11 @@ class FullCopy(DesiredCopy):
     #: Delete and recreate the copy if the member refuses a change to an immutable field.
     recreate: bool = False
     recreate_if_source_uid_changes: bool = False
+    one_off: OneOff | None = None
+    #: Ends the error message when the member refuses a change to an immutable field.
+    immutable_advice: str = ""
+    #: Given the text of a refusal, whether another of the policy's objects may yet lift it.
+    may_be_lifted: Callable[[str], bool] | None = field(default=None, repr=False, compare=False)
 
     #: Keep the fields of the live status that `status` does not name.
     status_is_partial: bool = False
@@ -116,6 +142,10 @@ class FullCopy(DesiredCopy):
         return self.wait is not None and self.wait.meanwhile is meanwhile
 
     @property
+    def waits_for_step(self) -> bool:
+        return self.waits(Meanwhile.REPAIR) or self.waits(Meanwhile.DRY_RUN)
+
+    @property
     def involves_status(self) -> bool:
         return self.reports_back or self.status is not None
 
@@ -129,6 +159,11 @@ class RenderError:
     message: str
     #: If set, the copy counts in the policy's health.
     health: HealthRule | None = None
+
+
+@dataclass(frozen=True)
+class IgnoredCopy(RenderError):
+    """A copy that is neither written, pruned nor counted, such as a hook that has run."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from kubeferry.apis.policy import Policy, SpecModel
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.removals import ManifestRecord
 from kubeferry.apis.selectors import Scope
+from kubeferry.apis.steps import Step
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import GVR, HUB, Key, Object, ResourceType
 from kubeferry.sdk.checks import Problem, Selector
@@ -30,6 +31,22 @@ class DataPolicy(Enum):
     HOLD = auto()
     ORPHAN = auto()
     DELETE = auto()
+
+
+@dataclass(frozen=True)
+class PruneWait:
+    """Why unwanted copies stay on a cluster, while a release is under way there."""
+
+    step: Step
+    #: Why a copy stays whose kind is pruned only from a later step.
+    message: str
+    #: In a rollback, the failed release's other objects may be what keeps the app from working.
+    only_workloads: bool = False
+    #: No rollout judges the release. Copies of the hub's objects then do not wait, and at Verify
+    #: neither do those of an app that has no running Pod.
+    is_ungated: bool = False
+    #: Why data and Jobs stay even after that, or "".
+    keeps_data: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +77,11 @@ class FullDeclaration(Declaration):
     inputs: Sequence[Scope] = ()
     #: By cluster: why no copy may be pruned from it now.
     frozen: Mapping[str, str] = field(default_factory=dict)
+    prune_waits: Mapping[str, PruneWait] = field(default_factory=dict)
+    #: By cluster: why a copy that has passed every check is not deleted yet.
+    deletion_waits: Mapping[str, str] = field(default_factory=dict)
+    #: By cluster: what is left to do there, although the policy no longer places anything on it.
+    uninstalling: Mapping[str, str] = field(default_factory=dict)
     #: The objects in the policy's manifests, and those whose removal a user has to confirm.
     manifests: ManifestRecord = field(default_factory=ManifestRecord)
     data_policy: DataPolicy = DataPolicy.HOLD

@@ -174,6 +174,8 @@ class Fleet:
 
         class Scripted(Snapshot):
             def interpret(self, policy):
+                # No controller runs here to take a cluster through the steps of a release.
+                policy = replace(policy, skips_steps=True)
                 syncer, scripted = super().interpret(policy), scripts.get(policy.key.name)
                 return scripted(policy, syncer.context) if scripted else syncer
 

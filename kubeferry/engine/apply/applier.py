@@ -10,7 +10,15 @@ from kubeferry.apis.fingerprint import fingerprint
 from kubeferry.apis.records import Record
 from kubeferry.core.errors import KubeferryError, NotReadyYet
 from kubeferry.core.keys import Object
-from kubeferry.engine.apply import drift, immutable, namespaces, recreation, rewrite, scaling
+from kubeferry.engine.apply import (
+    drift,
+    immutable,
+    namespaces,
+    one_off,
+    recreation,
+    rewrite,
+    scaling,
+)
 from kubeferry.engine.apply.authorship import Authorship
 from kubeferry.engine.apply.ownership import AlreadyExists, Ownership, Unmanaged, ownership_of
 from kubeferry.engine.apply.writer import Writer
@@ -20,6 +28,7 @@ from kubeferry.engine.plan.plan import Plan, PlannedCopy
 from kubeferry.engine.prune.deletion import delete_to_recreate
 from kubeferry.engine.prune.proof import prove_recreation
 from kubeferry.kinds.rules import rules_for
+from kubeferry.kube.client import unchanged
 from kubeferry.kube.errors import (
     Conflict,
     Forbidden,
@@ -29,7 +38,7 @@ from kubeferry.kube.errors import (
     NamespaceTerminating,
     NotFound,
 )
-from kubeferry.sdk.desired import FullCopy, Meanwhile
+from kubeferry.sdk.desired import FullCopy, Meanwhile, OneOff
 
 # A controller on the member may write between our read and our write, but rarely every time.
 _ATTEMPTS = 4
@@ -104,7 +113,9 @@ class Applier:
         is_changed = self._record.digest != self._planned.digest
         depends_on_live = copy.ignored or copy.involves_status or copy.body_for
         depends_on_kind = self._rules.binding or scaling.may_scale(self._target)
-        needs_live = depends_on_live or depends_on_kind or copy.wait or not is_changed
+        needs_live = (
+            depends_on_live or depends_on_kind or copy.wait or copy.one_off or not is_changed
+        )
         may_exist = self._record != Record() or copy.adopt or copy.optional or not copy.create
         refusal: Forbidden | None = None
         if self._options.is_new and not (may_exist or self._rules.is_standard(copy.body)):
@@ -120,7 +131,7 @@ class Applier:
                 known = {"uid": self._record.uid, "resourceVersion": self._record.resource_version}
                 return Change(Action.UPDATE, None, self._writer.apply(self._body(None), known))
         # A list may miss the copy. A create would reveal that, but without one a GET is needed.
-        must_be_sure = not self._copy.create
+        must_be_sure = not self._copy.create or copy.one_off is not None
         for _ in range(_ATTEMPTS):
             self.live = self._options.ahead.get(self._member, self._target, must_be_sure)
             self.seen = True
@@ -144,7 +155,13 @@ class Applier:
         return marks.with_ownership(body, self._hub_id, self._plan.key.id, self._planned.policy.ref)
 
     def _create(self, action: Action) -> Change:
-        if not self._copy.create:
+        run = self._copy.one_off
+        was_created = (
+            run and action is Action.CREATE and self._record.digest == self._planned.digest
+        )
+        if was_created or not self._copy.create:
+            if run and not run.may_be_deleted:
+                raise one_off.Vanished
             return Change(Action.NONE)
         body = self._body(None)
         try:
@@ -166,6 +183,8 @@ class Applier:
         ownership = self._ownership(live)
         if ownership is None:
             return Change(Action.NONE, live)
+        if self._copy.one_off:
+            return self._run_once(self._copy.one_off, live)
         if ownership is Ownership.OURS and recreation.is_stale(self._copy, live):
             return self._replace_stale(live)
         if marks.is_terminating(live) and self._copy.create:
@@ -195,6 +214,27 @@ class Applier:
             return Change(Action.ADOPT, live, after)
         changed = drift.content(after) != drift.content(live)
         return Change(Action.UPDATE if changed else Action.NONE, live, after)
+
+    def _run_once(self, run: OneOff, live: Object) -> Change:
+        is_this_run = one_off.is_same_run(run, live) or (run.adopts and self._has_same_spec(live))
+        if is_this_run and not one_off.is_due_again(run, live):
+            return Change(Action.NONE, live, live)
+        if not self._copy.create:
+            raise one_off.Vanished
+        if one_off.is_running(live):
+            raise one_off.StillRunning
+        immutable.check_replacement(self._member, self._target, self._body(None))
+        return self._recreate(live)
+
+    def _has_same_spec(self, live: Object) -> bool:
+        try:
+            trial = self._writer.apply(self._body(live), unchanged(live), dry_run=True)
+        except Immutable as refusal:
+            changed = immutable.changed_by_admission
+            return bool(changed(self._member, self._target, live, self._body(live), refusal))
+        except Invalid:
+            return False
+        return bool(trial["spec"] == live["spec"])
 
     def _is_as_recorded(self, live: Object) -> bool:
         """Whether nothing but the status has changed since this same content was applied."""

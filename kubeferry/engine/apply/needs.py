@@ -17,7 +17,7 @@ from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kinds import health
 from kubeferry.kinds.rules import is_custom, rules_for
 from kubeferry.kube.errors import Invalid, NotServed
-from kubeferry.sdk.desired import FullCopy
+from kubeferry.sdk.desired import FullCopy, IgnoredCopy
 
 # An API server takes a moment to validate by a CRD's new schema.
 _SCHEMA_SECONDS = 3
@@ -53,9 +53,16 @@ def check_needs(plan: Plan, planned: PlannedCopy, copy: FullCopy, options: Write
             continue
         read = Reader(snapshot, only={need.cluster}, within=need.namespace)
         placed = Plan(snapshot, source, read).copies.get(need.id)
-        if placed and planned.policy.ref in (placed.policy.ref, *placed.sharers):
+        if placed and _is_on_its_way(placed, planned.policy.ref):
             state = " to be established" if need.gvr.type == CRDS.type else ""
             raise NeedsMore(f"it waits for {need.gvr.type} {need.path}{state}")
+
+
+def _is_on_its_way(needed: PlannedCopy, policy: str) -> bool:
+    """Whether the policy writes this copy now. Waiting for a later step would never end."""
+    copy = needed.desired
+    is_later = isinstance(copy, IgnoredCopy) or (isinstance(copy, FullCopy) and copy.waits_for_step)
+    return policy in (needed.policy.ref, *needed.sharers) and not is_later
 
 
 @contextmanager

@@ -136,7 +136,7 @@ class Plan:
         return mask(text, secrets.union(*map(container_values, stored.values())))
 
     def _desired(self, syncer: FullSyncer) -> Iterable[Desired]:
-        if syncer.policy.terminating:
+        if syncer.policy.terminating and not syncer.declared.uninstalling:
             return [Skip("PolicyDeleted", "the policy is being deleted")]
         desires = list(syncer.desired(self.key, self.read))
         is_read_here = syncer.declared.has_source_object(self.key)

@@ -30,6 +30,12 @@ class Delayed(Kept):
         self.due_in = due_in
 
 
+class AwaitsStep(Kept):
+    """The copy is pruned once its cluster's release has come that far."""
+
+    reason = "Waiting"
+
+
 class Held(Kept):
     """The copy stays until the prune guard or a user permits its deletion."""
 

@@ -11,11 +11,12 @@ from kubeferry.engine.changes import Action, Change, WriteOptions
 from kubeferry.engine.plan.plan import Plan, PlannedCopy
 from kubeferry.engine.prune import deletion
 from kubeferry.engine.prune.copies import is_ownerless, source_of
-from kubeferry.engine.prune.errors import Abandoned, WouldDeleteData, WouldDeleteMore
+from kubeferry.engine.prune.errors import Abandoned, AwaitsStep, WouldDeleteData, WouldDeleteMore
 from kubeferry.engine.prune.metadata import patch_metadata
 from kubeferry.engine.prune.order import check_order
 from kubeferry.engine.prune.proof import is_being_removed, owner_of, prove_ownerless, prove_unwanted
 from kubeferry.engine.prune.pruning import check_pruning, remaining_delay
+from kubeferry.engine.prune.release import check_release
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kube.errors import Forbidden, NotServed
 from kubeferry.sdk.desired import DeleteCopy
@@ -54,9 +55,11 @@ def prune(plan: Plan, target: Key, live: Object, options: WriteOptions) -> Chang
     seconds = 0 if syncer.policy.terminating else syncer.prune_delay(target)
     if seconds and (left := remaining_delay(plan, target, live, seconds, options)):
         return Change(Action.NONE, live, live, due_in=left)
+    check_release(plan, syncer, target, live)
     check_pruning(plan, syncer, target, live, options)
     if not options.dry_run:
         plan, syncer = prove_unwanted(plan, target, live, options)
+        check_release(plan, syncer, target, live)
 
     snapshot, cause = plan.snapshot, _cause(plan, syncer, target, options)
     if annotation := deletion.why_kept(snapshot, target, live):
@@ -64,6 +67,8 @@ def prune(plan: Plan, target: Key, live: Object, options: WriteOptions) -> Chang
     elif annotation := _kept_by_source(plan, syncer, options):
         cause = f"{cause}, and the source was last seen with {annotation}"
     elif not _is_to_be_orphaned(plan, syncer, target, live):
+        if why := syncer.declared.deletion_waits.get(target.cluster):
+            raise AwaitsStep(why)
         if not (is_pruned or options.dry_run):
             check_order(
                 snapshot, syncer, target, is_being_removed(snapshot, syncer, target.cluster)

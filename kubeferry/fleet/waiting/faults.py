@@ -18,7 +18,7 @@ LASTING_REASONS = (
     *("AdoptNotAllowed", "InvalidHealthRule", "InvalidManifests", "InvalidSpec", "InvalidSplit"),
     *("KindNotAllowed", "NamespaceNotAllowed", "NotAMember", "NotATenant", "OverrideFailed"),
     *("PolicyConflict", "PruneHeld", "ReplicasShort", "RevisionLost", "Suspended"),
-    *("UnknownCluster", "UnknownKind"),
+    *("EmptyStage", "HookFailed", "UnknownCluster", "UnknownKind"),
 )
 
 

@@ -1,13 +1,17 @@
 """Captures a policy's sources as the content of a revision."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property
 
+from kubeferry.apis.remotecluster import Cluster
+from kubeferry.apis.rollout import HistoryEntry
+from kubeferry.core.hashing import digest
 from kubeferry.core.keys import Object
-from kubeferry.core.words import some
 from kubeferry.kinds.portable import portable
-from kubeferry.modes.propagation.contents import LiveContents, RevisionContents
-from kubeferry.modes.propagation.sources import Origin, Source
+from kubeferry.modes.propagation.contents import Contents, LiveContents, RevisionContents, encoded
+from kubeferry.modes.propagation.inputs import values_in
+from kubeferry.modes.propagation.sources import Origin, Source, StoredSource
 from kubeferry.modes.propagation.splitting import Splitting
 from kubeferry.releases.revisions import Revision
 from kubeferry.sdk.checks import Checks
@@ -16,53 +20,77 @@ from kubeferry.sdk.context import Read
 
 class Capture:
     def __init__(
-        self, checks: Checks, live: LiveContents, splitting: Splitting, read: Read
+        self,
+        checks: Checks,
+        live: LiveContents,
+        placed: Mapping[str, Cluster],
+        splitting: Splitting,
+        read: Read,
     ) -> None:
         spec = checks.policy.obj["spec"]
         self._context = checks.context
+        self._live = live
+        self._placed = placed
         self._splitting = splitting
         self._overrides = spec.get("overrides", [])
         self._namespaces = [spec["targetNamespaces"]] if "targetNamespaces" in spec else []
+        self._restarts = [{"enabled": True}] if live.restarts_on_config_change else []
+        names = live.inputs.names
+        self._inputs = [values_in(each, names) for each in placed.values()] if names else []
         self.sources = live.capture(read)
-        #: Equal for captures that differ only in the replicas of split sources.
-        self.digest = self._digest(self.sources, *self._namespaces)
+        for_removal = {each.key.id for each in live.stored.values() if each.is_for_removal}
+        self._compared = [each for each in self.sources if each.key.id not in for_removal]
+        #: Leaves out the replicas of split sources, and what `is_stored_as` compares by itself.
+        self.digest = self._digest(self._compared, *self._namespaces, *self._restarts)
+
+    @cached_property
+    def content(self) -> Object:
+        return {
+            "sources": [encoded(StoredSource.of(each)) for each in self.sources],
+            "namesakes": list(map(encoded, self._live.namesakes)),
+            "overrides": self._overrides,
+            "targetNamespaces": self._namespaces,
+            "restartOnConfigChange": self._restarts,
+            "clusters": self._inputs,
+        }
+
+    @cached_property
+    def as_revision(self) -> RevisionContents:
+        return RevisionContents(Revision(self.content), {}, None)
 
     @property
-    def content(self) -> Object:
-        return RevisionContents.encode(self.sources, self._overrides, self._namespaces)
+    def stamp(self) -> str:
+        """Changes with every edit that would need a revision."""
+        return self._context.keyed_digest([self.digest, self._inputs, _other_hooks(self._live)])
 
     @property
     def digest_at_35b0c74(self) -> str:
         """The digest that 35b0c74 computed: with stripped manifests, and no targetNamespaces."""
         return self._digest(
             replace(it, body=portable(it.key, it.body)) if it.origin is Origin.MANIFEST else it
-            for it in self.sources
+            for it in self._compared
         )
 
-    def describe_change(self, before: RevisionContents | None) -> str:
-        """Returns the names of the objects that differ, and never their content."""
-        after = RevisionContents(Revision(self.content), {}, None)
-        if before is None:
-            return f"{len(after.stored)} objects"
-        old, new = before.stored, after.stored
-        changed = [
-            each for key, each in new.items() if key in old and each.load() != old[key].load()
-        ]
-        groups = {
-            "changed": changed,
-            "added": [each for key, each in new.items() if key not in old],
-            "removed": [each for key, each in old.items() if key not in new],
-        }
-        phrases = [
-            f"{verb} {some(f'{each.kind}/{each.key.name}' for each in group)}"
-            for verb, group in groups.items()
-            if group
-        ]
-        phrases += ["changed the overrides"] if before.overrides != after.overrides else []
-        if before.target_namespaces != after.target_namespaces:
-            phrases.append("changed the target namespaces")
-        return "; ".join(phrases) or "no change of content"
+    def is_stored_as(self, entry: HistoryEntry | None, stored: RevisionContents | None) -> bool:
+        """Whether the revision gives each cluster this content. A lost one has only its digest."""
+        if entry is None or entry.digest != self.digest:
+            return False
+        if stored is None:
+            return True
+        has_same_hooks = not stored.has_all_hooks or _other_hooks(stored) == _other_hooks(
+            self._live
+        )
+        effect_on = stored.inputs.effect_on
+        clusters = self._placed.values() if stored.inputs.names else ()
+        return has_same_hooks and all(
+            effect_on(stored.view_of(it)) == effect_on(it) for it in clusters
+        )
 
     def _digest(self, sources: Iterable[Source], *more: object) -> str:
         compared = [[it.key.id, it.origin, self._splitting.without_replicas(it)] for it in sources]
         return self._context.keyed_digest([compared, self._overrides, *more])
+
+
+def _other_hooks(contents: Contents) -> str:
+    for_removal = (each for each in contents.stored.values() if each.is_for_removal)
+    return digest(sorted(each.text for each in (*for_removal, *contents.namesakes)))

@@ -1,7 +1,8 @@
 """Everything that a policy places: either live on the hub, or stored in a revision."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 
 from kubeferry.apis import marks
 from kubeferry.apis.remotecluster import Cluster
@@ -12,6 +13,7 @@ from kubeferry.kinds import references
 from kubeferry.kinds.portable import portable
 from kubeferry.modes.propagation import dependencies, secrecy
 from kubeferry.modes.propagation.dependencies import Dependency
+from kubeferry.modes.propagation.inputs import Inputs, with_values
 from kubeferry.modes.propagation.manifests import ManifestSet
 from kubeferry.modes.propagation.selection import Selection
 from kubeferry.modes.propagation.sources import Origin, Source, StoredSource, why_never_copied
@@ -35,6 +37,9 @@ class Contents(ABC):
     target_namespaces: TargetNamespaces | None
     #: By ID.
     stored: Mapping[str, StoredSource]
+    #: Hooks that have the kind and name of a stored source, and content of their own.
+    namesakes: Sequence[StoredSource]
+    restarts_on_config_change = False
     #: The dependencies, by ID. None unless the policy has `dependencies: Follow`.
     followed: Mapping[str, Dependency] | None = None
 
@@ -43,6 +48,14 @@ class Contents(ABC):
 
     def keys(self, read: HubRead) -> Iterator[Key]:
         return (each.key for each in self.stored.values())
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        return Inputs(self.overrides)
+
+    def view_of(self, cluster: Cluster) -> Cluster:
+        """Returns the cluster with the labels and annotations that the overrides are to read."""
+        return cluster
 
     def is_needed_on(self, source: Source, cluster: str) -> bool:
         if source.origin is not Origin.DEPENDENCY:
@@ -68,7 +81,10 @@ class LiveContents(Contents):
         self._hides_manifests = secrecy.hides_manifests(spec)
         self.selection = selection
         self.manifests = ManifestSet(checks, spec.manifests, placed)
-        self.stored = self.manifests.sources
+        self.stored, self.namesakes = self.manifests.sources, self.manifests.namesakes
+        self.restarts_on_config_change = bool(
+            spec.rollout and spec.rollout.restart_on_config_change
+        )
         if spec.dependencies == "Follow":
             self.followed = {}
             try:
@@ -171,51 +187,55 @@ class LiveContents(Contents):
 
 class RevisionContents(Contents):
     def __init__(
-        self, revision: Revision, placed: Mapping[str, Cluster], current: TargetNamespaces | None
+        self,
+        revision: Revision,
+        placed: Mapping[str, Cluster],
+        current: TargetNamespaces | None,
+        later_inputs: Mapping[str, Mapping[str, str]] | None = None,
     ) -> None:
-        """`current` is the policy's `targetNamespaces`, for a revision that has not stored any."""
-        self._revision = revision
-        stored = revision.content.get("targetNamespaces")
+        """`current` is the policy's `targetNamespaces`, for a revision that has not stored any.
+
+        `later_inputs` are those of the clusters that the revision was created without.
+        """
+        self._revision, content = revision, revision.content
+        stored = content.get("targetNamespaces")
         #: False for a revision that release 35b0c74 stored.
         self.has_target_namespaces = stored is not None
         self.target_namespaces = (
             current if stored is None else next(map(TargetNamespaces.load, stored), None)
         )
-        self.overrides = tuple(Override.load(each) for each in revision.content["overrides"])
-        found = (
-            StoredSource(
-                Key.parse(HUB, GVR.parse(each["gvr"]), each["path"]),
-                Origin(each["origin"]),
-                each["kind"],
-                each["body"],
-            )
-            for each in revision.content["sources"]
-        )
-        self.stored = {each.key.id: each for each in found}
+        self.overrides = tuple(Override.load(each) for each in content["overrides"])
+        self.restarts_on_config_change = bool(content.get("restartOnConfigChange"))
+        #: By cluster: its inputs when the revision was created.
+        self.stored_inputs = {each["name"]: each for each in content.get("clusters", ())}
+        self._inputs = {**(later_inputs or {}), **self.stored_inputs}
+        self.stored = {each.key.id: each for each in map(_decoded, content["sources"])}
+        self.namesakes = [_decoded(each) for each in content.get("namesakes", ())]
+        #: False for a revision of an earlier release, which left out rollback and delete hooks.
+        self.has_all_hooks = "namesakes" in content
         own = [each for each in self.stored.values() if each.origin is not Origin.DEPENDENCY]
         if len(own) < len(self.stored):
             users = (each.load() for each in own if references.may_refer(each.key.gvr))
-            self.followed = dependencies.find(users, self.overrides, placed, self._find)
+            views = {name: self.view_of(each) for name, each in placed.items()}
+            self.followed = dependencies.find(users, self.overrides, views, self._find)
 
-    @staticmethod
-    def encode(
-        sources: Iterable[Source], overrides: list[Object], namespaces: list[Object]
-    ) -> Object:
-        stored = map(StoredSource.of, sources)
-        entries = [
-            {
-                "gvr": str(each.key.gvr),
-                "path": each.key.path,
-                "origin": each.origin,
-                "kind": each.kind,
-                "body": each.text,
-            }
-            for each in stored
-        ]
-        return {"sources": entries, "overrides": overrides, "targetNamespaces": namespaces}
+    def view_of(self, cluster: Cluster) -> Cluster:
+        values = self._inputs.get(cluster.name)
+        return with_values(cluster, values) if values else cluster
 
     def source(self, key: Key, read: HubRead) -> Source | Skip:
         return self._find(key) or _NOT_IN_REVISION
 
     def _find(self, key: Key) -> Source | None:
         return self.stored[key.id].load() if key.id in self.stored else None
+
+
+def encoded(source: StoredSource) -> Object:
+    """Returns a source as a revision stores it."""
+    place = {"gvr": str(source.key.gvr), "path": source.key.path}
+    return place | {"origin": source.origin, "kind": source.kind, "body": source.text}
+
+
+def _decoded(entry: Object) -> StoredSource:
+    key = Key.parse(HUB, GVR.parse(entry["gvr"]), entry["path"])
+    return StoredSource(key, Origin(entry["origin"]), entry["kind"], entry["body"])

@@ -10,7 +10,7 @@ import orjson
 
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.selectors import Scope
-from kubeferry.core import nesting
+from kubeferry.core import helm, nesting
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import CONFIGMAPS, CRDS, GVR, HUB, SECRETS, Key, Object, ResourceType
@@ -81,6 +81,8 @@ class ManifestSet:
             self._types |= parsed.defined
         #: By ID. Empty if any entry is unreadable, so that no copy is changed.
         self.sources: dict[str, StoredSource] = {}
+        #: Hooks that have the kind and name of another source, and content of their own.
+        self.namesakes: list[StoredSource] = []
         #: One for each entry. Also empty if any entry is unreadable.
         self.stores: list[ManifestStore] = []
         try:
@@ -89,12 +91,21 @@ class ManifestSet:
                 self.sources |= sources
                 self.stores.append(ManifestStore(key.id, sources, obj))
         except BadInput as error:
-            self.sources, self.stores = {}, []
+            self.sources, self.namesakes, self.stores = {}, [], []
             # A failed read of the hub is transient, and is retried.
             is_unread = any(not each.digest for each in self._parsed)
             self._problems.insert(0, Problem("InvalidManifests", str(error), transient=is_unread))
         checks.problems += self._problems[:_MAX_PROBLEMS]
+        #: Whether some object is missing from `sources`.
+        self.is_incomplete = bool(self._problems)
         self.digest = digest([[each.digest for each in self._parsed], len(self.sources)])
+
+    @property
+    def may_have_hooks(self) -> bool:
+        """Also counts the hooks that `sources` lacks, and those of an entry that is unreadable."""
+        hook = helm.HOOK.encode()
+        texts = (each.text for parsed in self._parsed for each in parsed.objects)
+        return (bool(self._parsed) and not self.stores) or any(hook in text for text in texts)
 
     def _key(self, entry: Manifests) -> Key:
         namespace = (
@@ -144,9 +155,13 @@ class ManifestSet:
             # A subchart that is used under two aliases renders its CRDs twice.
             earlier = sources.get(key.id) or self.sources.get(key.id)
             if earlier and earlier.load().body != source.load().body:
-                raise BadInput(
-                    f"{where}: {each.kind} {key.path} is there twice, with different content"
-                )
+                if not (source.is_hook or earlier.is_hook):
+                    raise BadInput(
+                        f"{where}: {each.kind} {key.path} is there twice, with different content"
+                    )
+                # The ordinary object is the source, if there is one.
+                earlier, hook = (earlier, source) if source.is_hook else (source, earlier)
+                self.namesakes += [] if hook in self.namesakes else [hook]
             sources[key.id] = earlier or source
         return sources
 

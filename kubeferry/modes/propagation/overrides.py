@@ -97,15 +97,19 @@ def _any_match(rewrite: ImageRewrite) -> ImageRewrite:
     return replace(rewrite, match=re.sub(r"\$\{[^}]*\}", "*", rewrite.match))
 
 
+def values_of(override: Override) -> list[object]:
+    """Returns the parts of an override that may have variables."""
+    patches = [override.merge_patch, *(each.value for each in override.json_patch)]
+    return [*patches, *(vars(each) for each in (*override.images, *override.env))]
+
+
 def faults(spec: PropagationSpec, allow_namespace: bool = False) -> Iterator[str]:
     """Yields a message for each override that has an invalid variable or image part."""
     for number, override in enumerate(spec.overrides):
         field = f"spec.overrides[{number}]"
-        values = [override.merge_patch, *(each.value for each in override.json_patch)]
-        values += [vars(each) for each in (*override.images, *override.env)]
         try:
             with _naming(field):
-                variables.check(values, allow_namespace)
+                variables.check(values_of(override), allow_namespace)
             for at, rewrite in enumerate(override.images):
                 with _naming(f"{field}.images[{at}]"):
                     images.check(rewrite, skip_variables=True)

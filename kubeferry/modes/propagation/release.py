@@ -10,13 +10,13 @@ from dataclasses import replace
 from functools import cached_property
 
 from kubeferry.apis.remotecluster import Cluster
-from kubeferry.apis.rollout import Phase, RolloutSpec, RolloutStatus
+from kubeferry.apis.rollout import FAILED_PHASES, ROLLBACK_PHASES, RolloutSpec, RolloutStatus
 from kubeferry.apis.split import Shares
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.hashing import digest
-from kubeferry.core.keys import Key, Object
+from kubeferry.core.keys import CONFIGMAPS, SECRETS, Key, Object
 from kubeferry.kinds.rules import rules_for
-from kubeferry.modes.propagation import namespaces
+from kubeferry.modes.propagation import namespaces, overrides
 from kubeferry.modes.propagation.capture import Capture
 from kubeferry.modes.propagation.contents import Contents, LiveContents, RevisionContents
 from kubeferry.modes.propagation.sources import Origin, Source
@@ -24,7 +24,7 @@ from kubeferry.modes.propagation.splitting import Splitting, retaining_pvcs
 from kubeferry.modes.propagation.types import PropagationSpec
 from kubeferry.releases import revisions
 from kubeferry.releases.assignments import Assignment, Rollout, revisions_in_use
-from kubeferry.releases.status import rollout_status
+from kubeferry.releases.status import rollout_phase, rollout_status
 from kubeferry.sdk.checks import Checks
 from kubeferry.sdk.context import Read
 from kubeferry.sdk.desired import FullCopy, Meanwhile, Wait
@@ -46,7 +46,10 @@ class Release:
         self.revisions: dict[int, RevisionContents] = {}
         #: Reading the revisions failed, so a missing revision may not be lost.
         self.is_unread = False
-        self.rollout = self._read_rollout(spec.rollout) if spec.rollout else None
+        # Removing `rollout` must not send a failed release everywhere, so its pins stay.
+        has_failed = rollout_phase(checks.policy.status) in FAILED_PHASES
+        gates = spec.rollout or (RolloutSpec() if has_failed else None)
+        self.rollout = self._read_rollout(gates) if gates else None
         self.assignments: Mapping[str, Assignment] = (
             self.rollout.assignments if self.rollout else {}
         )
@@ -69,8 +72,9 @@ class Release:
     @property
     def rolled_back_to(self) -> RevisionContents | None:
         state = self.rollout.state if self.rollout else None
-        if state and state.phase in (Phase.ROLLING_BACK, Phase.ROLLED_BACK):
-            return self.revisions.get(state.stable_revision or 0)
+        if state and state.phase in ROLLBACK_PHASES:
+            returned = (pin.revision for pin in state.pins if pin.rolled_back)
+            return self.revisions.get(max(returned, default=state.stable_revision or 0))
         return None
 
     @cached_property
@@ -93,7 +97,7 @@ class Release:
     @property
     def cluster_digests(self) -> dict[str, str]:
         return {
-            name: digest([it.revision, it.rolled_back, it.is_frozen and it.waits_for, it.is_gated])
+            name: digest(repr(it if it.is_frozen else replace(it, waits_for="")))
             for name, it in self.assignments.items()
         }
 
@@ -151,8 +155,32 @@ class Release:
         stored = contents.stored.get(source.key.id) if contents else None
         return stored is not None and without(stored.load()) == without(source)
 
+    def runs_pods(self, cluster: str, changed: Collection[str]) -> bool:
+        """Whether the latest revision has Pods there, of the `changed` workloads if it has any."""
+        contents, shares = self.latest, self.splitting.recorded
+        if contents is None:
+            return False
+        stored = contents.stored.values()
+        workloads = [it for it in stored if rules_for(it.key).pod_spec and not it.is_hook]
+        workloads = [it for it in workloads if it.key.id in changed] or workloads
+        counts = []
+        for source in (each.load() for each in workloads):
+            if (divided := shares.get(source.key.id)) and divided.total:
+                share = divided.by_cluster.get(cluster)
+                counts.append(share.replicas if share else 0)
+                if source.key.id in changed and not counts[-1]:
+                    return False
+                continue
+            with suppress(BadInput):
+                view = contents.view_of(self.placed[cluster])
+                body = overrides.overridden(
+                    source.body, contents.overrides, view, source.key.namespace
+                )
+                counts.append((body.get("spec") or {}).get("replicas", 1))
+        return not counts or any(counts)
+
     def capture(self, read: Read) -> Capture:
-        return Capture(self._checks, self.live, self.splitting, read)
+        return Capture(self._checks, self.live, self.placed, self.splitting, read)
 
     def describe_copy(self, key: Key, cluster: str, read: Read) -> Object:
         """Returns the `revision`, `waitsFor` and `share` of a source's copies on a cluster."""
@@ -177,7 +205,10 @@ class Release:
             checks.add_problem("ListFailed", message, transient=True)
             found, self.is_unread = {}, True
         current = self.live.target_namespaces
-        return {ids[name]: RevisionContents(it, self.placed, current) for name, it in found.items()}
+        return {
+            ids[name]: RevisionContents(each, self.placed, current, state.inputs)
+            for name, each in found.items()
+        }
 
     def _read_rollout(self, spec: RolloutSpec) -> Rollout:
         state = rollout_status(self._checks.policy.status) or RolloutStatus()
@@ -185,9 +216,10 @@ class Release:
         self.revisions = self.load(state, in_use)
         labels = {name: cluster.labels for name, cluster in self.placed.items()}
         for number, (stage, names) in enumerate(spec.members(labels)[:-1]):
-            if not names:
+            if not (names or stage.allow_empty):
                 self._checks.warnings.append(
-                    f"spec.rollout.stages[{number}] ({stage.name}) has no cluster, and is skipped"
+                    f"spec.rollout.stages[{number}] ({stage.name}) has no cluster, "
+                    "so no rollout can pass it"
                 )
         return Rollout(spec, state, labels, in_use - self.revisions.keys())
 
@@ -213,4 +245,8 @@ def _rolled_back(copy: FullCopy) -> FullCopy:
     """Makes a rollback keep the fields that data depends on, such as a PVC's size."""
     rules = rules_for(copy.target)
     ignored = (*copy.ignored, *rules.kept_on_rollback)
-    return replace(copy, ignored=ignored, recreate=copy.recreate and not rules.holds_data)
+    # The failed revision may have made a ConfigMap or Secret immutable.
+    is_config = copy.target.gvr in (CONFIGMAPS, SECRETS)
+    return replace(
+        copy, ignored=ignored, recreate=is_config or (copy.recreate and not rules.holds_data)
+    )

@@ -14,6 +14,7 @@ from kubeferry.kinds.rules import rules_for
 from kubeferry.modes.propagation import namespaces, order, overrides, secrecy
 from kubeferry.modes.propagation.contents import Contents
 from kubeferry.modes.propagation.health import HealthRules
+from kubeferry.modes.propagation.procedure import check_wave
 from kubeferry.modes.propagation.sources import Origin, Source
 from kubeferry.modes.propagation.types import PropagationSpec
 from kubeferry.sdk.checks import Checks
@@ -48,17 +49,18 @@ class Renderer:
     def copies(
         self, source: Source, contents: Contents, cluster: Cluster, read: Read
     ) -> Iterator[FullCopy | RenderError]:
-        key, wanted = source.key, contents.target_namespaces
-        if wanted is None or not key.namespace:
-            yield self._copy(source, contents, cluster, key.on(cluster.name), read)
-            return
-        for name in namespaces.on(cluster.name, wanted, read):
-            copy = self._copy(
-                source, contents, cluster, Key(cluster.name, key.gvr, name, key.name), read
-            )
-            if isinstance(copy, FullCopy):
+        wanted = contents.target_namespaces
+        for target in self.targets(source.key, contents, cluster.name, read):
+            copy = self._copy(source, contents, contents.view_of(cluster), target, read)
+            if wanted and target.namespace and isinstance(copy, FullCopy):
                 copy = replace(copy, adopt=False, makes_namespace=wanted.selector is None)
             yield copy
+
+    def targets(self, key: Key, contents: Contents, cluster: str, read: Read) -> list[Key]:
+        wanted = contents.target_namespaces
+        if wanted is None or not key.namespace:
+            return [key.on(cluster)]
+        return [Key(cluster, key.gvr, it, key.name) for it in namespaces.on(cluster, wanted, read)]
 
     def _copy(
         self, source: Source, contents: Contents, cluster: Cluster, target: Key, read: Read
@@ -72,6 +74,10 @@ class Renderer:
             )
         except BadInput as error:
             return RenderError(target, "OverrideFailed", str(error), health)
+        try:
+            check_wave(source.body)
+        except BadInput as error:
+            return RenderError(target, "InvalidWave", str(error), health)
         wait = _INVALID_POLICY if self._is_frozen else None
         if _has_unknown_references(source.key, body, contents):
             wait = Wait("it waits for its dependencies to be looked up")
@@ -92,6 +98,7 @@ class Renderer:
             adopt=self.can_adopt and spec.conflict_policy == "Adopt",
             unless_derived=source.origin is Origin.SELECTED,
             recreate=spec.immutable_policy == "Recreate" and is_deletable,
+            immutable_advice=_immutable_advice(target) if is_deletable else "",
             wait=wait,
             health=health,
             needs=partial(order.needs, self._policy, contents, target, body, read),
@@ -110,3 +117,8 @@ def _has_unknown_references(key: Key, body: Object, contents: Contents) -> bool:
     if contents.followed is None or key.id in contents.stored:
         return False
     return any(each.id not in contents.followed for each in references.references(key, body))
+
+
+def _immutable_advice(target: Key) -> str:
+    remedy = "make it a Helm hook" if rules_for(target).runs_once else "undo that change"
+    return f"{remedy}, give the object a new name, or set immutablePolicy: Recreate"

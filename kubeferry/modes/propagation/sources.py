@@ -6,7 +6,7 @@ from enum import StrEnum
 import orjson
 
 from kubeferry.apis.peering import is_peer_namespace
-from kubeferry.core import nesting
+from kubeferry.core import helm, nesting
 from kubeferry.core.keys import Key, Object, ResourceType
 from kubeferry.kinds.rules import rules_for
 from kubeferry.sdk.desired import CLUSTER_LOCAL, Skip
@@ -45,6 +45,17 @@ class StoredSource:
     @property
     def type(self) -> ResourceType:
         return ResourceType(self.key.gvr, self.kind, bool(self.key.namespace))
+
+    @property
+    def is_hook(self) -> bool:
+        # Most objects are ruled out without being parsed.
+        may_be = self.origin is Origin.MANIFEST and helm.HOOK in self.text
+        return may_be and bool(helm.release_events(self.load().body))
+
+    @property
+    def is_for_removal(self) -> bool:
+        """Whether it is a hook that runs only at a rollback or a deletion."""
+        return self.is_hook and not helm.is_placed(self.load().body)
 
     def load(self) -> Source:
         return Source(self.key, self.origin, orjson.loads(self.text))

@@ -22,13 +22,14 @@ from kubeferry.modes.propagation.health import HealthRules
 from kubeferry.modes.propagation.release import Release
 from kubeferry.modes.propagation.selection import Selection
 from kubeferry.modes.propagation.sources import Source
+from kubeferry.modes.propagation.steps import Steps
 from kubeferry.modes.propagation.types import ClusterPropagationSpec, PropagationSpec
 from kubeferry.modes.propagation.types.sources import Target
 from kubeferry.modes.propagation.typos import OverrideNames
 from kubeferry.releases import revisions
 from kubeferry.sdk.checks import Problem
 from kubeferry.sdk.context import Read, SyncerContext
-from kubeferry.sdk.desired import Desired, FullCopy, RenderError, Skip, Warn
+from kubeferry.sdk.desired import Desired, FullCopy, IgnoredCopy, RenderError, Skip, Warn
 from kubeferry.sdk.full_syncer import DataPolicy, FullDeclaration, FullSyncer
 from kubeferry.sdk.write_back import CopyObservation, Enqueue, SetStatus, SourceAction
 
@@ -54,6 +55,7 @@ class PropagationSyncer(FullSyncer):
         has_typo = OverrideNames(checks, spec, placed, kinds).has_typo
         is_frozen = has_typo or release.splitting.is_invalid
         self._renderer = rendering.Renderer(checks, spec, self._health, is_frozen)
+        self.steps = Steps(checks, spec, release, is_frozen)
         self._check(kinds)
 
     @property
@@ -80,8 +82,10 @@ class PropagationSyncer(FullSyncer):
             release.splitting.digest,
             [each.is_ready for each in self._placed.values()] if self.writes_back else "",
             *sorted(manifests.held),
+            *sorted(self.steps.departing),
             *filter(None, [self._health.hub_digest]),
         ]
+        assigned, at = release.cluster_digests, self.steps.cluster_digests
         return FullDeclaration(
             sources=sources,
             footprint=Footprint.of(types, self._placed),
@@ -90,16 +94,21 @@ class PropagationSyncer(FullSyncer):
             assesses_health=spec.health.enabled,
             has_strict_health=spec.health.strict,
             dependency_hash=digest(used) if any(used) else "",
-            cluster_hashes=release.cluster_digests,
+            cluster_hashes={
+                name: assigned.get(name, "") + at.get(name, "") for name in assigned | at
+            },
             copy_namespace=self.policy.key.namespace,
             conflict_advice="remove it"
             if live.target_namespaces
             else self._renderer.adoption_advice,
             stored=stored,
-            only_stored=live.stored.keys() if spec.manifests or spec.rollout else None,
+            only_stored=live.stored.keys() if self.steps.is_used else None,
             types=release.types,
             inputs=inputs,
             frozen=release.frozen,
+            prune_waits=self.steps.prune_waits,
+            deletion_waits=self.steps.deletion_waits,
+            uninstalling=self.steps.uninstalling,
             manifests=manifests,
             data_policy=DataPolicy.DELETE if release.deletes_data else DataPolicy.ORPHAN,
             keeps_data_on=[name for name, it in release.assignments.items() if it.rolled_back],
@@ -116,6 +125,11 @@ class PropagationSyncer(FullSyncer):
                 sources[id(contents)] = contents.source(key, read)
             return sources[id(contents)]
 
+        for name in read.among(self.steps.uninstalling):
+            if contents := release.contents_on(name):
+                yield from self._due_hooks(key, self.context.clusters[name], contents, read)
+        if self.policy.terminating:
+            return
         if not release.rollout and isinstance(skip := source_in(self._live), Skip):
             yield skip
             return
@@ -123,6 +137,12 @@ class PropagationSyncer(FullSyncer):
         for name in read.among(self._placed):
             # A cluster without a revision waits for the copies of the latest one.
             contents = release.contents_on(name) or release.latest
+            if (
+                contents
+                and (once := self._one_off(key, self._placed[name], contents, read)) is not None
+            ):
+                yield from once
+                continue
             source = source_in(contents) if contents else None
             if isinstance(source, Skip):
                 yield replace(source, cluster=name)
@@ -137,12 +157,41 @@ class PropagationSyncer(FullSyncer):
                     yield RenderError(source.key.on(name), "InvalidSplit", str(error), health)
                     continue
                 for copy in self._renderer.copies(source, contents, self._placed[name], read):
-                    yield release.assigned(copy, shares) if isinstance(copy, FullCopy) else copy
+                    if isinstance(copy, FullCopy):
+                        copy = self.steps.ordered(key, release.assigned(copy, shares), contents)
+                    yield copy
         for name, cluster in self.context.clusters.items() if read.explains else ():
             if not self._spec.placement.includes(name, cluster.labels):
                 yield Skip("NotPlaced", self._spec.placement.why_not(cluster.labels), name)
             elif why_not := self.checks.why_not_member(cluster):
                 yield why_not
+
+    def _one_off(
+        self, key: Key, cluster: Cluster, contents: Contents, read: Read
+    ) -> list[Desired] | None:
+        """Returns what is desired of a hook, or of a Job in a rollback. None for other sources."""
+        if not self.steps.is_used:
+            return None
+        if due := list(self._due_hooks(key, cluster, contents, read)):
+            return due
+        latest, assignment = self.release.latest, self.release.assignments.get(cluster.name)
+        is_rolled_back = assignment is not None and assignment.rolled_back
+        # The failed revision's hooks stay, with their Pods, so that their logs can be read.
+        holder = latest if is_rolled_back and latest and key.id not in contents.stored else contents
+        if self.steps.is_hook(key, holder):
+            targets = self._renderer.targets(key, holder, cluster.name, read)
+            return [each for target in targets for each in self.steps.idle_hook(key, target)]
+        if is_rolled_back and key.gvr.type == "jobs.batch" and key.id in contents.stored:
+            targets = self._renderer.targets(key, contents, cluster.name, read)
+            return [IgnoredCopy(each, "RolledBack", "a rollback runs no Job") for each in targets]
+        return None
+
+    def _due_hooks(
+        self, key: Key, cluster: Cluster, contents: Contents, read: Read
+    ) -> Iterator[Desired]:
+        if hook := self.steps.due_hook(key, cluster.name, contents):
+            for copy in self._renderer.copies(hook, contents, cluster, read):
+                yield self.steps.as_hook(copy) if isinstance(copy, FullCopy) else copy
 
     @property
     def writes_back(self) -> bool:
@@ -195,6 +244,11 @@ class PropagationSyncer(FullSyncer):
     def orphans(self, key: Key, target: Key, read: Read) -> bool:
         if self.release.leaves_out(key, read):
             return True
+        contents = self.release.contents_on(target.cluster)
+        is_placed = target.cluster in self.steps.targets
+        if contents and is_placed and self.steps.is_hook(key, contents):
+            # Only its own deletion policy makes such a hook unwanted.
+            return False
         if self._spec.deletion_policy is None:
             return rules_for(target).holds_data
         return self._spec.deletion_policy == "Orphan"
@@ -203,7 +257,7 @@ class PropagationSyncer(FullSyncer):
         """Yields, for `trace`, each override of this copy: its `name` and the masked `fields`."""
         contents = self.release.contents_on(target.cluster)
         if contents and isinstance(source := contents.source(key, read), Source):
-            cluster = self.context.clusters[target.cluster]
+            cluster = contents.view_of(self.context.clusters[target.cluster])
             for name, override in overrides.applicable(source.body, contents.overrides, cluster):
                 if touched := sorted(set(overrides.touched(override, source.body))):
                     yield {"name": name, "fields": touched}
@@ -226,12 +280,12 @@ class PropagationSyncer(FullSyncer):
         inputs = [
             each
             for each in sources
-            if self._spec.rollout
+            if self.release.rollout
             or self.release.splitting.is_split(each.gvr)
             or (is_followed and references.may_refer(each.gvr))
         ]
         inputs += [Scope(HUB, NAMESPACES)] if inputs and self._selection.by_namespace else []
-        inputs += [revisions.scope_of(self.policy.ref)] if self._spec.rollout else []
+        inputs += [revisions.scope_of(self.policy.ref)] if self.release.rollout else []
         return [*self._live.manifests.inputs, *inputs]
 
     def _check(self, kinds: set[tuple[str, str]]) -> None:
@@ -240,6 +294,11 @@ class PropagationSyncer(FullSyncer):
         self.checks.problems += [Problem("OverrideFailed", text) for text in faults]
         self.checks.problems += self._health.problems()
         self.checks.warnings += (*overrides.warnings(spec), *self._health.warnings(kinds))
+        if spec.rollout and not spec.health.enabled:
+            message = (
+                "spec.rollout needs spec.health.enabled, as a stage passes only if it is healthy"
+            )
+            self.checks.add_problem("InvalidSpec", message)
         if wanted:
             namespaces.check(self.checks, wanted, self._placed)
         if wanted and (spec.split or spec.source_status == "Aggregate"):

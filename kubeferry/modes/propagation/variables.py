@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from kubeferry.apis.remotecluster import Cluster
@@ -48,6 +49,20 @@ def check(value: Any, allow_namespace: bool = False) -> None:
         return ""
 
     _substitute(value, look_up)
+
+
+def used(value: Any) -> set[str]:
+    """Returns the labels and annotations that the value reads, such as `labels.env`."""
+    found: set[str] = set()
+
+    def look_up(section: str, name: str) -> str:
+        found.update([f"{section}.{name}"] if name else ())
+        return ""
+
+    # An invalid variable is reported elsewhere.
+    with suppress(BadInput):
+        _substitute(value, look_up)
+    return found
 
 
 def _substitute(value: Any, look_up: Callable[[str, str], str]) -> Any:

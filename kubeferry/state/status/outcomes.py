@@ -10,7 +10,7 @@ from functools import lru_cache
 import orjson
 
 from kubeferry.apis.health import HEALTHY, CopyHealth, Health
-from kubeferry.apis.records import Outcome, State
+from kubeferry.apis.records import Cause, Outcome, State
 from kubeferry.core.keys import Key
 
 # Follows the rank of a pending copy, which so sorts after the copies that it may be waiting for.
@@ -35,7 +35,7 @@ class UnhealthyCopy:
 
 def encode_outcome(dest: str, key: Key, outcome: Outcome) -> str:
     health, issue, unhealthy = outcome.health, "", ""
-    counts = outcome.counts or [(outcome.state, 1), *([(health.health, 1)] if health else [])]
+    counts = outcome.counts or [(name, 1) for name in outcome.counted_as]
     if outcome.state is not State.SYNCED:
         issue = _entry(outcome.state, dest, key.id, outcome.reason, outcome.message)
     if health and health.health is not Health.HEALTHY:
@@ -59,6 +59,7 @@ def decode_outcome(text: str) -> Outcome:
         outcome.message,
         decode_unhealthy(unhealthy).health if unhealthy else health,
         () if is_single else tuple(counts.items()),
+        next((each for each in Cause if each in counts), None),
     )
 
 

@@ -11,7 +11,7 @@ import orjson
 
 from kubeferry.apis.health import Health
 from kubeferry.apis.policy import MAX_FAILURES
-from kubeferry.apis.records import CopyChange, Outcome, State
+from kubeferry.apis.records import Cause, CopyChange, Outcome, State
 from kubeferry.core.keys import Key
 from kubeferry.state.broker import PREFIX
 from kubeferry.state.key_state import KeyState
@@ -28,7 +28,7 @@ from kubeferry.state.status.outcomes import (
 from kubeferry.state.store import Store, chunks
 
 _CLEANUP = "cleanup "
-Class = TypeVar("Class", State, Health)
+Class = TypeVar("Class", State, Health, Cause)
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ class StatusCounts:
     #: By cluster and health.
     health: Mapping[tuple[str, Health], int] = field(default_factory=dict)
     unhealthy: list[UnhealthyCopy] = field(default_factory=list)
+    #: By cluster and cause.
+    causes: Mapping[tuple[str, Cause], int] = field(default_factory=dict)
     #: For each type of source that has an Unchecked copy, a key with a placeholder name.
     unchecked_types: list[Key] = field(default_factory=list)
 
@@ -96,6 +98,7 @@ class StatusStore:
             pending_keys=pending_keys,
             copies=_counts_by(State, counts),
             health=_counts_by(Health, counts),
+            causes=_counts_by(Cause, counts),
             unhealthy=[decode_unhealthy(text) for text in unhealthy],
             unchecked_types=[Key.from_id(f"{each}:any", "v1") for each in unchecked],
             issues=[decode_issue(text) for text in issues],

@@ -100,7 +100,12 @@ def _report(
     seen = Observations(services.statuses, snapshot, syncer, counts, health)
     decision = release.decide(snapshot, syncer, seen, time.time())
     pruning = prune_guard.judge(
-        services, snapshot, syncer, counts, revision, is_final=not decision.obstacle
+        services,
+        snapshot,
+        syncer,
+        counts,
+        revision,
+        is_final=not (decision.obstacle or decision.awaited),
     )
     status = StatusWriter(snapshot, syncer, counts, cleanup, pruning, health, decision)
     written = status.write(revision)

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 from propcache.api import cached_property
 
@@ -62,6 +63,7 @@ class FootprintCleanup:
             name: [gvr for gvr in types if not self._wanted.has(name, gvr)]
             for name, types in self._recorded.items()
             if may_prune(self._snapshot, self._syncer, name)
+            if name not in self._syncer.declared.uninstalling
         }
         return {name: types for name, types in dropped.items() if types}
 
@@ -87,7 +89,9 @@ class FootprintCleanup:
 
     @property
     def waiting_for(self) -> str:
-        return "; ".join(f"{name}: {self._why(name)}" for name in self._unconfirmed[:5])
+        awaited = {name: self._why(name) for name in self._unconfirmed[:5]}
+        awaited |= islice(self._syncer.declared.uninstalling.items(), 5)
+        return "; ".join(f"{name}: {why}" for name, why in awaited.items())
 
     def work(self, state: KeyState) -> Work:
         """Returns a search job for each cluster that may still have unwanted copies."""

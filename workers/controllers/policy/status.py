@@ -15,7 +15,7 @@ from kubeferry.engine.plan.reader import Reader
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kinds.rules import reports_health
 from kubeferry.releases.decisions import Decision
-from kubeferry.releases.status import pinned_revisions
+from kubeferry.releases.status import positions
 from kubeferry.sdk.full_syncer import FullSyncer
 from kubeferry.state.key_state import WHOLE_KEY
 from kubeferry.state.status.outcomes import CopyIssue
@@ -94,7 +94,7 @@ class StatusWriter:
         doubt = self.ready.message if is_in_doubt or self._policy.terminating else ""
         first = next(map(_sentence, self._unhealthy), "")
         found = self._health.condition(first, doubt, self._unchecked_types)
-        if (obstacle := self._decision.obstacle) and found.ready:
+        if (obstacle := self._decision.obstacle or self._decision.awaited) and found.ready:
             # The copies are healthy, but do not match the sources yet, or were rolled back.
             has_failed = obstacle.reason in FAILED_PHASES
             health = Health.DEGRADED if has_failed else Health.PROGRESSING
@@ -120,13 +120,14 @@ class StatusWriter:
             )
         if self._pruning.held_on:
             yield ReadyCondition(False, "PruneHeld", self._pruning.message)
-        if policy.terminating:
+        obstacle = self._decision.obstacle
+        if policy.terminating and not (obstacle and obstacle.reason == "HookFailed"):
             yield ReadyCondition(False, "Withdrawing", f"waiting for {waiting_for}")
         if problems := self._syncer.checks.problems:
             message = "; ".join(problem.message for problem in problems[:5])
             yield ReadyCondition(False, problems[0].reason, message)
-        if self._decision.obstacle:
-            yield self._decision.obstacle
+        if obstacle:
+            yield obstacle
         for name in sorted({scope.cluster for scope in self._syncer.declared.sources}):
             if not self._snapshot.cluster_index.is_readable(name):
                 why = self._snapshot.cluster_index.blocked_reason(name) or not_ready(name)
@@ -150,10 +151,14 @@ class StatusWriter:
         if self._pruning.is_counting:
             yield ReadyCondition(False, "Progressing", "counting the copies that would be pruned")
         for issue in counts.issues:
+            if self._decision.awaited and issue.outcome.reason == "Waiting":
+                continue
             waiting = _count(self._total(State.PENDING), "copy", "copies")
             yield ReadyCondition(
                 False, issue.outcome.reason, f"{waiting} waiting: {issue.outcome.message}"
             )
+        if self._decision.awaited:
+            yield self._decision.awaited
         if waiting_for:
             yield ReadyCondition(False, "Withdrawing", f"waiting for {waiting_for}")
 
@@ -186,7 +191,7 @@ class StatusWriter:
 
     def _clusters(self) -> Iterator[Object]:
         counts = self._counts
-        pins = pinned_revisions(self._decision.status)
+        at = positions(self._policy.status | self._decision.status)
         wanted = set(() if self._policy.terminating else self._syncer.declared.footprint.clusters)
         for name in sorted({*wanted, *(name for name, _ in counts.copies)} - {WHOLE_KEY}):
             synced, pending, held, failed = (counts.copies.get((name, state), 0) for state in State)
@@ -200,7 +205,7 @@ class StatusWriter:
             entry = {"name": name, "synced": synced, "pending": pending, "failed": failed}
             if self._syncer.declared.assesses_health:
                 entry |= self._health_counts(name, synced)
-            yield entry | ({"revision": pins[name]} if name in pins else {})
+            yield entry | at.get(name, {})
 
     def _health_counts(self, cluster: str, synced: int) -> dict[str, int]:
         counts = self._health.on(cluster).copy()

@@ -15,6 +15,7 @@ from workers.controllers.events import inform, warn
 from workers.controllers.release.observations import Observations
 from workers.controllers.release.rollout import RolloutDecider
 from workers.controllers.release.shares import decide_shares
+from workers.controllers.release.steps import StepDecider
 
 
 def decide(snapshot: Snapshot, syncer: FullSyncer, seen: Observations, now: float) -> Decision:
@@ -25,13 +26,13 @@ def decide(snapshot: Snapshot, syncer: FullSyncer, seen: Observations, now: floa
     if not syncer.has_valid_spec:
         # The spec cannot be parsed, so the recorded rollout and shares stay.
         return Decision({ROLLOUT: policy.status.get(ROLLOUT)})
-    staged = Decision()
+    steps, staged, state = StepDecider(syncer, seen), Decision(), None
     if rollout := syncer.release.rollout:
-        staged = RolloutDecider(hub, syncer, rollout, seen, now).decide(read)
-    elif ROLLOUT in policy.status:
+        state, staged = RolloutDecider(hub, syncer, rollout, seen, steps, now).decide(read)
+    if state is None and ROLLOUT in policy.status:
         delete_revisions(hub, policy)
-        staged = Decision({ROLLOUT: None})
-    return staged | decide_shares(syncer, read, seen, now)
+        staged = Decision({ROLLOUT: None}, changes_copies=rollout is not None)
+    return steps.decide(state) | staged | decide_shares(syncer, read, seen, now)
 
 
 def finish(

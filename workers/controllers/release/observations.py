@@ -1,16 +1,17 @@
 """What the workers have reported of a policy's copies, in the form that decisions need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from propcache.api import cached_property
 
 from kubeferry.apis.health import Health, passes_gate
-from kubeferry.apis.records import State
+from kubeferry.apis.records import Cause, Outcome, State
 from kubeferry.apis.rollout import Failure
 from kubeferry.core.keys import Key
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kinds.rules import rules_for
 from kubeferry.releases.decisions import ClusterState
+from kubeferry.releases.steps import Evidence
 from kubeferry.sdk.full_syncer import FullSyncer
 from kubeferry.state.status.outcomes import UnhealthyCopy
 from kubeferry.state.status.store import StatusCounts, StatusStore
@@ -25,6 +26,8 @@ class Observations:
     _syncer: FullSyncer
     _counts: StatusCounts
     _health: FleetHealth
+    #: By source ID and cluster: the outcomes that have been read.
+    _outcomes: dict[str, dict[str, Outcome]] = field(default_factory=dict)
 
     @property
     def _policy(self) -> Key:
@@ -38,10 +41,17 @@ class Observations:
     def on(self, cluster: str) -> ClusterState:
         counts, health = self._counts, self._health.on(cluster)
         copies = {state: counts.copies.get((cluster, state), 0) for state in State}
+        causes = {cause: counts.causes.get((cluster, cause), 0) for cause in Cause}
+        unwanted = causes[Cause.PRUNABLE] + causes[Cause.PRUNING]
+        waiting = causes[Cause.WAITING] + causes[Cause.MISSING]
+        out_of_sync = sum(copies.values()) - copies[State.SYNCED] - unwanted - causes[Cause.KEPT]
         return ClusterState(
             unavailable_reason=self._health.unavailable_reason(cluster),
             has_copies=any(copies.values()),
-            is_in_sync=sum(copies.values()) == copies[State.SYNCED] and not self._has_stalled,
+            is_in_sync=not (out_of_sync or self._has_stalled),
+            is_applied=out_of_sync == waiting and not self._has_stalled,
+            has_unwanted=bool(unwanted),
+            has_prunable=bool(causes[Cause.PRUNABLE]),
             is_healthy=all(map(self._passes, health)),
             is_degraded=bool(health[Health.DEGRADED]),
             is_held=bool(copies[State.HELD]),
@@ -70,6 +80,15 @@ class Observations:
         if issues:
             return self._failure(cluster, issues[0].source_id, issues[0].outcome.message)
         return None
+
+    def evidence(self, cluster: str) -> Evidence:
+        def outcome_of(source_id: str) -> Outcome | None:
+            if source_id not in self._outcomes:
+                source = Key.from_id(source_id, "v1")
+                self._outcomes[source_id] = self._statuses.outcomes(self._policy, source)
+            return self._outcomes[source_id].get(cluster)
+
+        return Evidence(self.on(cluster), outcome_of, self._health.is_strict)
 
     def healthy_on(self, source: Key) -> list[str]:
         """Returns the clusters on which a source's copy is in sync, and its health passes."""

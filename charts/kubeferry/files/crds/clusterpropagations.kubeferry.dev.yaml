@@ -686,6 +686,18 @@ spec:
                           type: boolean
                           description: It waits for `kubeferry rollout approve`.
                           default: false
+                        allowEmpty:
+                          type: boolean
+                          description: It is skipped if it has no cluster, instead
+                            of stopping the rollout.
+                          default: false
+                        maxUnavailable:
+                          x-kubernetes-int-or-string: true
+                          minimum: 0
+                          pattern: ^(0|[1-9][0-9]?|100)%$
+                          description: How many of its clusters may be unreachable
+                            or suspended, or a percentage. They catch up later.
+                          default: 0
                       required:
                       - name
                       x-kubernetes-validations:
@@ -706,6 +718,11 @@ spec:
                     - Pause
                     description: What follows a failure.
                     default: Rollback
+                  restartOnConfigChange:
+                    type: boolean
+                    description: A changed ConfigMap or Secret restarts the workloads
+                      that use it.
+                    default: false
                   revisionHistoryLimit:
                     type: integer
                     minimum: 0
@@ -981,7 +998,19 @@ spec:
                     revision:
                       type: integer
                       minimum: 0
-                      description: The revision of a rollout that it is pinned to.
+                      description: The revision of a rollout that it runs.
+                    step:
+                      type: string
+                      enum:
+                      - Preflight
+                      - Prepare
+                      - Hooks
+                      - Apply
+                      - PostHooks
+                      - Verify
+                      - Prune
+                      - Done
+                      description: The step of a release that it is at.
                   required:
                   - name
                   - synced
@@ -1248,6 +1277,7 @@ spec:
                     - Paused
                     - RollingBack
                     - RolledBack
+                    - RollbackFailed
                     - Complete
                     description: Where the rollout stands.
                     default: Progressing
@@ -1269,6 +1299,9 @@ spec:
                   healthySince:
                     type: string
                     description: When the stage began to soak.
+                  soakBegan:
+                    type: string
+                    description: When it first began to, before any lapse.
                   approved:
                     type: array
                     items:
@@ -1277,6 +1310,38 @@ spec:
                   handledRequest:
                     type: string
                     description: The last undo or retry that was acted on.
+                  handledApproval:
+                    type: string
+                    description: The last approval that was seen.
+                  undone:
+                    type: object
+                    properties:
+                      revision:
+                        type: integer
+                        minimum: 0
+                        description: The revision that was undone.
+                      to:
+                        type: integer
+                        minimum: 0
+                        description: The revision that was returned to.
+                    required:
+                    - revision
+                    - to
+                    description: Its changes wait for a retry.
+                  unavailable:
+                    type: array
+                    items:
+                      type: string
+                    description: Clusters that maxUnavailable lets the rollout do
+                      without.
+                  inputs:
+                    type: object
+                    additionalProperties:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    description: 'By cluster: what overrides read of it, if the revisions
+                      were created without it.'
                   pins:
                     type: array
                     items:
@@ -1289,9 +1354,14 @@ spec:
                           type: integer
                           minimum: 0
                           description: The revision that its copies are kept at.
-                        since:
-                          type: string
-                          description: When its progress deadline began.
+                        rollbackTo:
+                          type: integer
+                          minimum: 0
+                          description: The revision that was last healthy there.
+                        verified:
+                          type: boolean
+                          description: This revision has been healthy there.
+                          default: false
                         passed:
                           type: boolean
                           description: It has passed its stage at this revision.
@@ -1300,6 +1370,19 @@ spec:
                           type: boolean
                           description: It has had a later revision.
                           default: false
+                        since:
+                          type: string
+                          description: Since when its progress deadline has been running.
+                        spent:
+                          type: number
+                          description: The seconds of its deadline that it had used
+                            before that.
+                        healthySince:
+                          type: string
+                          description: When it began to soak.
+                        wasUnhealthy:
+                          type: boolean
+                          description: It was not healthy before it got this revision.
                       required:
                       - name
                       - revision
@@ -1355,6 +1438,9 @@ spec:
                           - cluster
                           - message
                           description: Why it failed.
+                        note:
+                          type: string
+                          description: What its rollout does not prove.
                       required:
                       - revision
                       - id
@@ -1362,6 +1448,92 @@ spec:
                       - created
                     description: The revisions that are kept, oldest first.
                 description: With spec.rollout.
+              steps:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      description: The cluster.
+                    content:
+                      type: string
+                      description: A digest of what it is to run.
+                    step:
+                      type: string
+                      enum:
+                      - Preflight
+                      - Prepare
+                      - Hooks
+                      - Apply
+                      - PostHooks
+                      - Verify
+                      - Prune
+                      - Done
+                      description: The step that it is at.
+                    wave:
+                      type: integer
+                      description: 'During Apply: the wave that it is at.'
+                    manifests:
+                      type: string
+                      description: A digest of the last manifests that passed Preflight
+                        there.
+                    installed:
+                      type: boolean
+                      description: The next release there is an upgrade.
+                      default: false
+                    revision:
+                      type: integer
+                      minimum: 0
+                      description: The last revision that was applied in full.
+                    hooks:
+                      type: object
+                      properties:
+                        id:
+                          type: string
+                          description: Its Jobs and Pods have this in an annotation.
+                        operation:
+                          type: string
+                          enum:
+                          - Install
+                          - Upgrade
+                          - Rollback
+                          - Delete
+                          description: The kind of hooks that it runs.
+                        manifests:
+                          type: string
+                          description: A digest of the manifests that have the hooks.
+                        done:
+                          type: integer
+                          minimum: 0
+                          description: How many groups of hooks have succeeded.
+                          default: 0
+                        started:
+                          type: boolean
+                          description: The next hook has been created.
+                          default: false
+                        attempt:
+                          type: integer
+                          minimum: 0
+                          description: How often the next hook has been retried.
+                          default: 0
+                        request:
+                          type: string
+                          description: A digest of the last retry that was seen.
+                        adopts:
+                          type: boolean
+                          description: A Job that is there already with the same content
+                            counts as run.
+                      required:
+                      - id
+                      - operation
+                      - manifests
+                      description: Its latest run of hooks.
+                  required:
+                  - name
+                  - step
+                description: 'With spec.manifests or spec.rollout: each cluster''s
+                  step.'
               shares:
                 type: array
                 items:

@@ -295,7 +295,19 @@ spec:
                     revision:
                       type: integer
                       minimum: 0
-                      description: The revision of a rollout that it is pinned to.
+                      description: The revision of a rollout that it runs.
+                    step:
+                      type: string
+                      enum:
+                      - Preflight
+                      - Prepare
+                      - Hooks
+                      - Apply
+                      - PostHooks
+                      - Verify
+                      - Prune
+                      - Done
+                      description: The step of a release that it is at.
                   required:
                   - name
                   - synced

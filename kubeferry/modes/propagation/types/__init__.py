@@ -12,6 +12,7 @@ from kubeferry.apis.pruning import PrunedSpec
 from kubeferry.apis.rollout import RolloutSpec, RolloutStatus
 from kubeferry.apis.selectors import LabelSelector, namespace_name
 from kubeferry.apis.split import Failover, Shares, Weight
+from kubeferry.apis.steps import Progress
 from kubeferry.modes.propagation.types.health import HealthSpec
 from kubeferry.modes.propagation.types.overrides import IgnoredFields, Override
 from kubeferry.modes.propagation.types.sources import (
@@ -121,6 +122,9 @@ class ClusterPropagationSpec(PropagationSpec):
 @dataclass(frozen=True, kw_only=True)
 class PropagationStatus(PolicyStatus):
     rollout: RolloutStatus | None = declare(Nested(RolloutStatus), "With spec.rollout.", None)
+    steps: tuple[Progress, ...] = declare(
+        ListOf(Nested(Progress)), "With spec.manifests or spec.rollout: each cluster's step.", ()
+    )
     shares: tuple[Shares, ...] = declare(ListOf(Nested(Shares)), "For each split source.", ())
 
 

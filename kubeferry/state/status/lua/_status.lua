@@ -6,7 +6,7 @@ key:ID
 state:ID, for each DEST
   outcomes        by POLICY: how that policy's copy of this key stands there
 
-counts:POLICY     hash   "DEST STATE" and "DEST HEALTH" to their number of copies
+counts:POLICY     hash   "DEST STATE", "DEST HEALTH" and "DEST CAUSE" to their number of copies
 issues:POLICY     zset   outcomes other than synced, failures first
 unhealthy:POLICY  zset   copies that are not Healthy, worst first
 unchecked:POLICY  hash   a source's "CLUSTER:TYPE" to the number of Unchecked copies

@@ -1,0 +1,57 @@
+"""Tells whether the Job or Pod on a cluster is the run that is wanted, so that none runs twice."""
+
+from kubeferry.apis import marks
+from kubeferry.apis.health import Health
+from kubeferry.apis.records import Record
+from kubeferry.core.errors import KubeferryError, NotReadyYet
+from kubeferry.core.keys import Object
+from kubeferry.engine.plan.plan import PlannedCopy
+from kubeferry.sdk.desired import FullCopy, OneOff
+
+_POLL_SECONDS = 2
+
+
+class Vanished(KubeferryError):
+    reason = "HookFailed"
+    retryable = False
+
+    def __init__(self) -> None:
+        super().__init__("it was deleted before it was seen to succeed")
+
+
+class StillRunning(NotReadyYet):
+    retryable = False
+    due_in = _POLL_SECONDS
+
+    def __init__(self) -> None:
+        super().__init__("it waits for its run of an earlier release to end")
+
+
+def has_succeeded(planned: PlannedCopy, record: Record | None) -> bool:
+    """Whether this run was seen to succeed. That stands even if its object is deleted."""
+    if not (isinstance(planned.desired, FullCopy) and planned.desired.one_off):
+        return False
+    assessment = record and record.digest == planned.digest and record.assessment
+    return bool(assessment and assessment.health.health is Health.HEALTHY)
+
+
+def is_same_run(wanted: OneOff, live: Object) -> bool:
+    return marks.annotations(live).get(marks.HOOK_RUN, "").partition("/")[0] == wanted.id
+
+
+def is_due_again(wanted: OneOff, live: Object) -> bool:
+    """Whether a retry has been asked for since this object was created, and it needs one."""
+    attempt = marks.annotations(live).get(marks.HOOK_RUN, "").partition("/")[2] or "0"
+    return attempt != str(wanted.attempt) and not (_is_complete(live) or is_running(live))
+
+
+def is_running(live: Object) -> bool:
+    """Whether a container is at work. One that cannot start must not block the release of a fix."""
+    status = live.get("status") or {}
+    return bool(status.get("ready")) or status.get("phase") == "Running"
+
+
+def _is_complete(live: Object) -> bool:
+    status = live.get("status") or {}
+    held = {each["type"] for each in status.get("conditions") or () if each["status"] == "True"}
+    return status.get("phase") == "Succeeded" or bool(held & {"Complete", "SuccessCriteriaMet"})

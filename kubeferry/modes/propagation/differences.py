@@ -1,0 +1,99 @@
+"""Compares revisions. The results name objects, and never quote their content."""
+
+from collections.abc import Callable, Iterator
+
+from kubeferry.core.keys import Object
+from kubeferry.core.words import some
+from kubeferry.modes.propagation.contents import RevisionContents
+from kubeferry.modes.propagation.sources import Source, StoredSource
+
+_Fields = dict[tuple[object, ...], object]
+_ABSENT = object()
+
+
+def describe(before: RevisionContents | None, after: RevisionContents) -> str:
+    if before is None:
+        return f"{len(after.stored)} objects"
+    old, new = before.stored, after.stored
+    groups = {
+        "changed": [
+            new[key] for key in sorted(changed_sources(before, after) & old.keys() & new.keys())
+        ],
+        "added": [each for key, each in new.items() if key not in old],
+        "removed": [each for key, each in old.items() if key not in new],
+    }
+    phrases = [f"{verb} {some(map(_title, group))}" for verb, group in groups.items() if group]
+    if before.overrides != after.overrides:
+        phrases.append("changed the overrides")
+    elif clusters := _with_other_inputs(before, after):
+        phrases.append(f"changed the labels or annotations of {some(clusters)}")
+    if before.target_namespaces != after.target_namespaces:
+        phrases.append("changed the target namespaces")
+    if before.restarts_on_config_change != after.restarts_on_config_change:
+        phrases.append("changed restartOnConfigChange")
+    if before.namesakes != after.namesakes:
+        phrases.append("changed the hooks")
+    return "; ".join(phrases) or "no change of content"
+
+
+def changed_sources(before: RevisionContents, after: RevisionContents) -> set[str]:
+    """Returns the IDs of the sources that are changed, added or removed."""
+    old, new = before.stored, after.stored
+    both = old.keys() & new.keys()
+    changed = {it for it in both if old[it] != new[it] and old[it].load() != new[it].load()}
+    return changed | (old.keys() ^ new.keys())
+
+
+def has_same_overrides(before: RevisionContents, after: RevisionContents, cluster: str) -> bool:
+    return before.overrides == after.overrides and cluster not in _with_other_inputs(before, after)
+
+
+def repeated(
+    kept: RevisionContents,
+    undone: RevisionContents,
+    new: RevisionContents,
+    body_of: Callable[[Source], Object],
+) -> list[str]:
+    """Returns what in `new` still has a change that `undone` had made to `kept`."""
+
+    def fields(revision: RevisionContents, source_id: str) -> _Fields:
+        stored = revision.stored.get(source_id)
+        return dict(_leaves(body_of(stored.load()))) if stored else {}
+
+    found = [
+        _title(undone.stored.get(source_id) or kept.stored[source_id])
+        for source_id in sorted(changed_sources(kept, undone))
+        if _repeats(*(fields(each, source_id) for each in (kept, undone, new)))
+    ]
+    revisions = kept, undone, new
+    if _repeats(*(dict(_leaves([it.dump() for it in each.overrides])) for each in revisions)):
+        found.append("the overrides")
+    for name in _with_other_inputs(kept, undone):
+        if _repeats(*(dict(_leaves(each.stored_inputs.get(name, {}))) for each in revisions)):
+            found.append(f"the labels or annotations of {name}")
+    return found
+
+
+def _repeats(kept: _Fields, undone: _Fields, new: _Fields) -> bool:
+    values = ([each.get(path, _ABSENT) for each in (kept, undone, new)] for path in kept | undone)
+    return any(before != after == now for before, after, now in values)
+
+
+def _leaves(value: object) -> Iterator[tuple[tuple[object, ...], object]]:
+    unvisited: list[tuple[tuple[object, ...], object]] = [((), value)]
+    while unvisited:
+        path, node = unvisited.pop()
+        if isinstance(node, dict | list):
+            children = node.items() if isinstance(node, dict) else enumerate(node)
+            unvisited += [((*path, name), inner) for name, inner in children]
+        else:
+            yield path, node
+
+
+def _with_other_inputs(before: RevisionContents, after: RevisionContents) -> list[str]:
+    old, new = before.stored_inputs, after.stored_inputs
+    return sorted(name for name in old.keys() & new.keys() if old[name] != new[name])
+
+
+def _title(source: StoredSource) -> str:
+    return f"{source.kind}/{source.key.name}"

@@ -1,0 +1,238 @@
+"""Renders each cluster's step: which copies are written now, which wait, and which hooks run."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+
+from kubeferry.apis import marks
+from kubeferry.apis.remotecluster import Cluster
+from kubeferry.apis.steps import Operation, Progress, Step
+from kubeferry.core.hashing import digest
+from kubeferry.core.keys import HUB, NAMESPACES, Key
+from kubeferry.kinds import health
+from kubeferry.kinds.rules import rules_for
+from kubeferry.modes.propagation.contents import Contents
+from kubeferry.modes.propagation.procedure import Ordering
+from kubeferry.modes.propagation.release import Release
+from kubeferry.modes.propagation.sources import Source
+from kubeferry.modes.propagation.types import PropagationSpec
+from kubeferry.releases import steps
+from kubeferry.releases.assignments import Assignment
+from kubeferry.releases.status import recorded_steps
+from kubeferry.releases.steps import Target
+from kubeferry.sdk.checks import Checks
+from kubeferry.sdk.desired import (
+    DeleteCopy,
+    FullCopy,
+    HealthRule,
+    IgnoredCopy,
+    Meanwhile,
+    OneOff,
+    Wait,
+)
+from kubeferry.sdk.full_syncer import PruneWait
+
+_BLOCKED = Wait("a release with hooks does not go on while its policy is invalid", Meanwhile.REPAIR)
+# A hook is judged in the same way whatever the policy's `health` says.
+_JOB_HOOK, _POD_HOOK = HealthRule("hook"), HealthRule("hook", health.finished_pod)
+
+
+class Steps:
+    def __init__(
+        self, checks: Checks, spec: PropagationSpec, release: Release, has_typo: bool
+    ) -> None:
+        policy, live = checks.policy, release.live
+        self._checks = checks
+        self._release = release
+        self._orderings: dict[int, Ordering] = {}
+        self.is_used = bool(spec.manifests or release.rollout)
+        is_on = self.is_used and not policy.skips_steps
+        is_partial = live.manifests.is_incomplete and not release.rollout
+        #: Hooks must not run for content that is known to be wrong, so no cluster takes a step.
+        self.is_blocked = is_on and (has_typo or is_partial) and live.manifests.may_have_hooks
+        self.recorded = recorded_steps(policy.status) if is_on else {}
+        placed = {} if policy.terminating else release.placed
+        #: By cluster: what it is to run. A cluster whose copies stay as they are has no entry.
+        self.targets = self._targets(placed.values() if is_on and not self.is_blocked else ())
+        self.progress = {
+            name: steps.current(self.recorded.get(name), each)
+            for name, each in self.targets.items()
+        }
+        may_delete = is_on and spec.deletion_policy != "Orphan" and not self.is_blocked
+        left = self._targets(self._departing(placed) if may_delete else ())
+        #: The same for the clusters that are to lose the app, if it has delete hooks.
+        self.departing = {
+            name: each for name, each in left.items() if each.procedure.groups(Operation.DELETE)
+        }
+        for name in self.departing.keys() & self.recorded.keys():
+            if self.recorded[name].is_deleting:
+                self.progress[name] = self.recorded[name]
+
+    def ordering(self, contents: Contents) -> Ordering:
+        if id(contents) not in self._orderings:
+            self._orderings[id(contents)] = Ordering(contents, self._checks.context)
+        return self._orderings[id(contents)]
+
+    def is_hook(self, key: Key, contents: Contents) -> bool:
+        """Whether the source is a hook, and not also an ordinary object."""
+        return self.is_used and key.id in self.ordering(contents).hook_ids
+
+    def due_hook(self, key: Key, cluster: str, contents: Contents) -> Source | None:
+        """Returns the source as a hook, if it is to be written on this cluster now."""
+        progress = self.progress.get(cluster)
+        group = progress and steps.due_hooks(progress, self._target_of(cluster))
+        found = [each for each in group.hooks if each.source_id == key.id] if group else []
+        return self.ordering(contents).hook_sources[found[-1].position].load() if found else None
+
+    def as_hook(self, copy: FullCopy) -> FullCopy:
+        run, rules = self.progress[copy.target.cluster].hooks, rules_for(copy.target)
+        if run is None or not rules.runs_once:
+            return replace(copy, recreate=not rules.holds_data)
+        is_deletion = run.operation == Operation.DELETE
+        one_off = OneOff(f"{run.id}-{run.done}", run.attempt, bool(run.adopts), is_deletion)
+        annotations = marks.annotations(copy.body) | {marks.HOOK_RUN: one_off.annotation}
+        return replace(
+            copy,
+            body=copy.body | {"metadata": copy.body["metadata"] | {"annotations": annotations}},
+            one_off=one_off,
+            create=not run.started,
+            health=_POD_HOOK if copy.body["kind"] == "Pod" else _JOB_HOOK,
+        )
+
+    def idle_hook(self, key: Key, target: Key) -> Iterator[IgnoredCopy | DeleteCopy]:
+        """A hook that is not due stays as it is, unless it is deleted on success."""
+        progress = self.progress.get(target.cluster)
+        if not (progress and self._is_spent(key, progress)):
+            yield IgnoredCopy(target, "Hook", "it is a hook, and is written only when it is due")
+        elif not progress.has_reached(Step.PRUNE):
+            yield DeleteCopy(target)
+
+    def ordered(self, key: Key, copy: FullCopy, contents: Contents) -> FullCopy:
+        """Returns an ordinary copy, with a wait if its cluster's step has not come to it."""
+        if not self.is_used or key.id not in contents.stored:
+            return copy
+        if self.is_blocked:
+            return replace(copy, wait=_BLOCKED) if not copy.waits(Meanwhile.NOTHING) else copy
+        progress = self.progress.get(copy.target.cluster)
+        if progress is None or copy.wait or progress.has_reached(Step.POST_HOOKS):
+            return copy
+        ordering = self.ordering(contents)
+        if self._is_due(key.id, progress):
+            return replace(copy, may_be_lifted=ordering.is_own_refusal)
+        awaited = steps.describe(progress, self.targets[progress.name])
+        crd = ordering.crd_of(key)
+        has_namespace = (
+            Key(HUB, NAMESPACES, "", copy.target.namespace).id in ordering.procedure.first
+        )
+        # What depends on the release's CRDs or Namespaces is tried again once those are there.
+        is_tried = progress.step == Step.PREFLIGHT or (
+            progress.step == Step.PREPARE and bool(crd or has_namespace)
+        )
+        is_early = bool(crd) and not self._is_due(crd, progress)
+        return replace(
+            copy,
+            wait=Wait(
+                f"it waits for {awaited}", Meanwhile.DRY_RUN if is_tried else Meanwhile.REPAIR
+            ),
+            may_be_lifted=(lambda _: True) if is_early else ordering.is_own_refusal,
+        )
+
+    @cached_property
+    def prune_waits(self) -> dict[str, PruneWait]:
+        waits = {}
+        for name in self.targets:
+            progress, assignment = self.progress[name], self._assignment(name)
+            step = Step.PRUNE if progress.step == Step.DONE else Step(progress.step)
+            if step is not Step.PRUNE or assignment.keeps_data:
+                waits[name] = PruneWait(
+                    step,
+                    "it stays until the release is healthy there",
+                    only_workloads=assignment.rolled_back and not step.is_before(Step.APPLY),
+                    is_ungated=self._release.rollout is None,
+                    keeps_data=assignment.keeps_data,
+                )
+        return waits
+
+    @property
+    def deletion_waits(self) -> dict[str, str]:
+        at = {name: self.progress[name].step for name in self.departing if name in self.progress}
+        waiting = (name for name in self.departing if at.get(name) not in (Step.PRUNE, Step.DONE))
+        return dict.fromkeys(waiting, "the release's delete hooks run first")
+
+    @cached_property
+    def uninstalling(self) -> dict[str, str]:
+        return {
+            name: steps.describe(self.progress[name], target)
+            for name, target in self.departing.items()
+            if name in self.progress and self.progress[name].step != Step.DONE
+        }
+
+    @property
+    def cluster_digests(self) -> dict[str, str]:
+        return {name: digest(rendered(each)) for name, each in self.progress.items()}
+
+    def unfinished(self, excused: Iterable[str] = ()) -> str:
+        """Returns what some cluster's release waits for before it can be verified, or ""."""
+        for name in sorted(self.targets.keys() - set(excused)):
+            if not self.progress[name].has_reached(Step.VERIFY):
+                return f"{name} waits for {steps.describe(self.progress[name], self.targets[name])}"
+        return ""
+
+    def _assignment(self, cluster: str) -> Assignment:
+        return self._release.assignments.get(cluster, Assignment())
+
+    def _target_of(self, cluster: str) -> Target:
+        return self.targets.get(cluster) or self.departing[cluster]
+
+    def _is_due(self, source_id: str, progress: Progress) -> bool:
+        procedure = self.targets[progress.name].procedure
+        if source_id in procedure.first:
+            return progress.has_reached(Step.PREPARE)
+        return progress.step == Step.APPLY and procedure.waves[source_id] <= (progress.wave or 0)
+
+    def _is_spent(self, key: Key, progress: Progress) -> bool:
+        """Whether the hook is deleted on success, and all hooks of its events have succeeded."""
+        groups = steps.hook_groups(progress, self._target_of(progress.name))
+        done = progress.hooks.done if progress.hooks else 0
+        open_events = {each.event for each in groups[done:]}
+        own = [(it.event, hook) for it in groups for hook in it.hooks if hook.source_id == key.id]
+        is_needed = any(event in open_events for event, _ in own)
+        return bool(own) and not is_needed and own[-1][1].is_deleted_on_success
+
+    def _departing(self, placed: Mapping[str, Cluster]) -> Iterator[Cluster]:
+        namespace = self._checks.policy.key.namespace
+        for name in self._checks.policy.footprint.clusters:
+            cluster = self._checks.context.clusters.get(name)
+            is_allowed = cluster and (not namespace or cluster.allows(namespace))
+            if cluster and name not in placed and is_allowed and cluster.spec.role == "Member":
+                yield cluster
+
+    def _targets(self, clusters: Iterable[Cluster]) -> dict[str, Target]:
+        request = marks.annotations(self._checks.policy.obj).get(marks.ROLLOUT_REQUEST, "")
+        retry = retry_digest(request) if request.startswith("retry") else ""
+        targets = {}
+        for cluster in clusters:
+            if contents := self._release.contents_on(cluster.name):
+                ordering, assignment = self.ordering(contents), self._assignment(cluster.name)
+                shared, others = ordering.digests
+                manifests = digest([shared, contents.inputs.effect_on(contents.view_of(cluster))])
+                targets[cluster.name] = Target(
+                    cluster.name,
+                    ordering.procedure,
+                    digest([manifests, others])[:12],
+                    manifests[:12],
+                    assignment.revision,
+                    assignment.rolled_back,
+                    retry,
+                )
+        return targets
+
+
+def retry_digest(request: str) -> str:
+    return digest(request)[:8]
+
+
+def rendered(progress: Progress) -> object:
+    """Returns the parts of a cluster's progress on which its plans depend."""
+    is_over = progress.step == Step.DONE and not progress.is_deleting
+    return progress.content, Step.PRUNE if is_over else progress.step, progress.wave, progress.hooks

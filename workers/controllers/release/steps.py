@@ -1,0 +1,109 @@
+"""Decides each cluster's next step of a release."""
+
+from dataclasses import replace
+
+from kubeferry.apis.kinds import ReadyCondition
+from kubeferry.apis.records import Cause, State
+from kubeferry.apis.rollout import Phase, RolloutStatus
+from kubeferry.apis.steps import Progress, Step
+from kubeferry.modes.propagation.steps import rendered
+from kubeferry.modes.propagation.syncer import PropagationSyncer
+from kubeferry.releases import steps
+from kubeferry.releases.decisions import ClusterState, Decision
+from kubeferry.releases.status import STEPS
+from kubeferry.releases.steps import Evidence, Target
+from workers.controllers.release.observations import Observations
+
+
+class StepDecider:
+    """Takes the clusters as far as Verify when it is created, so that a stage can judge them."""
+
+    def __init__(self, syncer: PropagationSyncer, seen: Observations) -> None:
+        self._syncer = syncer
+        self._steps = syncer.steps
+        self._seen = seen
+        self._may_move = seen.is_settled and not syncer.policy.suspended
+        self.progress = dict(self._steps.progress)
+        for name, target in self._steps.targets.items() if self._may_move else ():
+            self.progress[name] = steps.advance(self.progress[name], target, self._evidence(target))
+        for name, target in self._steps.departing.items() if self._may_move else ():
+            earlier = self._steps.recorded.get(name)
+            if found := steps.uninstall(earlier, target, seen.evidence(name)):
+                self.progress[name] = found
+
+    def cluster_state(self, name: str) -> ClusterState:
+        """A cluster is in sync only once it has taken every step before Verify."""
+        found, progress = self._seen.on(name), self.progress.get(name)
+        is_under_way = self._steps.is_blocked or (
+            progress and not progress.has_reached(Step.VERIFY)
+        )
+        return replace(found, is_in_sync=False) if is_under_way else found
+
+    def decide(self, rollout: RolloutStatus | None) -> Decision:
+        """`rollout` is the rollout's next state, which says which clusters may prune."""
+        if not self._steps.is_used:
+            return Decision({STEPS: None})
+        if self._steps.is_blocked or self._syncer.policy.suspended:
+            return Decision()
+        verified = (
+            {(pin.name, pin.revision) for pin in rollout.pins if pin.verified} if rollout else None
+        )
+        for name, target in self._steps.targets.items() if self._may_move else ():
+            is_verified = verified is None or (name, target.revision) in verified
+            self.progress[name] = steps.finish(
+                self.progress[name], self._seen.on(name), is_verified
+            )
+        # A placed cluster without a target, such as one that waits for its stage, keeps its record.
+        placed, before = self._syncer.release.placed, self._steps.progress
+        kept = {name: each for name, each in self._steps.recorded.items() if name in placed}
+        stored = kept | self.progress
+        has_moved = any(
+            name not in before or rendered(each) != rendered(before[name])
+            for name, each in self.progress.items()
+        )
+        return Decision(
+            {STEPS: [stored[name].dump() for name in sorted(stored)]},
+            self._failed_hook(rollout),
+            self._awaited(rollout),
+            changes_copies=has_moved,
+        )
+
+    def _evidence(self, target: Target) -> Evidence:
+        seen = self._seen.evidence(target.cluster)
+        has_hub_objects = self._syncer.declared.sources and not self._syncer.release.rollout
+        is_waiting = not self.progress[target.cluster].has_reached(Step.VERIFY)
+        if not (has_hub_objects and is_waiting) or seen.cluster.is_in_sync:
+            return seen
+        # Objects on the hub take no steps, and may themselves be waiting for the manifests.
+        outcomes = filter(None, map(seen.outcome_of, target.procedure.waves))
+        causes = {each.cause for each in outcomes if each.state is not State.SYNCED}
+        is_applied = causes <= {Cause.WAITING, Cause.MISSING}
+        return replace(
+            seen, cluster=replace(seen.cluster, is_in_sync=not causes, is_applied=is_applied)
+        )
+
+    def _failed_hook(self, rollout: RolloutStatus | None) -> ReadyCondition | None:
+        """A rollout reports the hooks of the clusters that it judges."""
+        is_judged = rollout is not None and rollout.phase != Phase.COMPLETE
+        targets = self._steps.departing | ({} if is_judged else self._steps.targets)
+        for name in sorted(targets.keys() & self._steps.progress.keys()) if self._may_move else ():
+            progress, seen = self.progress[name], self._seen.evidence(name)
+            is_current = rendered(progress) == rendered(self._steps.progress[name])
+            if is_current and (why := steps.failed_hook(progress, targets[name], seen)):
+                return ReadyCondition(False, "HookFailed", f"{why}; {_advice(progress)}")
+        return None
+
+    def _awaited(self, rollout: RolloutStatus | None) -> ReadyCondition | None:
+        excused = rollout.unavailable if rollout else ()
+        for name, target in sorted(self._steps.targets.items()):
+            progress = self.progress[name]
+            if not (progress.has_reached(Step.VERIFY) or name in excused):
+                message = f"{name} waits for {steps.describe(progress, target)}"
+                return ReadyCondition(False, Phase.PROGRESSING, message)
+        return None
+
+
+def _advice(progress: Progress) -> str:
+    if progress.is_deleting:
+        return "delete the hook there to go on without it, or run `kubeferry rollout retry`"
+    return "release a fix, or run `kubeferry rollout retry`"
