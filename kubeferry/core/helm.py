@@ -63,9 +63,24 @@ def is_deleted_on_success(obj: Object) -> bool:
     return "hook-succeeded" in (each.strip().lower() for each in policies.split(","))
 
 
+def is_in_release(obj: Object) -> bool:
+    """False for a hook that nothing runs: a test, or one with only unknown events."""
+    return is_placed(obj) or bool(release_events(obj))
+
+
 def is_test(obj: Object) -> bool:
     events = hook_events(obj)
     return bool(events) and events <= _TEST_HOOKS
+
+
+def unknown_event_warning(obj: Object) -> str:
+    """Returns a warning if the hook annotation has an event that Helm does not know, or ""."""
+    unknown = hook_events(obj) - _PLACED_HOOKS - _RELEASE_EVENTS - _TEST_HOOKS
+    if not unknown:
+        return ""
+    effect = "which is ignored" if is_in_release(obj) else "so it is never placed"
+    name = f"{obj['kind']}/{obj['metadata']['name']}"
+    return f"{name} has the unknown event {min(unknown)[:40]!r} in {HOOK}, {effect}"
 
 
 def install_order(obj: Object) -> tuple[int, int]:

@@ -25,6 +25,11 @@ _NAMESPACE = re.compile(rf"(?=.{{1,63}}\Z){DNS_LABEL}")
 
 
 def read_stored(store: Object, origin: str) -> list[tuple[str, Object]]:
+    """Like `read_all_stored`, without the hooks that no release runs."""
+    return [(at, obj) for at, obj in read_all_stored(store, origin) if helm.is_in_release(obj)]
+
+
+def read_all_stored(store: Object, origin: str) -> list[tuple[str, Object]]:
     """Returns the objects in a ConfigMap or Secret, by entry name and then as written.
 
     `origin` names the store. Each object is paired with its location, such as `entry app.yaml of
@@ -34,9 +39,8 @@ def read_stored(store: Object, origin: str) -> list[tuple[str, Object]]:
     if not entries:
         raise BadInput(f"{origin} has no data")
     files = ((f"entry {name} of {origin}", content) for name, content in entries)
-    found = read_objects(files, Budget())
-    objects = [(at, obj) for at, obj in found if helm.is_placed(obj) or helm.release_events(obj)]
-    if not objects:
+    objects = read_objects(files, Budget())
+    if not any(helm.is_in_release(obj) for _, obj in objects):
         names = ", ".join(name for name, _ in entries[:3]) + (", ..." if entries[3:] else "")
         raise BadInput(f"{origin} contains no objects in {names}")
     return objects

@@ -9,8 +9,9 @@ from kubeferry.apis import marks
 from kubeferry.cli.main import kubeferry
 from kubeferry.core import removals
 from kubeferry.core.documents import as_yaml, parse_documents
-from kubeferry.core.manifests import read_stored
-from tests.support.objects import configmap, job, manifest
+from kubeferry.core.manifests import read_all_stored
+from kubeferry.fleet.packing.changes import Changes
+from tests.support.objects import configmap, job, manifest, secret
 
 A, B = configmap("shop", "a"), configmap("shop", "b")
 
@@ -22,8 +23,8 @@ def pack(*objects, words=("app", "-n", "shop", "-f", "-"), text=None):
 
 def unpacked(result):
     assert result.exit_code == 0, result.output
-    (secret,) = parse_documents(result.stdout_bytes, "output")
-    return [obj for _, obj in read_stored(secret, "output")]
+    (store,) = parse_documents(result.stdout_bytes, "output")
+    return [obj for _, obj in read_all_stored(store, "output")]
 
 
 def hook(events):
@@ -34,32 +35,32 @@ def test_the_bytes_depend_only_on_the_objects():
     printed = pack(A, B)
     assert unpacked(printed) == [A, B]
     assert pack(text=json.dumps(B) + json.dumps(dict(reversed(A.items())))).stdout == printed.stdout
-    (secret,) = parse_documents(printed.stdout_bytes, "output")
-    assert base64.b64decode(secret["data"]["manifests.json.gz"])[4:8] == bytes(4), "no time"
+    (store,) = parse_documents(printed.stdout_bytes, "output")
+    assert base64.b64decode(store["data"]["manifests.json.gz"])[4:8] == bytes(4), "no time"
 
 
 def test_without_a_namespace_the_printed_secret_has_none():
-    (secret,) = parse_documents(pack(A, words=("y", "-f", "-")).stdout_bytes, "output")
-    assert secret["metadata"] == {"name": "y"}
+    (store,) = parse_documents(pack(A, words=("y", "-f", "-")).stdout_bytes, "output")
+    assert store["metadata"] == {"name": "y"}
 
 
 @pytest.mark.parametrize(
-    ("events", "is_kept", "note"),
+    ("events", "note"),
     [
-        ("test", False, "left out Helm's test hooks"),
-        ("test-success", False, "left out Helm's test hooks"),
-        ("pre-delete", False, "must not run at an install"),
-        ("post-rollback, test", False, "must not run at an install"),
-        ("pre-delete, Post-Install", True, "as ordinary objects"),
-        ("pre-upgrade", True, "as ordinary objects"),
+        ("test", "test hooks are packed, but never placed: ConfigMap/hook"),
+        ("test-success", "test hooks are packed, but never placed: ConfigMap/hook"),
+        ("pre-delete", ""),
+        ("post-rollback, test", ""),
+        ("pre-delete, Post-Install", ""),
+        ("pre-instal", "ConfigMap/hook has the unknown event 'pre-instal' in helm.sh/hook, so it"),
+        ("pre-install, upgrade", "unknown event 'upgrade' in helm.sh/hook, which is ignored"),
     ],
 )
-def test_helm_hooks(events, is_kept, note):
+def test_every_helm_hook_is_packed(events, note):
     result = pack(A, hook(events))
-    assert unpacked(result) == ([A, hook(events)] if is_kept else [A])
-    (line,) = result.stderr.splitlines()
-    assert note in line
-    assert line.endswith("ConfigMap/hook")
+    assert unpacked(result) == [A, hook(events)]
+    assert note in result.stderr
+    assert bool(note) == bool(result.stderr)
 
 
 def test_one_name_may_recur_in_another_group_or_namespace():
@@ -142,19 +143,35 @@ def test_identical_duplicates_are_packed_once():
 A2 = configmap("shop", "a", {"k": "2"})
 
 
+def test_of_differing_duplicates_the_one_that_helm_writes_last_is_kept():
+    result = pack(text=rendered(A, A2))
+    assert unpacked(result) == [A2]
+    assert "ConfigMap/a is given twice" in result.stderr
+
+
 @pytest.mark.parametrize(
-    ("objects", "kept"),
+    "objects",
     [
-        ([A, A2], 1),
-        ([A, as_hook(A2, "pre-install")], 0),
-        ([as_hook(A2, "post-install"), A], 0),
-        ([as_hook(A, "pre-install", "10"), as_hook(A2, "pre-install", "9")], 0),
+        [A, as_hook(A, "pre-install")],
+        [A, as_hook(A2, "post-install")],
+        [as_hook(A, "pre-install", "9"), as_hook(A2, "pre-install", "10")],
+        [as_hook(job("shop"), "pre-delete"), as_hook(job("shop", backoffLimit=1), "post-install")],
     ],
 )
-def test_of_differing_duplicates_the_one_that_helm_writes_last_is_kept(objects, kept):
-    result = pack(text=rendered(*objects))
-    assert unpacked(result) == [objects[kept]]
-    assert "ConfigMap/a is given twice" in result.stderr
+def test_a_hook_is_kept_beside_an_object_of_its_name(objects):
+    result = pack(*reversed(objects), *objects)
+    assert (unpacked(result), result.stderr) == (objects, "")
+
+
+@pytest.mark.parametrize("changed", [0, 1])
+def test_a_change_of_either_object_of_one_name_is_reported(changed):
+    def both(*values):
+        first, second = (secret("shop", values={"k": each}) for each in values)
+        return [first, as_hook(second, "pre-delete")]
+
+    after = both("new", "b") if changed == 0 else both("a", "new")
+    changes = Changes.between(both("a", "b"), after, "shop")
+    assert list(changes.lines()) == ["change  Secret/creds (keys: k)"]
 
 
 def test_hook_jobs_that_share_a_name_are_both_kept_if_they_differ():
@@ -163,7 +180,7 @@ def test_hook_jobs_that_share_a_name_are_both_kept_if_they_differ():
     kept, renamed = unpacked(pack(before, after))
     assert (kept, renamed["spec"]) == (after, before["spec"])
     assert renamed["metadata"]["name"].startswith("once-")
-    assert len(unpacked(pack(before, as_hook(before, "pre-upgrade")))) == 1
+    assert len(unpacked(pack(before, as_hook(before, "pre-upgrade")))) == 2
 
 
 def test_a_hook_with_generate_name_is_named_after_its_content():
@@ -174,8 +191,7 @@ def test_a_hook_with_generate_name_is_named_after_its_content():
         return unpacked(pack(obj))[0]["metadata"]["name"]
 
     result = pack(A, nameless("test"))
-    assert unpacked(result) == [A]
-    assert "test hooks: Job/migrate-" in result.stderr
+    assert "never placed: Job/migrate-" in result.stderr
     assert name(nameless("pre-install")) == name(nameless("pre-install"))
     assert name(nameless("pre-install")) != name(nameless("pre-install", backoffLimit=1))
     assert len(name(nameless("pre-install", "x" * 100))) == 63

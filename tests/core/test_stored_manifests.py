@@ -141,11 +141,11 @@ def test_an_empty_entry_is_refused_beside_a_good_one(content):
 
 
 @pytest.mark.parametrize("field", ["name", "generateName"])
-def test_a_hook_is_read_only_if_it_runs_at_an_install(field):
+def test_a_hook_is_read_only_if_a_release_runs_it(field):
     hook = HEAD + "metadata: {%s: %s-x, annotations: {helm.sh/hook: %s}}"
     entries = {each: hook % (field, each, each) for each in ("test", "pre-delete", "pre-install")}
-    ((_, obj),) = read(**entries)
-    assert obj["metadata"]["name"].startswith("pre-install-")
+    events = [obj["metadata"]["name"].partition("-x")[0] for _, obj in read(**entries)]
+    assert events == ["pre-delete", "pre-install"]
 
 
 def test_too_many_json_strings_are_refused_in_little_memory():

@@ -4,6 +4,7 @@ import base64
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Self
 
 from kubeferry.core import removals
@@ -25,10 +26,7 @@ class Changes:
 
     @classmethod
     def between(cls, previous: Sequence[Object], current: Sequence[Object], namespace: str) -> Self:
-        old, new = (
-            {Identity.of(obj, namespace): in_namespace(obj, namespace) for obj in objects}
-            for objects in (previous, current)
-        )
+        old, new = _by_identity(previous, namespace), _by_identity(current, namespace)
         # Digests are compared, because Python takes `true` and `1` for equal.
         changed = sorted(
             each for each in new.keys() & old if digest(old[each]) != digest(new[each])
@@ -65,11 +63,19 @@ class Changes:
         return f"{identity.kind}/{identity.name}{elsewhere}"
 
 
-def _changed_keys(old: Object, new: Object) -> list[str]:
-    if not is_secret(new):
+def _by_identity(objects: Sequence[Object], namespace: str) -> dict[Identity, list[Object]]:
+    """A hook may have the identity of another object."""
+    found: dict[Identity, list[Object]] = {}
+    for obj in objects:
+        found.setdefault(Identity.of(obj, namespace), []).append(in_namespace(obj, namespace))
+    return found
+
+
+def _changed_keys(old: Sequence[Object], new: Sequence[Object]) -> list[str]:
+    if not is_secret(new[0]):
         return []
-    before, after = _values(old), _values(new)
-    return sorted(key for key in before.keys() | after if before.get(key) != after.get(key))
+    pairs = zip_longest(map(_values, old), map(_values, new), fillvalue=dict[str, bytes]())
+    return sorted({key for before, after in pairs for key, _ in before.items() ^ after.items()})
 
 
 def _values(secret: Object) -> dict[str, bytes]:

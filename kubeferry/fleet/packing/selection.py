@@ -1,52 +1,83 @@
-"""Chooses the objects to pack: those that Helm would install, each once."""
+"""Chooses the objects to pack: each object once, and every Helm hook."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from kubeferry.core import helm
 from kubeferry.core.errors import BadInput
+from kubeferry.core.hashing import digest
 from kubeferry.core.keys import Object
 from kubeferry.fleet.packing.objects import Identity, in_namespace, names
 
 _RUN_TO_COMPLETION = {("batch", "Job"), ("", "Pod")}
+_Located = tuple[str, Object]
 
 
 @dataclass
 class Input:
     #: Each object after its place, such as `app.yaml, line 12`.
-    located: list[tuple[str, Object]] = field(default_factory=list)
+    located: list[_Located] = field(default_factory=list)
     #: Whether Helm rendered every file.
     is_from_helm: bool = True
 
 
 def select(given: Input, namespace: str, note: Callable[[str], None]) -> list[Object]:
-    """Returns the objects, sorted by identity. `note` is told of whatever is left out."""
+    """Returns the objects, sorted by identity. `note` is told of whatever is not placed as given.
+
+    A hook may have the identity of another object. Such objects are in Helm's order.
+    """
     for line in _hook_notes([obj for _, obj in given.located]):
         note(line)
-    placed = [(where, obj) for where, obj in given.located if helm.is_placed(obj)]
-    if not placed:
-        raise BadInput("the input contains only Helm hooks that are left out")
-    chosen: dict[Identity, tuple[str, Object]] = {}
-    # Of two objects with one identity, the cluster keeps the one that Helm writes last.
-    for where, obj in sorted(placed, key=lambda each: helm.install_order(each[1])):
-        identity = Identity.of(obj, namespace)
-        earlier_where, earlier = chosen.get(identity, (where, obj))
-        chosen[identity] = where, obj
-        if _content(earlier, namespace) == _content(obj, namespace):
-            continue
-        twice = f"{names([obj])} is given twice: in {earlier_where} and in {where}"
-        hooks = [each for each in (earlier, obj) if helm.hook_events(each)]
-        if len(hooks) == 2 and (identity.group, identity.kind) in _RUN_TO_COMPLETION:
-            # Helm runs both hooks, so neither replaces the other.
-            name = helm.generated_name(f"{identity.name}-", earlier)
-            renamed = earlier | {"metadata": earlier["metadata"] | {"name": name}}
-            chosen[identity._replace(name=name)] = earlier_where, renamed
-            note(f"{twice}; kept both hooks, and named the first {name}")
-        elif hooks or given.is_from_helm:
-            note(f"{twice}; they differ, so kept the second, which Helm would write last")
-        else:
-            raise BadInput(f"{twice}; they differ, so remove one")
-    return [chosen[identity][1] for identity in sorted(chosen)]
+    if not any(helm.is_in_release(obj) for _, obj in given.located):
+        raise BadInput("the input contains only Helm hooks that are never placed")
+    alike: dict[Identity, list[_Located]] = defaultdict(list)
+    for where, obj in sorted(given.located, key=lambda each: helm.install_order(each[1])):
+        alike[Identity.of(obj, namespace)].append((where, obj))
+    chosen: list[Object] = []
+    for identity, located in alike.items():
+        ordinary = [each for each in located if _is_ordinary(each[1])]
+        hooks = [each for each in located if not _is_ordinary(each[1])]
+        for first, second in _differing(ordinary, namespace):
+            is_by_helm = given.is_from_helm or any(helm.hook_events(it[1]) for it in ordinary)
+            if not is_by_helm:
+                raise BadInput(f"{_twice(first, second)}; they differ, so remove one")
+            why = "they differ, so kept the second, which Helm would write last"
+            note(f"{_twice(first, second)}; {why}")
+        chosen += [obj for _, obj in ordinary[-1:]]
+        if (identity.group, identity.kind) in _RUN_TO_COMPLETION:
+            hooks = _with_own_names(hooks, namespace, note)
+        chosen += {digest(in_namespace(obj, namespace)): obj for _, obj in hooks}.values()
+    return sorted(chosen, key=lambda obj: Identity.of(obj, namespace))
+
+
+def _is_ordinary(obj: Object) -> bool:
+    return helm.is_placed(obj) and not helm.release_events(obj)
+
+
+def _with_own_names(
+    hooks: Sequence[_Located], namespace: str, note: Callable[[str], None]
+) -> list[_Located]:
+    """Renames an install or upgrade hook that a later one would replace, along with its logs."""
+    placed = [each for each in hooks if helm.is_placed(each[1])]
+    renamed = {}
+    for first, second in _differing(placed, namespace):
+        obj = first[1]
+        name = helm.generated_name(f"{obj['metadata']['name']}-", obj)
+        renamed[digest(obj)] = obj | {"metadata": obj["metadata"] | {"name": name}}
+        note(f"{_twice(first, second)}; kept both hooks, and named the first {name}")
+    return [(where, renamed.get(digest(obj), obj)) for where, obj in hooks]
+
+
+def _differing(located: Sequence[_Located], namespace: str) -> Iterator[tuple[_Located, _Located]]:
+    for first, second in pairwise(located):
+        if _content(first[1], namespace) != _content(second[1], namespace):
+            yield first, second
+
+
+def _twice(first: _Located, second: _Located) -> str:
+    return f"{names([first[1]])} is given twice: in {first[0]} and in {second[0]}"
 
 
 def _content(obj: Object, namespace: str) -> Object:
@@ -58,13 +89,6 @@ def _content(obj: Object, namespace: str) -> Object:
 
 
 def _hook_notes(objects: Sequence[Object]) -> Iterator[str]:
-    hooks = [obj for obj in objects if helm.hook_events(obj)]
-    if tests := [obj for obj in hooks if helm.is_test(obj)]:
-        yield f"left out Helm's test hooks: {names(tests)}"
-    if others := [obj for obj in hooks if not helm.is_placed(obj) and not helm.is_test(obj)]:
-        yield f"left out Helm hooks that must not run at an install or upgrade: {names(others)}"
-    if kept := [obj for obj in hooks if helm.is_placed(obj)]:
-        yield (
-            "kept Helm's install and upgrade hooks as ordinary objects, which are placed along "
-            f"with the rest and stay: {names(kept)}"
-        )
+    if tests := [obj for obj in objects if helm.is_test(obj)]:
+        yield f"Helm's test hooks are packed, but never placed: {names(tests)}"
+    yield from filter(None, map(helm.unknown_event_warning, objects))

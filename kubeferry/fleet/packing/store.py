@@ -8,7 +8,7 @@ from enum import StrEnum
 from kubeferry.core.errors import BadInput
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import Key, Object
-from kubeferry.core.manifests import read_stored
+from kubeferry.core.manifests import read_all_stored
 from kubeferry.fleet.packing.changes import Changes
 from kubeferry.fleet.packing.secret import ENTRY, SECRET_TYPE, packed, with_confirmation
 from kubeferry.kube.client import Client
@@ -78,9 +78,9 @@ def _read(secret: Object, origin: str) -> tuple[list[Object], str]:
     A damaged Secret must be replaceable without `--prune`, which would confirm a removal unseen.
     """
     try:
-        return [obj for _, obj in read_stored(secret, origin)], ""
+        return [obj for _, obj in read_all_stored(secret, origin)], ""
     except BadInput as error:
         with suppress(BadInput, KeyError):
             own_entry = secret | {"data": {ENTRY: secret["data"][ENTRY]}}
-            return [obj for _, obj in read_stored(own_entry, origin)], str(error)
+            return [obj for _, obj in read_all_stored(own_entry, origin)], str(error)
         return [], str(error)
