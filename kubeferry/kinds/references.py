@@ -1,6 +1,7 @@
 """Finds the objects of its namespace that a workload, an Ingress or a ServiceAccount refers to."""
 
 from collections.abc import Iterator
+from enum import Enum, auto
 from typing import Any
 
 from kubeferry.core.keys import (
@@ -45,12 +46,27 @@ _IN_POD_SPEC = {
     "volumes.*.*.secretName": SECRETS,
     "volumes.*.*.secretRef.name": SECRETS,
 }
+_FILES_IN_VOLUME = {
+    "configMap.name": CONFIGMAPS,
+    "secret.secretName": SECRETS,
+    "projected.sources.*.configMap.name": CONFIGMAPS,
+    "projected.sources.*.secret.name": SECRETS,
+}
 _BY_TYPE = {
     INGRESSES.type: {"spec.tls.*.secretName": SECRETS},
     SERVICE_ACCOUNTS.type: {"imagePullSecrets.*.name": SECRETS},
 }
 # Kubernetes creates these in every namespace.
 _ALWAYS_THERE = {(SERVICE_ACCOUNTS, "default"), (CONFIGMAPS, "kube-root-ca.crt")}
+
+
+class Reading(Enum):
+    """How a container gets a ConfigMap or Secret."""
+
+    #: Once, as environment variables or through a `subPath` mount.
+    AT_START = auto()
+    #: As a whole volume, whose files the kubelet updates.
+    AS_FILES = auto()
 
 
 def references(key: Key, obj: Object) -> dict[Key, bool]:
@@ -62,6 +78,28 @@ def references(key: Key, obj: Object) -> dict[Key, bool]:
             if (gvr, name) not in _ALWAYS_THERE:
                 other = Key(key.cluster, gvr, key.namespace, name)
                 found[other] = found.get(other) or not parent.get("optional")
+    return found
+
+
+def configuration(key: Key, obj: Object) -> dict[Key, Reading]:
+    """Returns the ConfigMaps and Secrets that a workload's containers read. No pull secrets."""
+    pod_spec, found = pod_spec_of(key, obj) or {}, dict[Key, Reading]()
+
+    def add(node: Object, paths: dict[str, GVR], reading: Reading) -> None:
+        for path, gvr in paths.items():
+            for _, name in _names(node, path.split(".")):
+                other = Key(key.cluster, gvr, key.namespace, name)
+                found[other] = reading if reading is Reading.AT_START else found.get(other, reading)
+
+    volumes = {name: volume for volume, name in _names(pod_spec, ["volumes", "*", "name"])}
+    for field in ("containers", "initContainers"):
+        for container, _ in _names(pod_spec, [field, "*", "name"]):
+            add(container, _IN_CONTAINER, Reading.AT_START)
+            has_ended = field == "initContainers" and container.get("restartPolicy") != "Always"
+            for mount, name in _names(container, ["volumeMounts", "*", "name"]):
+                is_fixed = has_ended or mount.get("subPath") or mount.get("subPathExpr")
+                reading = Reading.AT_START if is_fixed else Reading.AS_FILES
+                add(volumes.get(name, {}), _FILES_IN_VOLUME, reading)
     return found
 
 

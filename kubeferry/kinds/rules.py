@@ -7,7 +7,7 @@ from kubeferry.apis import fieldsets, marks
 from kubeferry.apis.health import CopyHealth
 from kubeferry.apis.steps import Step
 from kubeferry.core.keys import GVR, SERVICES, SYSTEM_NAMESPACE, Key, Object
-from kubeferry.kinds import adjustments, aggregation, health, workloads
+from kubeferry.kinds import adjustments, aggregation, health, rollbacks, workloads
 from kubeferry.kinds.aggregation import Aggregation
 from kubeferry.kinds.workloads import Workload
 
@@ -59,6 +59,8 @@ class Rules:
     unlisted_parents: Callable[[Key], Iterable[Key]] = lambda _: ()
     #: The path to the Pod spec, in a kind that has one.
     pod_spec: str = ""
+    #: Its controller replaces running Pods when the Pod template changes.
+    replaces_pods: bool = False
     #: Deleting such an object destroys data beyond the object itself.
     holds_data: bool = False
     #: When the object is recreated, its dependants are orphaned for the new object to adopt.
@@ -85,6 +87,10 @@ class Rules:
     runs_once: bool = False
     #: JSON pointers to fields that a rollback leaves as they are, because data depends on them.
     kept_on_rollback: tuple[str, ...] = ()
+    #: Pointers to fields within those that a rollback does write. `merge_on_rollback` is given the
+    #: earlier body and the live object, and returns a body with their values.
+    merged_on_rollback: tuple[str, ...] = ()
+    merge_on_rollback: Callable[[Object, Object], Object] | None = None
     #: Adjusts a Reflection's copy. Returns None to skip the object.
     reflect: Callable[[Object], Object | None] = lambda body: body
     #: A Reflection orphans an unwanted copy, instead of deleting it.
@@ -280,6 +286,7 @@ RULES: dict[str, Rules] = {
         scales=True,
         health=health.deployment,
         workload=workloads.DEPLOYMENT,
+        replaces_pods=True,
         aggregation=aggregation.DEPLOYMENT,
     ),
     "replicasets.apps": Rules(
@@ -298,6 +305,7 @@ RULES: dict[str, Rules] = {
         scales=True,
         health=health.statefulset,
         workload=workloads.STATEFULSET,
+        replaces_pods=True,
         aggregation=aggregation.STATEFULSET,
     ),
     "daemonsets.apps": Rules(
@@ -305,6 +313,7 @@ RULES: dict[str, Rules] = {
         drop_metadata=("deprecated.daemonset.template.generation",),
         health=health.daemonset,
         workload=workloads.DAEMONSET,
+        replaces_pods=True,
         aggregation=aggregation.DAEMONSET,
     ),
     "ingresses.networking.k8s.io": Rules(
@@ -325,6 +334,8 @@ RULES: dict[str, Rules] = {
         holds_data=True,
         health=health.crd,
         kept_on_rollback=("/spec",),
+        merged_on_rollback=("/spec/versions",),
+        merge_on_rollback=rollbacks.serving_earlier_versions,
     ),
     "apiservices.apiregistration.k8s.io": Rules(
         injected=("spec.caBundle",),

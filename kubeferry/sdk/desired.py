@@ -126,6 +126,8 @@ class FullCopy(DesiredCopy):
     health: HealthRule | None = None
     #: Returns the objects to wait for before a write, if the policy places them too.
     needs: Callable[[], Iterable[Key]] | None = field(default=None, repr=False, compare=False)
+    #: Copies that must be in sync first, because the write restarts Pods for them.
+    restarts_for: tuple[Key, ...] = ()
     wait: Wait | None = None
     #: An override has made the body differ from the source's.
     is_overridden: bool = False
@@ -194,6 +196,17 @@ class DeleteCopy:
 
 
 @dataclass(frozen=True)
+class Scale:
+    """A cluster's share, to patch into an existing copy while the rest of it cannot be written."""
+
+    target: Key
+    #: A merge patch.
+    patch: Object
+    #: If set, the patch only ever raises the number at this JSON pointer.
+    raises: str = ""
+
+
+@dataclass(frozen=True)
 class Finalizer:
     """A finalizer to put on the source before any copy is written."""
 
@@ -224,7 +237,15 @@ class PlanFailed:
 
 
 Desired = (
-    PlanFailed | DesiredCopy | RenderError | Skip | DeleteCopy | Finalizer | RequeueAfter | Warn
+    PlanFailed
+    | DesiredCopy
+    | RenderError
+    | Skip
+    | DeleteCopy
+    | Scale
+    | Finalizer
+    | RequeueAfter
+    | Warn
 )
 
 NOT_FOUND = Skip("SourceNotFound", "the source does not exist")

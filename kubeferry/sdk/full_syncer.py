@@ -87,7 +87,9 @@ class FullDeclaration(Declaration):
     data_policy: DataPolicy = DataPolicy.HOLD
     #: The clusters on which an unwanted copy is orphaned if deleting it would destroy data.
     keeps_data_on: Collection[str] = ()
-    #: An unwanted copy stays while another copy, or a Pod, refers to it.
+    #: An unwanted copy stays while a Pod or a workload uses it.
+    spares_used: bool = False
+    #: The same for any reference from the policy's other copies, even an optional one.
     keeps_referenced: bool = False
     #: An Unchecked copy blocks gates, as a Progressing one does.
     has_strict_health: bool = False
@@ -141,6 +143,10 @@ class FullSyncer(Syncer, WritesBack, MapsChanges, Orphans):
 
     def why_kept(self, key: Key, target: Key, read: Read) -> str:
         """Returns why a copy that `desired` leaves out has to stay for now, or ""."""
+        return ""
+
+    def needed_by(self, key: Key, target: Key) -> str:
+        """Returns a workload of a release under trial that needs this unwanted copy, or ""."""
         return ""
 
     def orphans(self, key: Key, target: Key, read: Read) -> bool:

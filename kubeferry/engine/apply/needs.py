@@ -9,6 +9,7 @@ from kubeferry.apis.records import Record
 from kubeferry.core import times
 from kubeferry.core.errors import KubeferryError, NotReadyYet
 from kubeferry.core.keys import CRDS, Key
+from kubeferry.engine.apply import backends
 from kubeferry.engine.apply.applier import Applier
 from kubeferry.engine.changes import DRY_RUN, Action, WriteOptions
 from kubeferry.engine.plan.plan import Plan, PlannedCopy
@@ -33,6 +34,16 @@ class Waiting(NotReadyYet):
     retryable = False
 
 
+class NeedsPod(NeedsMore):
+    """The copy waits for a Pod. That can take long, so it is polled instead of retried."""
+
+    retryable = False
+
+    def __init__(self, message: str, due_in: float) -> None:
+        super().__init__(message)
+        self.due_in = due_in
+
+
 def check_needs(plan: Plan, planned: PlannedCopy, copy: FullCopy, options: WriteOptions) -> None:
     """Raises for the first object that is needed and is not on the cluster yet."""
     snapshot, key = plan.snapshot, plan.key
@@ -42,20 +53,47 @@ def check_needs(plan: Plan, planned: PlannedCopy, copy: FullCopy, options: Write
     if is_for_creation and _exists(snapshot, copy.target):
         return
     for need in copy.needs() if copy.needs else ():
-        # With targetNamespaces, the needed object's source is in the namespace of this source.
-        is_beside = need.namespace and need.namespace == copy.target.namespace
-        source = Key(
-            key.cluster, need.gvr, key.namespace if is_beside else need.namespace, need.name
-        )
+        source = _source_of(plan, copy, need)
         if all(each.policy.ref != planned.policy.ref for each in snapshot.index.covering(source)):
             continue
         if snapshot.singleflight.recent(("is there", need), partial(_exists, snapshot, need)):
             continue
-        read = Reader(snapshot, only={need.cluster}, within=need.namespace)
-        placed = Plan(snapshot, source, read).copies.get(need.id)
+        placed = _plan_for(snapshot, source, need).copies.get(need.id)
         if placed and _is_on_its_way(placed, planned.policy.ref):
             state = " to be established" if need.gvr.type == CRDS.type else ""
             raise NeedsMore(f"it waits for {need.gvr.type} {need.path}{state}")
+    # A Pod that started before its configuration was updated would keep the old values.
+    for need in () if copy.waits_for_step else copy.restarts_for:
+        if _is_outdated(_plan_for(snapshot, _source_of(plan, copy, need), need), need, planned):
+            raise NeedsMore(f"it waits for {need.gvr.type} {need.path} to be updated")
+    if rules_for(key).comes_last and (wait := backends.find_wait(snapshot, planned.policy, copy)):
+        awaited, due_in = wait
+        raise NeedsPod(f"it waits for {awaited}", due_in)
+
+
+def _source_of(plan: Plan, copy: FullCopy, need: Key) -> Key:
+    # With targetNamespaces, the needed object's source is in the namespace of this source.
+    is_beside = need.namespace and need.namespace == copy.target.namespace
+    namespace = plan.key.namespace if is_beside else need.namespace
+    return Key(plan.key.cluster, need.gvr, namespace, need.name)
+
+
+def _plan_for(snapshot: Snapshot, source: Key, need: Key) -> Plan:
+    return Plan(snapshot, source, Reader(snapshot, only={need.cluster}, within=need.namespace))
+
+
+def _is_outdated(plan: Plan, need: Key, user: PlannedCopy) -> bool:
+    """Whether the user's policy is about to write this copy, or is failing to."""
+    placed = plan.copies.get(need.id)
+    if not (placed and _is_on_its_way(placed, user.policy.ref)):
+        return False
+    if not isinstance(placed.desired, FullCopy):
+        return True
+    try:
+        trial = Applier(plan, placed, placed.desired, Record(), DRY_RUN).run()
+    except KubeferryError:
+        return True
+    return trial.action is not Action.NONE
 
 
 def _is_on_its_way(needed: PlannedCopy, policy: str) -> bool:

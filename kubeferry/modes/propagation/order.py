@@ -1,11 +1,10 @@
 """What a copy needs on its cluster before it is written."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from kubeferry.apis.policy import Policy
-from kubeferry.core.keys import CRDS, NAMESPACES, SERVICES, Key, Object
-from kubeferry.kinds import references
+from kubeferry.core.keys import CRDS, NAMESPACES, Key, Object
+from kubeferry.kinds import references, webhooks
 from kubeferry.kinds.rules import rules_for
 from kubeferry.modes.propagation.contents import Contents
 from kubeferry.sdk.context import Read
@@ -24,7 +23,7 @@ def needs(
         key for key, is_required in references.references(target, body).items() if is_required
     )
     if rules_for(target).comes_last:
-        yield from _services(target, body)
+        yield from webhooks.services(target, body)
         # A webhook or APIService waits for all other objects, except those that have failed.
         failures = (read(policy.key) or {}).get("status", {}).get("failures", ())
         failed = {
@@ -35,14 +34,3 @@ def needs(
         for key in contents.keys(read):
             if not rules_for(key).comes_last and (key.namespace, key.name) not in failed:
                 yield key.on(cluster)
-
-
-def _services(target: Key, body: Object) -> Iterator[Key]:
-    """Yields the Services behind a webhook configuration or an APIService."""
-    with suppress(AttributeError, LookupError, TypeError):
-        for config in (
-            body.get("spec", {}),
-            *(each["clientConfig"] for each in body.get("webhooks", ())),
-        ):
-            if service := config.get("service"):
-                yield Key(target.cluster, SERVICES, service["namespace"], service["name"])

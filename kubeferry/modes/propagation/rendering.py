@@ -7,11 +7,12 @@ from functools import partial
 from kubeferry.apis import marks
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.selectors import Scope
+from kubeferry.core import helm
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import HUB, NAMESPACES, Key, Object
 from kubeferry.kinds import references
 from kubeferry.kinds.rules import rules_for
-from kubeferry.modes.propagation import namespaces, order, overrides, secrecy
+from kubeferry.modes.propagation import configuration, namespaces, order, overrides, secrecy
 from kubeferry.modes.propagation.contents import Contents
 from kubeferry.modes.propagation.health import HealthRules
 from kubeferry.modes.propagation.procedure import check_wave
@@ -30,6 +31,7 @@ class Renderer:
     ) -> None:
         """With `is_frozen`, missing copies are created, but existing copies are not changed."""
         self._policy = checks.policy
+        self._keyed_digest = checks.context.keyed_digest
         self._spec = spec
         self._health = health
         self._is_frozen = is_frozen
@@ -72,6 +74,13 @@ class Renderer:
             body = overrides.overridden(
                 source.body, contents.overrides, cluster, target.namespace or None, from_secret
             )
+            is_overridden = body is not source.body and body != source.body
+            configs: list[Key] = []
+            if contents.restarts_on_config_change and not helm.release_events(body):
+                rendered = partial(self._configuration, contents, cluster, target, read)
+                body, configs = configuration.with_checksum(
+                    source.key, body, rendered, self._keyed_digest
+                )
         except BadInput as error:
             return RenderError(target, "OverrideFailed", str(error), health)
         try:
@@ -81,7 +90,6 @@ class Renderer:
         wait = _INVALID_POLICY if self._is_frozen else None
         if _has_unknown_references(source.key, body, contents):
             wait = Wait("it waits for its dependencies to be looked up")
-        is_overridden = body is not source.body and body != source.body
         if target.namespace != source.key.namespace:
             annotations = marks.annotations(body) | {marks.TARGET_NAMESPACE: target.namespace}
             body = body | {
@@ -102,6 +110,7 @@ class Renderer:
             wait=wait,
             health=health,
             needs=partial(order.needs, self._policy, contents, target, body, read),
+            restarts_for=tuple(replace(target, gvr=it.gvr, name=it.name) for it in configs),
             is_overridden=is_overridden,
             is_stored=source.origin is Origin.MANIFEST,
         )
@@ -110,6 +119,17 @@ class Renderer:
             on_hub = read.list(Scope(HUB, NAMESPACES, name=target.name))
             return copy.with_pod_security_of(next(iter(on_hub), None))
         return copy
+
+    def _configuration(
+        self, contents: Contents, cluster: Cluster, user: Key, read: Read, key: Key
+    ) -> Object | None:
+        source = contents.source(key, read)
+        if not isinstance(source, Source):
+            return None
+        from_secret = secrecy.is_from_secret(source, self._hides_manifests)
+        return overrides.overridden(
+            source.body, contents.overrides, cluster, user.namespace, from_secret
+        )
 
 
 def _has_unknown_references(key: Key, body: Object, contents: Contents) -> bool:
