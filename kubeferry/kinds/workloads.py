@@ -10,7 +10,7 @@ from kubeferry.core.keys import GVR, Object
 from kubeferry.kinds import health
 from kubeferry.kinds.moment import Moment
 
-_TEMPLATE_HASH, _REVISION_HASH = "pod-template-hash", "controller-revision-hash"
+_TEMPLATE_HASH, REVISION_HASH = "pod-template-hash", "controller-revision-hash"
 _KEPT_METADATA = (
     *("name", "uid", "labels", "ownerReferences"),
     *("creationTimestamp", "deletionTimestamp"),
@@ -92,12 +92,12 @@ def _of_deployment(obj: Object, replicasets: Sequence[Object]) -> Template | Non
 
 def _of_daemonset(obj: Object, revisions: Sequence[Object]) -> Template | None:
     found = _current_revision(obj, revisions)
-    return Template(obj, _label(found, _REVISION_HASH)) if found else None
+    return Template(obj, _label(found, REVISION_HASH)) if found else None
 
 
 def _of_statefulset(obj: Object, _: Sequence[Object]) -> Template | None:
     revision = (obj.get("status") or {}).get("updateRevision")
-    return Template(obj, {_REVISION_HASH: revision}) if revision else None
+    return Template(obj, {REVISION_HASH: revision}) if revision else None
 
 
 def _label(obj: Object, name: str) -> dict[str, str]:

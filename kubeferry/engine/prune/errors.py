@@ -36,6 +36,12 @@ class AwaitsStep(Kept):
     reason = "Waiting"
 
 
+class StillNeeded(Kept):
+    """A release removes the copy, although its own workload needs it. The release fails."""
+
+    reason = "StillNeeded"
+
+
 class Held(Kept):
     """The copy stays until the prune guard or a user permits its deletion."""
 
