@@ -51,20 +51,20 @@ class Ordering:
 
     @cached_property
     def digests(self) -> tuple[str, str]:
-        """Of the manifests that an install or upgrade writes, and of the other sources."""
-        contents = self.contents
-        sources = [
-            it for it in (*contents.stored.values(), *contents.namesakes) if not it.is_for_removal
-        ]
-        manifests, others = (
-            sorted(
-                (it.key.id, it.text) for it in sources if (it.origin is Origin.MANIFEST) is wanted
-            )
-            for wanted in (True, False)
-        )
-        keyed = self._context.keyed_digest
+        """Of the manifests that an install or upgrade writes, and of the other sources.
+
+        Hooks run when the first changes, so every process and release must compute the same.
+        """
+        contents, keyed = self.contents, self._context.keyed_digest
+        manifests: list[tuple[str, str]] = []
+        others: list[tuple[str, str]] = []
+        for source in (*contents.stored.values(), *contents.namesakes):
+            if not source.is_for_removal:
+                its_list = manifests if source.origin is Origin.MANIFEST else others
+                its_list.append((source.key.id, source.content_digest))
+        namespaces = contents.target_namespaces.dump() if contents.target_namespaces else None
         restarts = contents.restarts_on_config_change
-        return keyed([manifests, repr(contents.target_namespaces)]), keyed([others, restarts])
+        return keyed([sorted(manifests), namespaces]), keyed([sorted(others), restarts])
 
     def crd_of(self, key: Key) -> str:
         """Returns the ID of the source that defines this key's type, or ""."""

@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 import orjson
+from propcache.api import cached_property
 
 from kubeferry.apis.peering import is_peer_namespace
 from kubeferry.core import helm, nesting
+from kubeferry.core.hashing import digest
 from kubeferry.core.keys import Key, Object, ResourceType
 from kubeferry.kinds.rules import rules_for
 from kubeferry.sdk.desired import CLUSTER_LOCAL, Skip
@@ -28,7 +30,7 @@ class Source:
     body: Object = field(repr=False)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class StoredSource:
     """Keeps the body as JSON, which takes a tenth of the memory."""
 
@@ -56,6 +58,11 @@ class StoredSource:
     def is_for_removal(self) -> bool:
         """Whether it is a hook that runs only at a rollback or a deletion."""
         return self.is_hook and not helm.is_placed(self.load().body)
+
+    @cached_property
+    def content_digest(self) -> str:
+        """Unlike `text`, it does not depend on the order of fields. It is not keyed."""
+        return digest(orjson.loads(self.text))
 
     def load(self) -> Source:
         return Source(self.key, self.origin, orjson.loads(self.text))
