@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
+from kubeferry.apis import marks
 from kubeferry.apis.records import Cause, Outcome, Record, State
 from kubeferry.core.errors import KubeferryError, NotReadyYet
 from kubeferry.core.keys import Key, Object
@@ -57,6 +58,21 @@ def outcome_of(plan: Plan, error: KubeferryError, live: Object | None = None) ->
     state = State.PENDING if isinstance(error, NotReadyYet) else State.FAILED
     cause = error.cause if isinstance(error, Postponed) else None
     return Outcome(state, error.reason, message, cause=cause)
+
+
+def with_error(plan: Plan, result: Result, error: KubeferryError, live: Object | None) -> Result:
+    record = result.record
+    if record and not isinstance(error, Postponed):
+        # The failed write may still have been stored, so the record can no longer be trusted.
+        record = replace(record, fingerprint="")
+    outcomes = {result.policy: outcome_of(plan, error, live)}
+    later = Change(Action.NONE, due_in=error.due_in)
+    return replace(result, record=record, outcomes=outcomes, change=later, error=error)
+
+
+def unverified_record(live: Object) -> Record:
+    """Returns the record of a copy that exists, but whose content has not been compared."""
+    return Record(marks.annotations(live).get(marks.POLICY, ""), uid=live["metadata"]["uid"])
 
 
 def by_policy(results: Iterable[Result]) -> dict[str, Outcome]:

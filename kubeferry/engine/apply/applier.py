@@ -1,6 +1,5 @@
 """Makes one copy match its plan. Every write is conditional on what was last read."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -16,17 +15,17 @@ from kubeferry.engine.apply import (
     namespaces,
     one_off,
     recreation,
-    rewrite,
     scaling,
 )
 from kubeferry.engine.apply.authorship import Authorship
 from kubeferry.engine.apply.ownership import AlreadyExists, Ownership, Unmanaged, ownership_of
+from kubeferry.engine.apply.update import Update
 from kubeferry.engine.apply.writer import Writer
 from kubeferry.engine.changes import Action, Change, WriteOptions
 from kubeferry.engine.plan.ignored import with_live_values, without
 from kubeferry.engine.plan.plan import Plan, PlannedCopy
 from kubeferry.engine.prune.deletion import delete_to_recreate
-from kubeferry.engine.prune.proof import prove_recreation
+from kubeferry.engine.prune.proof import prove_due, prove_recreation
 from kubeferry.kinds.rules import rules_for
 from kubeferry.kube.client import unchanged
 from kubeferry.kube.errors import (
@@ -155,13 +154,7 @@ class Applier:
         return marks.with_ownership(body, self._hub_id, self._plan.key.id, self._planned.policy.ref)
 
     def _create(self, action: Action) -> Change:
-        run = self._copy.one_off
-        was_created = (
-            run and action is Action.CREATE and self._record.digest == self._planned.digest
-        )
-        if was_created or not self._copy.create:
-            if run and not run.may_be_deleted:
-                raise one_off.Vanished
+        if not self._may_create(action):
             return Change(Action.NONE)
         body = self._body(None)
         try:
@@ -178,6 +171,18 @@ class Applier:
         self._options.check_lease()
         namespaces.create_for(self._plan.snapshot, self._plan.key, self._target)
         return Change(action, self.live, self._writer.create(body))
+
+    def _may_create(self, action: Action) -> bool:
+        run = self._copy.one_off
+        if run is None:
+            return self._copy.create
+        is_recorded = action is Action.CREATE and self._record.digest == self._planned.digest
+        if is_recorded or not self._copy.create:
+            one_off.check_deleted(run)
+            return False
+        if not self._options.dry_run:
+            prove_due(self._plan, self._planned)
+        return True
 
     def _update(self, live: Object) -> Change:
         ownership = self._ownership(live)
@@ -198,13 +203,15 @@ class Applier:
             raise Frozen(self._copy.wait.message)
         if self._copy.is_stored:
             immutable.check_binding(self._rules.binding, body, live)
+        update = Update(self._writer, self._planned, self._copy, self._record, self._options)
+        write = partial(update.write, live, ownership=ownership, left_out=self._authorship.left_out)
         try:
-            after = self._sync(live, body, ownership)
+            after = write(body)
         except Immutable as refusal:
             if fields := immutable.changed_by_admission(
                 self._member, self._target, live, body, refusal
             ):
-                after = self._sync(live, with_live_values(body, live, fields), ownership)
+                after = write(with_live_values(body, live, fields))
             elif recreation.is_allowed(self._plan, self._planned, self._record, live):
                 immutable.check_replacement(self._member, self._target, self._body(None))
                 return self._recreate(live)
@@ -219,10 +226,7 @@ class Applier:
         is_this_run = one_off.is_same_run(run, live) or (run.adopts and self._has_same_spec(live))
         if is_this_run and not one_off.is_due_again(run, live):
             return Change(Action.NONE, live, live)
-        if not self._copy.create:
-            raise one_off.Vanished
-        if one_off.is_running(live):
-            raise one_off.StillRunning
+        one_off.check_replaceable(self._copy, live)
         immutable.check_replacement(self._member, self._target, self._body(None))
         return self._recreate(live)
 
@@ -269,51 +273,13 @@ class Applier:
         recreation.check_stale_copy(self._target, live, self._options.permits)
         return self._recreate(live)
 
-    def _sync(self, live: Object, body: Object, ownership: Ownership) -> Object:
-        """Writes `body` over `live` if they differ, and returns the resulting object."""
-        if ownership is not Ownership.OURS:
-            predecessor_label, left_out = self._copy.successor_to, self._authorship.left_out
-            taken = rewrite.taking_over(live, rewrite.is_author, predecessor_label, but=left_out)
-            return self._writer.update(taken, body)
-        if self._copy.exact:
-            claimed = rewrite.taking_over(live, fieldsets.is_user_entry)
-            if not drift.is_in_sync(body, live, fieldsets.ours(claimed)):
-                return self._write_if_different(live, partial(self._writer.update, claimed, body))
-        has_update_entry = rewrite.has_update_entry(live)
-        if not has_update_entry and drift.is_in_sync(body, live, fieldsets.ours(live)):
-            return live
-        same_source = self._record.digest == self._planned.digest
-        all_fields = fieldsets.written_by(live, lambda _: True)
-        # Look for renamed list items only if someone else has changed the copy. While the record
-        # has a fingerprint, only the status can have changed.
-        trimmed = (
-            live
-            if self._record.fingerprint
-            else drift.without_renamed_items(live, body, all_fields, by_position=same_source)
-        )
-        if has_update_entry or trimmed != live:
-            return self._writer.update(rewrite.taking_over(trimmed, fieldsets.is_ours), body)
-        # The desired content has changed, so a dry run to look for a difference would be wasted.
-        if self._record.digest and not (same_source or self._copy.involves_status):
-            return self._writer.write(live, body, self._options.dry_run)
-        return self._write_if_different(live, partial(self._writer.write, live, body))
-
-    def _write_if_different(self, live: Object, write: Callable[[bool], Object]) -> Object:
-        """Writes only if a dry run shows that the object would change.
-
-        An apparent difference may come from a default or a webhook, which only the server knows.
-        """
-        result = write(True)
-        if self._options.dry_run:
-            return result
-        return live if drift.content(result) == drift.content(live) else write(False)
-
     def _recreate(self, live: Object) -> Change:
         body, dry_run = self._body(None), self._options.dry_run
         if not marks.is_terminating(live):
             snapshot = self._plan.snapshot
             if not dry_run:
-                snapshot = prove_recreation(self._plan, self._planned)
+                prove = prove_due if self._copy.one_off else prove_recreation
+                snapshot = prove(self._plan, self._planned)
             delete_to_recreate(snapshot, self._target, live, body, self._options)
         if dry_run:
             return Change(Action.RECREATE, live, body)

@@ -42,10 +42,24 @@ def is_same_run(wanted: OneOff, live: Object) -> bool:
 def is_due_again(wanted: OneOff, live: Object) -> bool:
     """Whether a retry has been asked for since this object was created, and it needs one."""
     attempt = marks.annotations(live).get(marks.HOOK_RUN, "").partition("/")[2] or "0"
-    return attempt != str(wanted.attempt) and not (_is_complete(live) or is_running(live))
+    return attempt != str(wanted.attempt) and not (_is_complete(live) or _is_running(live))
 
 
-def is_running(live: Object) -> bool:
+def check_deleted(wanted: OneOff) -> None:
+    """The run's object was created, and is gone. Raises unless that counts as success."""
+    if not wanted.may_be_deleted:
+        raise Vanished
+
+
+def check_replaceable(copy: FullCopy, live: Object) -> None:
+    """Raises unless `live`, which is another run or attempt, may make way for the copy."""
+    if not copy.create:
+        raise Vanished
+    if _is_running(live):
+        raise StillRunning
+
+
+def _is_running(live: Object) -> bool:
     """Whether a container is at work. One that cannot start must not block the release of a fix."""
     status = live.get("status") or {}
     return bool(status.get("ready")) or status.get("phase") == "Running"

@@ -7,6 +7,7 @@ import math
 from functools import partial
 
 from kubeferry.apis import marks
+from kubeferry.core.errors import NotReadyYet
 from kubeferry.core.keys import Key, Object
 from kubeferry.engine.changes import WriteOptions
 from kubeferry.engine.plan.plan import Plan, PlannedCopy
@@ -24,6 +25,7 @@ from kubeferry.engine.prune.errors import (
 from kubeferry.engine.snapshot.refresh import for_deletion
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.sdk.checks import Selector
+from kubeferry.sdk.desired import FullCopy
 from kubeferry.sdk.full_syncer import FullSyncer
 
 
@@ -195,6 +197,27 @@ def prove_recreation(plan: Plan, planned: PlannedCopy) -> Snapshot:
     if problems := snapshot.syncers[again.policy.ref].checks.problems:
         raise Kept(f"the copy is not recreated until this is fixed: {problems[0].message}")
     return snapshot
+
+
+def prove_due(plan: Plan, planned: PlannedCopy) -> Snapshot:
+    """Raises unless a plan from live reads still wants this same run of a hook to be started.
+
+    An older snapshot may not show that the hook has run, and its object may be gone by now.
+    Returns the snapshot from those reads.
+    """
+    target = planned.desired.target
+    replanned = _plan_again(plan, target, planned.policy.ref)
+    again = replanned.copies.get(target.id)
+    if not (
+        again
+        and again.digest == planned.digest
+        and isinstance(again.desired, FullCopy)
+        and again.desired.create
+        and not again.policy.suspended
+        and not replanned.snapshot.cluster_index.blocked_reason(target.cluster)
+    ):
+        raise NotReadyYet("the release has moved on, so the hook is checked again")
+    return replanned.snapshot
 
 
 def _generation(planned: PlannedCopy) -> object:
