@@ -167,7 +167,7 @@ class CopySync:
             change = replace(change, cause=repair.cause)
             repairs = fights.count_repair(repairs, repair.fields) if is_same_content else repairs
         if (record := self._record_after(change, applier, options)) is None:
-            return change, None
+            return change, None if options.dry_run else one_off.record_of_skipped(self._planned)
         if scaling.AUTOSCALED in applier.members_fields:
             change = replace(change, due_in=scaling.RECHECK_SECONDS)
         return change, replace(record, repairs=repairs)

@@ -16,6 +16,10 @@ from kubeferry.kube.client import Client, conditional
 from kubeferry.kube.errors import Conflict, Forbidden, Immutable, Invalid
 
 
+class BoundToOtherData(Immutable):
+    """Its message has advice of its own, because recreating the copy is no remedy."""
+
+
 def pointer_to(field: str) -> str:
     """Turns a field as the server names it, such as `spec.ports[0].port`, into a JSON pointer."""
     return str(JsonPointer.from_parts(re.sub(r"\[(\d+)\]", r".\1", field).split(".")).path)
@@ -27,7 +31,7 @@ def check_binding(pointers: Iterable[str], body: Object, live: Object) -> None:
         wanted, present = pointer.resolve(body, None), pointer.resolve(live, None)
         if wanted and present and merge_patch(present, wanted) != present:
             field = ".".join(pointer.parts)
-            raise Immutable(
+            raise BoundToOtherData(
                 f"{field} is {orjson.dumps(present).decode()} there, and cannot be changed in "
                 "place; move the data and delete the copy, or add the field to ignoreFields",
                 (field,),

@@ -1,8 +1,8 @@
 """Tells whether the Job or Pod on a cluster is the run that is wanted, so that none runs twice."""
 
 from kubeferry.apis import marks
-from kubeferry.apis.health import Health
-from kubeferry.apis.records import Record
+from kubeferry.apis.health import HEALTHY, Health
+from kubeferry.apis.records import Assessment, Record
 from kubeferry.core.errors import KubeferryError, NotReadyYet
 from kubeferry.core.keys import Object
 from kubeferry.engine.plan.plan import PlannedCopy
@@ -33,6 +33,14 @@ def has_succeeded(planned: PlannedCopy, record: Record | None) -> bool:
         return False
     assessment = record and record.digest == planned.digest and record.assessment
     return bool(assessment and assessment.health.health is Health.HEALTHY)
+
+
+def record_of_skipped(planned: PlannedCopy) -> Record | None:
+    """Returns the record of a run that was deleted in order to skip it. None for other copies."""
+    copy = planned.desired
+    if not (isinstance(copy, FullCopy) and copy.one_off and copy.one_off.may_be_deleted):
+        return None
+    return Record(planned.policy.ref, planned.digest, assessment=Assessment("", HEALTHY, True))
 
 
 def is_same_run(wanted: OneOff, live: Object) -> bool:

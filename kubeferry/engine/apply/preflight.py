@@ -63,7 +63,7 @@ def explaining_refusals(copy: FullCopy) -> Iterator[None]:
     except (Forbidden, Invalid) as refusal:
         if _may_be_lifted(copy, refusal):
             raise NeedsMore(f"it is refused for now: {refusal}") from None
-        if isinstance(refusal, Immutable) and copy.immutable_advice and ";" not in str(refusal):
+        if type(refusal) is Immutable and copy.immutable_advice:
             refusal.args = (f"{refusal}; {copy.immutable_advice}",)
         raise
 
