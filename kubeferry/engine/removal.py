@@ -7,9 +7,10 @@ from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import Key
 from kubeferry.engine.changes import Action, Change, WriteOptions
 from kubeferry.engine.plan.plan import Plan
-from kubeferry.engine.prune.errors import Abandoned, AwaitsStep, Held, Kept
+from kubeferry.engine.prune.errors import Abandoned, AwaitsStep, Held, Kept, StillNeeded
 from kubeferry.engine.prune.unwanted import find_copy, prune
 from kubeferry.engine.results import Result, unverified_record, with_error
+from kubeferry.kinds.health import degraded
 
 
 def remove(plan: Plan, target: Key, record: Record, options: WriteOptions) -> Result:
@@ -32,6 +33,9 @@ def remove(plan: Plan, target: Key, record: Record, options: WriteOptions) -> Re
         return replace(gone, change=change)
     except Abandoned:
         return gone
+    except StillNeeded as why:
+        failed = Outcome(State.FAILED, why.reason, str(why), degraded(str(why)))
+        return replace(result, outcomes={result.policy: failed})
     except Kept as why:
         state = State.HELD if isinstance(why, Held) else State.PENDING
         message = f"the copy is not wanted, but {why}"

@@ -15,6 +15,7 @@ from kubeferry.engine.apply.ownership import AlreadyExists
 from kubeferry.engine.apply.repairs import find_repair
 from kubeferry.engine.apply.resize import push_resize
 from kubeferry.engine.apply.status import push_status
+from kubeferry.engine.apply.unblocking import replace_stuck_pod
 from kubeferry.engine.changes import Action, Change, WriteOptions
 from kubeferry.engine.inspection import Inspection
 from kubeferry.engine.plan.plan import Plan, PlannedCopy
@@ -168,6 +169,7 @@ class CopySync:
             repairs = fights.count_repair(repairs, repair.fields) if is_same_content else repairs
         if (record := self._record_after(change, applier, options)) is None:
             return change, None if options.dry_run else one_off.record_of_skipped(self._planned)
+        change = replace_stuck_pod(self._plan, self._planned, change, options)
         if scaling.AUTOSCALED in applier.members_fields:
             change = replace(change, due_in=scaling.RECHECK_SECONDS)
         return change, replace(record, repairs=repairs)

@@ -1,39 +1,45 @@
 """Orders deletions: webhooks and APIServices first, and a dependency after its users."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 
-from kubeferry.apis import marks
-from kubeferry.apis.selectors import Scope
 from kubeferry.core.errors import NotReadyYet
-from kubeferry.core.keys import PODS, Key, Object
+from kubeferry.core.keys import Key, Object
+from kubeferry.engine.changes import WriteOptions
 from kubeferry.engine.plan.plan import Plan
 from kubeferry.engine.plan.reader import Reader
-from kubeferry.engine.prune.copies import FoundCopy, copies_scope, list_copies
+from kubeferry.engine.prune.copies import FoundCopy, list_copies
 from kubeferry.engine.prune.errors import Delayed
+from kubeferry.engine.prune.proof import is_being_removed
+from kubeferry.engine.prune.pruning import remaining_delay
+from kubeferry.engine.prune.users import user_of
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kinds import references
 from kubeferry.kinds.rules import rules_for
-from kubeferry.kube.errors import Forbidden, NotServed
 from kubeferry.sdk.full_syncer import FullSyncer
 
-# A change to the other object does not enqueue this key, so poll.
-_POLL_SECONDS = 2
+# A change to the user does not enqueue this key, so poll: the longer the wait, the less often.
+_SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 2, 60
+_POLLS_PER_WAIT = 4
 
 
 def check_order(
-    snapshot: Snapshot, syncer: FullSyncer, target: Key, is_being_removed: bool
+    plan: Plan, syncer: FullSyncer, target: Key, live: Object, options: WriteOptions
 ) -> None:
     """Raises if the copy may not be deleted yet."""
+    snapshot, declared = plan.snapshot, syncer.declared
     for first in () if rules_for(target).comes_last else _to_delete_first(snapshot, syncer, target):
         raise NotReadyYet(f"it is deleted after {first.gvr.type} {first.path}")
-    if syncer.declared.keeps_referenced and any(
-        target.gvr.type == each.type for each in references.KINDS
-    ):
-        for key, obj in _possible_users(snapshot, syncer, target, with_pods=not is_being_removed):
-            if any(each.id == target.id for each in references.references(key, obj)):
-                raise Delayed(f"{key.gvr.type} {key.path} still refers to it", _POLL_SECONDS)
+    # Nothing that outlives the policy may keep its finalizer, or the cluster's, waiting.
+    is_removal = is_being_removed(snapshot, syncer, target.cluster)
+    is_spared = declared.keeps_referenced or (declared.spares_used and not is_removal)
+    if not is_spared or target.gvr not in references.KINDS or target.id in plan.deletions:
+        return
+    if user := user_of(snapshot, syncer, target, is_removal, options.enqueued_at):
+        longest = _LONGEST_POLL_SECONDS * _POLLS_PER_WAIT
+        waited = longest - remaining_delay(plan, target, live, longest, options)
+        due_in = max(_SHORTEST_POLL_SECONDS, waited / _POLLS_PER_WAIT)
+        raise Delayed(f"{user.gvr.type} {user.path} still refers to it", due_in)
 
 
 def _to_delete_first(snapshot: Snapshot, syncer: FullSyncer, target: Key) -> Iterator[Key]:
@@ -52,22 +58,3 @@ def _to_delete_first(snapshot: Snapshot, syncer: FullSyncer, target: Key) -> Ite
 
 def _copies(snapshot: Snapshot, like: Key) -> list[FoundCopy]:
     return list(list_copies(snapshot, like.cluster, like.gvr))
-
-
-def _possible_users(
-    snapshot: Snapshot, syncer: FullSyncer, target: Key, with_pods: bool
-) -> Iterator[tuple[Key, Object]]:
-    """Yields the policy's copies in the target's namespace, and the Pods that run there."""
-    cluster, member = target.cluster, snapshot.clients.of(target.cluster)
-    for gvr in filter(references.may_refer, syncer.policy.footprint.on(cluster)):
-        with suppress(Forbidden, NotServed):
-            if member.discovery.by_gvr(gvr).namespaced:
-                scope = copies_scope(snapshot, cluster, gvr, target.namespace)
-                for obj in member.list(scope, metadata_only=False):
-                    if marks.annotations(obj).get(marks.POLICY) == syncer.policy.ref:
-                        yield Key.of(cluster, gvr, obj), obj
-    unfinished = "status.phase!=Succeeded,status.phase!=Failed"
-    pods = Scope(cluster, PODS, target.namespace, fields=unfinished)
-    with suppress(Forbidden):
-        for pod in member.list(pods, metadata_only=False) if with_pods else ():
-            yield Key.of(cluster, PODS, pod), pod

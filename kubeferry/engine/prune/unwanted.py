@@ -11,7 +11,13 @@ from kubeferry.engine.changes import Action, Change, WriteOptions
 from kubeferry.engine.plan.plan import Plan, PlannedCopy
 from kubeferry.engine.prune import deletion
 from kubeferry.engine.prune.copies import is_ownerless, source_of
-from kubeferry.engine.prune.errors import Abandoned, AwaitsStep, WouldDeleteData, WouldDeleteMore
+from kubeferry.engine.prune.errors import (
+    Abandoned,
+    AwaitsStep,
+    StillNeeded,
+    WouldDeleteData,
+    WouldDeleteMore,
+)
 from kubeferry.engine.prune.metadata import patch_metadata
 from kubeferry.engine.prune.order import check_order
 from kubeferry.engine.prune.proof import is_being_removed, owner_of, prove_ownerless, prove_unwanted
@@ -52,6 +58,7 @@ def prune(plan: Plan, target: Key, live: Object, options: WriteOptions) -> Chang
         return _prune_ownerless(plan, ref, target, live, options)
 
     syncer = owner_of(plan, live, target, options)
+    _check_not_needed(plan, syncer, target, live, options)
     seconds = 0 if syncer.policy.terminating else syncer.prune_delay(target)
     if seconds and (left := remaining_delay(plan, target, live, seconds, options)):
         return Change(Action.NONE, live, live, due_in=left)
@@ -70,9 +77,7 @@ def prune(plan: Plan, target: Key, live: Object, options: WriteOptions) -> Chang
         if why := syncer.declared.deletion_waits.get(target.cluster):
             raise AwaitsStep(why)
         if not (is_pruned or options.dry_run):
-            check_order(
-                snapshot, syncer, target, is_being_removed(snapshot, syncer, target.cluster)
-            )
+            check_order(plan, syncer, target, live, options)
         policy = syncer.declared.data_policy
         with_data = policy is DataPolicy.DELETE or (policy is DataPolicy.HOLD and is_pruned)
         try:
@@ -90,6 +95,22 @@ def prune(plan: Plan, target: Key, live: Object, options: WriteOptions) -> Chang
     return replace(
         _orphan(snapshot, target, live, syncer.declared.own_labels, options), cause=cause
     )
+
+
+def _check_not_needed(
+    plan: Plan, syncer: FullSyncer, target: Key, live: Object, options: WriteOptions
+) -> None:
+    """Fails a release that would pass its stages only because pruning comes last."""
+    if (workload := syncer.needed_by(plan.key, target)) and not (
+        target.id in plan.deletions
+        or deletion.why_kept(plan.snapshot, target, live)
+        or _kept_by_source(plan, syncer, options)
+        or _is_to_be_orphaned(plan, syncer, target, live)
+    ):
+        raise StillNeeded(
+            f"the release removes it, but {workload} needs it; put it back, or leave it on the "
+            "cluster by first releasing it with the annotation helm.sh/resource-policy: keep"
+        )
 
 
 def _kept_by_source(plan: Plan, syncer: FullSyncer | None, options: WriteOptions) -> str:

@@ -14,7 +14,7 @@ from kubeferry.core import helm, nesting
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import CONFIGMAPS, CRDS, GVR, HUB, SECRETS, Key, Object, ResourceType
-from kubeferry.core.manifests import read_stored
+from kubeferry.core.manifests import read_all_stored
 from kubeferry.kinds import patches
 from kubeferry.kinds.portable import as_written
 from kubeferry.modes.propagation.selection import objection_to
@@ -55,6 +55,7 @@ class _Parsed:
     digest: str
     objects: Sequence[_Manifest] = ()
     error: str = ""
+    warnings: Sequence[str] = ()
     #: By apiVersion and kind: the types that its CRDs define.
     defined: dict[tuple[str, str], ResourceType] = field(default_factory=dict)
     #: By an object's position and its key.
@@ -132,6 +133,7 @@ class ManifestSet:
     ) -> dict[str, StoredSource]:
         if store.error:
             raise BadInput(f"{field}: {store.error}")
+        self._checks.warnings += (f"{field}: {each}" for each in store.warnings)
         sources: dict[str, StoredSource] = {}
         for position, each in enumerate(store.objects):
             where, served = f"{field}: {each.where}", self._type_of(each)
@@ -203,7 +205,10 @@ class ManifestSet:
 
 def _parse(store: Object, origin: str, stamp: str) -> _Parsed:
     try:
-        found = read_stored(store, origin)
+        everything = read_all_stored(store, origin)
+        found = [(where, obj) for where, obj in everything if helm.is_in_release(obj)]
+        unknown = ((where, helm.unknown_event_warning(obj)) for where, obj in everything)
+        warnings = [f"{where}: {text}" for where, text in unknown if text][:_MAX_PROBLEMS]
         objects = [
             _Manifest(
                 where,
@@ -215,7 +220,8 @@ def _parse(store: Object, origin: str, stamp: str) -> _Parsed:
             )
             for where, obj in found
         ]
-        return _Parsed(stamp, objects, defined=dict(chain.from_iterable(starmap(_defined, found))))
+        defined = dict(chain.from_iterable(starmap(_defined, found)))
+        return _Parsed(stamp, objects, warnings=warnings, defined=defined)
     except BadInput as error:
         return _Parsed(stamp, error=str(error))
 

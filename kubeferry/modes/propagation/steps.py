@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from kubeferry.apis import marks
 from kubeferry.apis.remotecluster import Cluster
@@ -118,7 +118,9 @@ class Steps:
             return copy
         ordering = self.ordering(contents)
         if self._is_due(key.id, progress):
-            return replace(copy, may_be_lifted=ordering.is_own_refusal)
+            return replace(
+                copy, may_be_lifted=partial(self._may_be_lifted, ordering, progress.name)
+            )
         awaited = steps.describe(progress, self.targets[progress.name])
         crd = ordering.crd_of(key)
         has_namespace = (
@@ -177,6 +179,12 @@ class Steps:
             if not self.progress[name].has_reached(Step.VERIFY):
                 return f"{name} waits for {steps.describe(self.progress[name], self.targets[name])}"
         return ""
+
+    def _may_be_lifted(self, ordering: Ordering, cluster: str, refusal: str) -> bool:
+        """A rollback may also be refused by an object of the failed revision, until that goes."""
+        failed = self._release.latest if self._assignment(cluster).rolled_back else None
+        orderings = (ordering, self.ordering(failed)) if failed else (ordering,)
+        return any(each.is_own_refusal(refusal) for each in orderings)
 
     def _assignment(self, cluster: str) -> Assignment:
         return self._release.assignments.get(cluster, Assignment())
