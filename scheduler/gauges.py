@@ -11,6 +11,7 @@ from kubeferry.apis.records import State
 from kubeferry.core.keys import HUB
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.handlers.services import Services
+from kubeferry.releases.reporting import blocking_reason
 from kubeferry.releases.status import rollout_phase
 from kubeferry.state.connection import QueueUnavailable
 from kubeferry.state.key_state import WHOLE_KEY
@@ -24,6 +25,7 @@ _GAUGES = (
     metrics.COPIES,
     metrics.COPY_HEALTH,
     metrics.ROLLOUT_PHASE,
+    metrics.RELEASE_BLOCKED,
 )
 
 
@@ -76,3 +78,5 @@ class Gauges(Collector):
         for ref, policy in snapshot.policies.items():
             if phase := rollout_phase(policy.status):
                 metrics.ROLLOUT_PHASE.labels(ref, phase).set(1)
+            if reason := blocking_reason(policy.status):
+                metrics.RELEASE_BLOCKED.labels(ref, reason).set(1)

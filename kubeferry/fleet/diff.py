@@ -14,15 +14,21 @@ from kubeferry.engine.preview.assumptions import assuming, resumed
 from kubeferry.engine.preview.preview import Preview, Previewer
 from kubeferry.engine.prune.errors import Delayed, SourceGone
 from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.fleet.hooks import hooks_to_run
 from kubeferry.fleet.narrowing import Narrowing
-from kubeferry.fleet.releases import describe_copy, waits_for, why_no_revision, without_rollouts
+from kubeferry.fleet.releases import (
+    describe_copy,
+    has_unreleased_edits,
+    waits_for,
+    without_rollouts,
+)
 from kubeferry.fleet.shares import describe_share
 from kubeferry.releases.status import has_rollout
 from kubeferry.telemetry.redaction import mask, masked_pair
 
 
 def empty_report() -> Object:
-    return {"changed": False, "changes": [], "holds": [], "notes": [], "failures": []}
+    return {"changed": False, "changes": [], "holds": [], "hooks": [], "notes": [], "failures": []}
 
 
 def compare(
@@ -51,10 +57,13 @@ def compare(
     ]
     keys = {key.id: key for key in previewer.all_keys()}
     sources = {key.id: key for key in assumed if not snapshot.registry.kind_of(key)}
+    changed_on = defaultdict(set)
     with ThreadPoolExecutor(8) as pool:
         for preview in pool.map(previewer.preview, sorted((keys | sources).values())):
             changes, holds = list(_changes(preview)), list(_holds(preview))
             report["changed"] |= bool(changes) or any(each["isNew"] for each in holds)
+            for change in changes:
+                changed_on[change["policy"]].add(change["cluster"])
             if on_found:
                 on_found(changes, holds)
             else:
@@ -62,6 +71,11 @@ def compare(
                 report["holds"] += holds
             faults += _faults(preview, previewer)
             notes += [*_notes(preview, only), *_shares(preview)]
+    clusters = set(filter(only.has_cluster, snapshot.clusters)) - previewer.unreachable.keys()
+    for ref, policy in sorted(snapshot.policies.items()):
+        if only.policy in ("", ref):
+            report["hooks"] += hooks_to_run(snapshot, policy, clusters, changed_on[ref])
+    report["changed"] |= bool(report["hooks"])
     faults += map(str, previewer.unreachable.values())
     report["notes"] = list(dict.fromkeys(map(mask, notes)))
     report["failures"] = list(dict.fromkeys(map(mask, faults)))
@@ -75,7 +89,7 @@ def _pending_revisions(snapshot: Snapshot, only: Narrowing) -> Iterator[str]:
             for name in filter(only.has_cluster, syncer.declared.footprint.clusters):
                 waiting[waits_for(syncer, name)].append(name)
             yield from (f"{ref} on {some(names)}: {why}" for why, names in waiting.items() if why)
-            if why_no_revision(snapshot, syncer):
+            if has_unreleased_edits(snapshot, syncer):
                 yield f"{ref}: its changes make a new revision, which goes stage by stage"
 
 

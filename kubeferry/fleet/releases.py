@@ -2,11 +2,14 @@
 
 from dataclasses import replace
 
+from kubeferry.apis import marks
 from kubeferry.core.keys import Key, Object
 from kubeferry.engine.plan.reader import Reader
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.modes.propagation.syncer import PropagationSyncer
-from kubeferry.releases.status import without_rollout
+from kubeferry.releases import gates, steps
+from kubeferry.releases.situation import Situation
+from kubeferry.releases.status import positions, without_rollout
 from kubeferry.sdk.context import Read
 from kubeferry.sdk.full_syncer import FullSyncer
 
@@ -17,16 +20,54 @@ def without_rollouts(snapshot: Snapshot) -> Snapshot:
     return replace(snapshot, policies=policies)
 
 
-def why_no_revision(snapshot: Snapshot, syncer: FullSyncer) -> str:
-    """Returns why no revision has the sources' current content yet, or ""."""
+def has_unreleased_edits(snapshot: Snapshot, syncer: FullSyncer) -> bool:
+    """Whether the policy has a rollout, and no revision has the sources' current content."""
     if not isinstance(syncer, PropagationSyncer) or syncer.policy.suspended:
-        return ""
+        return False
     release = syncer.release
     if (rollout := release.rollout) is None:
-        return syncer.steps.unfinished()
+        return False
     latest = rollout.state.entry(rollout.state.revision)
-    is_current = release.capture(Reader(snapshot)).is_stored_as(latest, release.latest)
-    return "" if is_current else "the sources have changed since the latest revision"
+    return not release.capture(Reader(snapshot)).is_stored_as(latest, release.latest)
+
+
+def why_outdated(snapshot: Snapshot, syncer: FullSyncer) -> str:
+    """Returns which edit or request the policy's status does not cover yet, or ""."""
+    if not isinstance(syncer, PropagationSyncer) or syncer.policy.suspended:
+        return ""
+    if has_unreleased_edits(snapshot, syncer):
+        return "the sources have changed since the latest revision"
+    request = marks.annotations(syncer.policy.obj).get(marks.ROLLOUT_REQUEST, "")
+    unanswered = "no worker has acted on the last retry or undo yet"
+    if rollout := syncer.release.rollout:
+        return "" if request in ("", rollout.state.handled_request) else unanswered
+    for name, target in sorted(syncer.steps.targets.items()):
+        progress = syncer.steps.recorded.get(name)
+        if progress is None or progress.content != target.content:
+            return f"{name} has not begun the release of the current manifests"
+        is_retried = progress.hooks and target.retry not in ("", progress.hooks.request)
+        is_available = snapshot.cluster_index.is_readable(name)
+        if is_retried and is_available and steps.due_hooks(progress, target):
+            return unanswered
+    return ""
+
+
+def unfinished_steps(syncer: FullSyncer) -> str:
+    """Returns what some cluster's release waits for, or "". A rollout's phase covers its steps."""
+    if not isinstance(syncer, PropagationSyncer) or syncer.policy.suspended:
+        return ""
+    return "" if syncer.release.rollout else syncer.steps.unfinished()
+
+
+def has_empty_stage(syncer: FullSyncer) -> bool:
+    """Whether some stage has no cluster, or names one that does not exist."""
+    rollout = syncer.release.rollout if isinstance(syncer, PropagationSyncer) else None
+    if rollout is None:
+        return False
+    registered = syncer.context.clusters.keys()
+    return bool(
+        gates.empty_stage(Situation(rollout.spec, 0, rollout.labels, {}, registered=registered))
+    )
 
 
 def waits_for(syncer: FullSyncer, cluster: str) -> str:
@@ -36,10 +77,14 @@ def waits_for(syncer: FullSyncer, cluster: str) -> str:
 
 
 def describe_copy(syncer: FullSyncer, key: Key, cluster: str, read: Read) -> Object:
-    """Returns the `revision`, `waitsFor` and `share` of a source's copies on a cluster, if any."""
+    """Returns what applies of `revision`, `assignedRevision`, `step`, `waitsFor` and `share`."""
     if not isinstance(syncer, PropagationSyncer):
         return {}
-    return syncer.release.describe_copy(key, cluster, read)
+    found = syncer.release.describe_copy(key, cluster, read)
+    position = positions(syncer.policy.status).get(cluster, {})
+    assigned = found.get("revision")
+    is_moving = assigned and assigned != position.get("revision", assigned)
+    return found | position | ({"assignedRevision": assigned} if is_moving else {})
 
 
 def overrides_of(syncer: FullSyncer, key: Key, target: Key, read: Read) -> list[Object]:

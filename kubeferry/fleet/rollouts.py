@@ -1,17 +1,37 @@
 """Steers a policy's rollout through annotations, which its controller acts on."""
 
 import secrets
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from kubeferry.apis import marks
-from kubeferry.apis.rollout import FAILED_PHASES, HistoryEntry, Phase, RolloutStatus
+from kubeferry.apis.rollout import (
+    FAILED_PHASES,
+    ROLLBACK_PHASES,
+    HistoryEntry,
+    Phase,
+    RolloutStatus,
+)
 from kubeferry.apis.settings import Settings
+from kubeferry.apis.steps import Step
 from kubeferry.clusters.hub import connect_hub
 from kubeferry.core.errors import BadInput
+from kubeferry.core.words import some
 from kubeferry.engine.snapshot.loading import read_policy
 from kubeferry.fleet.policies import find_policy
 from kubeferry.fleet.waiting.polling import Wait, poll
-from kubeferry.releases.status import has_rollout, rollout_status
+from kubeferry.kube.client import unchanged
+from kubeferry.kube.errors import Conflict
+from kubeferry.modes.propagation.steps import retry_digest
+from kubeferry.releases.reporting import HOOK_FAILED
+from kubeferry.releases.status import (
+    has_rollout,
+    positions,
+    recorded_steps,
+    rollout_phase,
+    rollout_status,
+)
 
 _ANSWER_SECONDS = 30
 
@@ -22,7 +42,6 @@ class RolloutHandle:
     def __init__(self, settings: Settings, words: Sequence[str], namespace: str | None) -> None:
         self.hub = connect_hub(settings)
         self.policy = find_policy(self.hub, words, namespace)
-        self._check()
 
     @property
     def state(self) -> RolloutStatus:
@@ -34,54 +53,139 @@ class RolloutHandle:
         kept = ", ".join(str(each.revision) for each in self.state.history) or "none"
         raise BadInput(f"revision {number} is not in the history, which has: {kept}")
 
+    def clusters_at(self, revision: int) -> list[str]:
+        found = positions(self.policy.status).items()
+        return [name for name, position in found if position.get("revision") == revision]
+
     def refresh(self) -> None:
         found = read_policy(self.hub, self.policy.kind, self.policy.key)
         if found is None:
             raise BadInput(f"{self.policy.ref} has been deleted")
         self.policy = found
-        self._check()
 
-    def approve(self) -> str:
-        state = self.state
-        if state.phase != Phase.AWAITING_APPROVAL:
-            raise BadInput(f"no stage awaits approval: the rollout is {state.phase}")
-        self._annotate(marks.APPROVE, f"{state.stage}@{state.revision}")
-        return f"Stage {state.stage} is approved for revision {state.revision}."
+    def approve(self, stage: str | None, revision: int | None, wait: Wait = poll) -> str:
+        """Without `stage` or `revision`, it approves what was waiting when the policy was read."""
+        self.check_rollout()
+        stage = self.state.stage if stage is None else stage
+        revision = self.state.revision if revision is None else revision
+        poll(lambda: self._write_approval(stage, revision), _ANSWER_SECONDS)
+        written = marks.annotations(self.policy.obj)[marks.APPROVE]
+
+        def awaited() -> str:
+            self.refresh()
+            state = self.state
+            if state.revision == revision and stage in state.approved:
+                return ""
+            if state.handled_approval == written or state.revision != revision:
+                raise BadInput(f"the approval has no effect: {_position(state)}")
+            return "the approval stands, but no worker has counted it yet"
+
+        wait(awaited, _ANSWER_SECONDS)
+        return f"Stage {stage} is approved for revision {revision}."
 
     def undo(self, revision: int | None, wait: Wait = poll) -> str:
-        revision = self.state.undo_target() if revision is None else revision
-        if why_not := self.state.why_not_undo(revision):
+        self.check_rollout()
+        before = self.state
+        revision = before.undo_target() if revision is None else revision
+        if (why_not := before.why_not_undo(revision)) or revision is None:
             raise BadInput(f"{why_not}; see `kubeferry rollout history`")
         self._request(f"undo {revision}", wait)
-        if self.state.stable_revision != revision:
-            raise BadInput(f"revision {revision} is lost or damaged")
-        return (
-            f"Every cluster goes back to revision {revision}, and stays there until the next edit."
-        )
+        after = self.state
+        pins = {pin.name: pin.revision for pin in after.pins}
+        is_undone = after.undone is not None and after.undone.to == revision
+        is_accepted = is_undone or after.phase in (*ROLLBACK_PHASES, Phase.COMPLETE)
+        if not is_accepted or pins != after.undo_targets(revision):
+            raise BadInput(
+                after.why_not_undo(revision) or f"revision {revision} is lost or damaged"
+            )
+        return _describe_undo(before, after, revision)
 
     def retry(self, wait: Wait = poll) -> str:
-        state = self.state
-        if state.phase not in FAILED_PHASES and self.policy.ready.reason != "RevisionLost":
-            raise BadInput(f"there is nothing to retry: the rollout is {state.phase}")
+        outlook = self._retry_outlook()
         self._request("retry", wait)
-        return f"Revision {self.state.revision} starts from the first stage."
+        return outlook or f"Revision {self.state.revision} starts from the first stage."
 
-    def _check(self) -> None:
-        if not has_rollout(self.policy):
+    def check_rollout(self) -> None:
+        """A failed rollout stays in the status after `spec.rollout` is removed."""
+        if not (has_rollout(self.policy) or rollout_phase(self.policy.status)):
             raise BadInput(f"{self.policy.ref} has no spec.rollout")
+
+    def _retry_outlook(self) -> str:
+        """Returns what a retry does, or "" if it starts the stages again. Raises if nothing."""
+        policy, state = self.policy, self.state
+        if state.phase in FAILED_PHASES or policy.ready.reason == "RevisionLost":
+            everywhere = "There is no spec.rollout, so every cluster gets the sources at once."
+            return "" if has_rollout(policy) else everywhere
+        behind = [pin.name for pin in state.pins if pin.rolled_back]
+        if state.phase == Phase.COMPLETE and behind:
+            return f"Revision {state.revision} is tried again on {some(behind)}."
+        # Ready says Progressing instead of HookFailed while any key is pending.
+        has_failed_hook = not has_rollout(policy) and any(
+            each.get("step") in (Step.HOOKS, Step.POST_HOOKS) and each.get("degraded")
+            for each in policy.status.get("clusters", ())
+        )
+        if has_failed_hook or policy.ready.reason == HOOK_FAILED:
+            return "The hook that failed runs again."
+        why = f"the rollout is {state.phase}" if has_rollout(policy) else "no hook has failed"
+        raise BadInput(f"there is nothing to retry: {why}")
+
+    def _write_approval(self, stage: str, revision: int) -> str:
+        """Returns "" once the annotation is written to a policy that waits for this approval."""
+        state, value = self.state, f"{stage}@{revision}"
+        if state.phase != Phase.AWAITING_APPROVAL:
+            raise BadInput(f"no stage awaits approval: the rollout is {state.phase}")
+        if (stage, revision) != (state.stage, state.revision):
+            raise BadInput(
+                f"stage {stage} of revision {revision} is not waiting: {_position(state)}"
+            )
+        # A value counts only when a worker first sees it.
+        if value in (marks.annotations(self.policy.obj).get(marks.APPROVE), state.handled_approval):
+            value += f" {secrets.token_hex(4)}"
+        metadata = {**unchanged(self.policy.obj), "annotations": {marks.APPROVE: value}}
+        try:
+            written = self.hub.patch(self.policy.key, {"metadata": metadata})
+        except Conflict:
+            self.refresh()
+            return "the policy keeps changing"
+        self.policy = replace(self.policy, obj=written)
+        return ""
 
     def _request(self, words: str, wait: Wait) -> None:
         if self.policy.suspended:
             raise BadInput(f"{self.policy.ref} is suspended; resume it first")
-        request = f"{words} {secrets.token_hex(4)}"
-        self._annotate(marks.ROLLOUT_REQUEST, request)
+        request, had_rollout = f"{words} {secrets.token_hex(4)}", rollout_phase(self.policy.status)
+        annotations = {marks.ROLLOUT_REQUEST: request}
+        self.hub.patch(self.policy.key, {"metadata": {"annotations": annotations}})
 
         def awaited() -> str:
             self.refresh()
-            is_handled = self.state.handled_request == request
+            runs = (each.hooks for each in recorded_steps(self.policy.status).values())
+            is_handled = (
+                self.state.handled_request == request
+                or any(run and run.request == retry_digest(request) for run in runs)
+                or (had_rollout and not rollout_phase(self.policy.status))
+            )
             return "" if is_handled else "the request stands, but no worker has acted on it yet"
 
         wait(awaited, _ANSWER_SECONDS)
 
-    def _annotate(self, name: str, value: str) -> None:
-        self.hub.patch(self.policy.key, {"metadata": {"annotations": {name: value}}})
+
+def _position(state: RolloutStatus) -> str:
+    stage = f" at stage {state.stage}" if state.stage else ""
+    return f"revision {state.revision} is {state.phase}{stage}"
+
+
+def _describe_undo(before: RolloutStatus, after: RolloutStatus, revision: int) -> str:
+    earlier = {pin.name: pin.revision for pin in before.pins}
+    moved = defaultdict(list)
+    for pin in after.pins:
+        if pin.revision != earlier.get(pin.name):
+            moved[pin.revision].append(pin.name)
+    moves = [f"Revision {number} returns to {some(moved[number])}." for number in sorted(moved)]
+    if not moved:
+        moves = [f"No cluster has to change for revision {revision}."]
+    elif sum(map(len, moved.values())) < len(after.pins):
+        moves.append("The other clusters stay as they are.")
+    if after.undone:
+        moves.append("The undone changes wait for `kubeferry rollout retry`.")
+    return " ".join(moves)

@@ -6,22 +6,24 @@ from contextlib import suppress
 
 from kubeferry.apis import marks
 from kubeferry.apis.remotecluster import REMOTE_CLUSTER
-from kubeferry.apis.rollout import LAST_STAGE, Phase, RolloutStatus
+from kubeferry.apis.rollout import LAST_STAGE, Phase, RolloutSpec, RolloutStatus, Stage
 from kubeferry.apis.selectors import Scope
 from kubeferry.apis.settings import Settings
-from kubeferry.core.errors import KubeferryError
+from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.keys import HUB, Object
 from kubeferry.fleet.rollouts import RolloutHandle
 from kubeferry.fleet.waiting.policy import PolicyWaiter
 from kubeferry.fleet.waiting.polling import TimedOut
 from kubeferry.kube.errors import Forbidden
-from kubeferry.releases.status import rollout_spec
+from kubeferry.releases.reporting import blocking_reason
+from kubeferry.releases.status import has_rollout, rollout_spec
 
-_ENDS = (Phase.COMPLETE, Phase.ROLLED_BACK, Phase.PAUSED)
+_ENDS = (Phase.COMPLETE, Phase.ROLLED_BACK, Phase.ROLLBACK_FAILED, Phase.PAUSED)
 _POLL_SECONDS = 0.5
 
 
 def read(rollout: RolloutHandle) -> Object:
+    rollout.check_rollout()
     policy, state = rollout.policy, rollout.state
     counts = {each["name"]: each for each in policy.status.get("clusters", ())}
     labels: dict[str, dict[str, str]] = {name: {} for name in counts}
@@ -30,28 +32,37 @@ def read(rollout: RolloutHandle) -> Object:
         for obj in rollout.hub.list(Scope(HUB, REMOTE_CLUSTER.gvr)):
             if obj["metadata"]["name"] in labels:
                 labels[obj["metadata"]["name"]] = marks.labels(obj)
-    passed = {pin.name for pin in state.pins if pin.passed or state.phase == Phase.COMPLETE}
+    passed = {
+        pin.name
+        for pin in state.pins
+        if pin.passed or (state.phase == Phase.COMPLETE and pin.healthy_revision == state.revision)
+    }
+    spec = rollout_spec(policy) if has_rollout(policy) else RolloutSpec()
     stages = [
         {
             "name": stage.name,
-            "state": _stage_state(state, stage.name, names, passed),
-            "clusters": [_cluster(counts[name]) for name in names],
+            "state": _stage_state(state, stage, names, passed),
+            "clusters": [cluster_report(counts[name]) for name in names],
         }
-        for stage, names in rollout_spec(policy).members(labels)
+        for stage, names in spec.members(labels)
         if names or stage is not LAST_STAGE
     ]
     # The Ready condition shows an edit that has not become a revision yet.
     has_new_edit = policy.ready.reason in ("Pending", Phase.PROGRESSING) and state.phase in _ENDS
     entry, unchecked = state.entry(state.revision), policy.status.get("uncheckedTypes")
+    blocked = blocking_reason(policy.status) if policy.ready.reason != "Pending" else ""
     return {
         "policy": policy.ref,
         "phase": Phase.PROGRESSING if has_new_edit else state.phase,
         "revision": state.revision,
         "stableRevision": state.stable_revision,
         "message": policy.ready.message
-        if has_new_edit or state.phase == Phase.COMPLETE
+        if has_new_edit or state.phase == Phase.COMPLETE or blocked
         else state.message,
         "stages": stages,
+        **({"blocked": blocked} if blocked else {}),
+        **({"unavailable": list(state.unavailable)} if state.unavailable else {}),
+        **({"note": entry.note} if entry and entry.note else {}),
         **({"failure": entry.failure.dump()} if entry and entry.failure else {}),
         **({"uncheckedTypes": unchecked} if unchecked else {}),
     }
@@ -60,39 +71,55 @@ def read(rollout: RolloutHandle) -> Object:
 def follow(rollout: RolloutHandle, timeout: float, settings: Settings | None) -> Iterator[Object]:
     """Yields the report at each change until the rollout ends. Raises unless it is Complete.
 
-    A status may be older than the last edit. Given `settings`, Complete is checked as by `wait`.
+    A status may be older than the last edit. Given `settings`, its end is checked as by `wait`.
     """
     deadline, last = time.monotonic() + timeout, None
-    waiter = settings and PolicyWaiter(rollout.hub, settings, timeout, rollout.policy, False)
+    waiter = (
+        PolicyWaiter(rollout.hub, settings, timeout, rollout.policy, False) if settings else None
+    )
     while True:
         if (report := read(rollout)) != last:
             yield (last := report)
         awaited = report["message"]
-        if report["phase"] == Phase.COMPLETE:
-            if not (awaited := waiter.awaited() if waiter else ""):
+        if "blocked" in report or (report["phase"] in _ENDS and report["phase"] != Phase.COMPLETE):
+            _fail_unless_outdated(waiter, awaited)
+        elif report["phase"] == Phase.COMPLETE:
+            awaited = waiter.awaited() if waiter else ""
+            if not awaited:
                 return
-        elif report["phase"] in _ENDS:
-            raise KubeferryError(awaited)
         if time.monotonic() > deadline:
             raise TimedOut(timeout, awaited)
         time.sleep(_POLL_SECONDS)
         rollout.refresh()
 
 
-def _stage_state(state: RolloutStatus, name: str, clusters: list[str], passed: set[str]) -> str:
+def _fail_unless_outdated(waiter: PolicyWaiter | None, cause: str) -> None:
+    # A user who may only read the policy has nothing but its status to go by.
+    with suppress(BadInput):
+        if waiter:
+            waiter.awaited()
+            return
+    raise KubeferryError(cause)
+
+
+def _stage_state(state: RolloutStatus, stage: Stage, clusters: list[str], passed: set[str]) -> str:
     if not clusters:
-        return "Skipped"
-    if passed.issuperset(clusters):
+        return "Skipped" if stage.allow_empty else "Empty"
+    if passed.intersection(clusters) and passed.union(state.unavailable).issuperset(clusters):
         return "Passed"
-    if name == state.stage:
+    if state.phase == Phase.COMPLETE:
+        return "CatchingUp"
+    if stage.name == state.stage:
         return state.phase
     return "Waiting" if state.phase not in (*_ENDS, Phase.ROLLING_BACK) else "-"
 
 
-def _cluster(counts: Object) -> Object:
+def cluster_report(counts: Object) -> Object:
+    """Given an entry of `status.clusters`, returns what the cluster runs, and how well."""
     otherwise = "Progressing" if counts["pending"] or counts["failed"] else "Healthy"
     worst_first = ("Degraded", "Unknown", "Progressing")
     health = next((each for each in worst_first if counts.get(each.lower())), otherwise)
     if health == "Healthy" and counts.get("unchecked"):
         health = "Unchecked"
-    return {"name": counts["name"], "revision": counts.get("revision"), "health": health}
+    step = {"step": counts["step"]} if "step" in counts else {}
+    return {"name": counts["name"], "revision": counts.get("revision"), "health": health, **step}

@@ -15,6 +15,7 @@ from kubeferry.engine.results import Result
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.fleet.names import ObjectName
 from kubeferry.fleet.releases import describe_copy, overrides_of
+from kubeferry.sdk.desired import IgnoredCopy
 from kubeferry.state.key_state import WHOLE_KEY
 from kubeferry.state.queue.inspection import retries
 
@@ -121,6 +122,10 @@ def _copy_entry(plan: Plan, result: Result) -> Iterator[Object]:
     # Skip a target that was only checked for a leftover copy, if none was seen there.
     if not (is_asked_for or result.copy or result.change.before):
         return
+    planned = plan.copies.get(result.target.id)
+    if planned and isinstance(planned.desired, IgnoredCopy):
+        yield _ignored_entry(plan, planned.policy.ref, planned.desired)
+        return
     change = result.change
     named = marks.annotations(change.before).get(marks.POLICY, "") if change.before else ""
     policy, *losers = [*result.outcomes] or [named]
@@ -134,7 +139,6 @@ def _copy_entry(plan: Plan, result: Result) -> Iterator[Object]:
     else:
         return
     status = (change.before or {}).get("status") or {}
-    planned = plan.copies.get(result.target.id)
     sharers = planned.sharers if planned else {}
     others = (f"it {'is shared with' if ref in sharers else 'wins over'} {ref}" for ref in losers)
     details = [message, _conditions(status), *others]
@@ -151,6 +155,30 @@ def _copy_entry(plan: Plan, result: Result) -> Iterator[Object]:
         "healthMessage": health.message if health else "",
         "status": status,
         "overrides": overrides_of(syncer, plan.key, result.target, plan.read) if syncer else [],
+    }
+
+
+def _ignored_entry(plan: Plan, policy: str, ignored: IgnoredCopy) -> Object:
+    """Describes a hook outside its step, or a Job after a rollback, by what is on the cluster."""
+    target = ignored.target
+    status: Object = {}
+    try:
+        live = plan.snapshot.clients.read(target)
+        status = (live or {}).get("status") or {}
+        found = _conditions(status) or ("it exists there" if live else "it does not exist there")
+    except KubeferryError as error:
+        found = plan.mask(f"it cannot be read: {error}")
+    return {
+        "name": target.cluster,
+        "copy": target.id,
+        "state": "Ignored",
+        "policy": policy,
+        "reason": ignored.reason,
+        "message": f"{ignored.message}; {found}",
+        "health": None,
+        "healthMessage": "",
+        "status": status,
+        "overrides": [],
     }
 
 

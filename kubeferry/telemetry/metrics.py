@@ -72,4 +72,10 @@ ROLLOUT_PHASE = Gauge(
     ["policy", "phase"],
     registry=None,
 )
+RELEASE_BLOCKED = Gauge(
+    "kubeferry_release_blocked",
+    "1 for each release that needs a user, although its rollout has not failed.",
+    ["policy", "reason"],
+    registry=None,
+)
 REDIS_UP = Gauge("kubeferry_redis_up", "1 if Redis answered this scrape, else 0.", registry=None)

@@ -55,12 +55,19 @@ groups:
           summary: "{{ $value }} copies on {{ $labels.cluster }} do not work."
           description: "`kubeferry status` names them, each with its cause."
       - alert: KubeferryRolloutFailed
-        expr: max by (policy, phase) (kubeferry_rollout_phase{phase=~"Paused|RollingBack|RolledBack"}) > 0
+        expr: max by (policy, phase) (kubeferry_rollout_phase{phase=~"Paused|RollingBack|RolledBack|RollbackFailed"}) > 0
         for: 1m
         labels: {severity: warning}
         annotations:
           summary: "The rollout of {{ $labels.policy }} is {{ $labels.phase }}."
           description: "`kubeferry rollout status` says where it failed, and why."
+      - alert: KubeferryReleaseBlocked
+        expr: max by (policy, reason) (kubeferry_release_blocked) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The release of {{ $labels.policy }} cannot go on: {{ $labels.reason }}."
+          description: "`kubeferry status` names the stage, hook or cluster, and the remedy."
       - alert: KubeferryPruneHeld
         expr: max by (cluster) (kubeferry_copies{state="held"}) > 0
         for: 5m

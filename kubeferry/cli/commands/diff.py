@@ -34,14 +34,14 @@ def command(
     clusters: tuple[str, ...],
     output: str | None,
 ) -> None:
-    """Show what would change on each member, by server dry run.
+    """Show what would change on each member, by server dry run, and which hooks would run.
 
     Exits 0 if nothing would, 1 if something would, and 2 on an error. A suspended cluster counts
     as resumed. Secrets' values are masked.
     """
     from kubeferry.app import load_snapshot
     from kubeferry.cli.manifests import read_manifests
-    from kubeferry.cli.reports.diff import show
+    from kubeferry.cli.reports.diff import show, show_hooks
     from kubeferry.engine.preview.dry_run import as_applied
     from kubeferry.fleet import diff
     from kubeferry.fleet.narrowing import Narrowing
@@ -57,6 +57,8 @@ def command(
             only = Narrowing(policy=f"{kind.name}/{key.path}", clusters=clusters)
         assumed = as_applied(snapshot, origin, objects, namespace)
         diff.compare(snapshot, assumed, only, report, None if output else show)
+        if not output:
+            show_hooks(report["hooks"])
         # The last failure is raised instead of printed, which sets the exit code.
         for line in (*report["notes"], *report["failures"][:-1]):
             note(one_line(line))

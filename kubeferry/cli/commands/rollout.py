@@ -69,33 +69,41 @@ def history(
 
     with documenting_failure(output):
         found = _find(words, namespace)
+        found.check_rollout()
         entry = None if revision is None else found.revision(revision)
     if output:
         print_document(
             entry.dump() if entry else [each.dump() for each in found.state.history], output
         )
     elif entry:
-        rollout.show_revision(found.state, entry)
+        rollout.show_revision(found, entry)
     else:
-        rollout.show_history(found.state)
+        rollout.show_history(found)
 
 
 @_verb
-def approve(words: tuple[str, ...], namespace: str | None) -> None:
+@click.option("--stage", help="Refuse unless this is the stage that is waiting.")
+@click.option("--revision", type=int, help="Refuse unless this is the revision that is waiting.")
+def approve(
+    words: tuple[str, ...], namespace: str | None, stage: str | None, revision: int | None
+) -> None:
     """Let the stage that awaits approval begin. It counts for the current revision only."""
-    click.echo(_find(words, namespace).approve())
+    click.echo(_find(words, namespace).approve(stage, revision, wait))
 
 
 @_verb
-@click.option("--to-revision", type=int, help="Unset: the last one before that was Complete.")
+@click.option("--to-revision", type=int, help="Unset: the one that was healthy before the latest.")
 def undo(words: tuple[str, ...], namespace: str | None, to_revision: int | None) -> None:
-    """Return every cluster to an earlier revision at once, until the next edit."""
+    """Return the clusters to an earlier revision at once. The undone changes wait for `retry`."""
     click.echo(_find(words, namespace).undo(to_revision, wait))
 
 
 @_verb
 def retry(words: tuple[str, ...], namespace: str | None) -> None:
-    """Start the latest revision again from the first stage, after it failed or was undone."""
+    """Start the latest revision again, after it failed or was undone.
+
+    It also runs a failed hook again, with or without spec.rollout.
+    """
     click.echo(_find(words, namespace).retry(wait))
 
 

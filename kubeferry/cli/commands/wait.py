@@ -20,34 +20,47 @@ from kubeferry.fleet.waiting.polling import TimedOut
     show_default=True,
     help="Whether the copies must also work, or only be in sync.",
 )
+@click.option("--stage", help="Succeed once this stage of the rollout has passed.")
 @timeout_option
 @output_option
 @setting_options(HUB_SETTINGS)
 def command(
-    words: tuple[str, ...], namespace: str | None, goal: str, timeout: float, output: str | None
+    words: tuple[str, ...],
+    namespace: str | None,
+    goal: str,
+    stage: str | None,
+    timeout: float,
+    output: str | None,
 ) -> None:
     """Wait until one policy's copies have the current content, and work. It needs no Redis.
 
-    Exits 0 once they do, 1 if a copy is Degraded, the policy is invalid or the time is up, and
-    2 on an error.
+    Exits 0 once they do, 1 if a copy is Degraded, the release has failed, the policy is invalid or
+    the time is up, and 2 on an error.
     """
     from kubeferry.clusters.hub import connect_hub
     from kubeferry.fleet.policies import find_policy
     from kubeferry.fleet.waiting.policy import PolicyWaiter
+    from kubeferry.fleet.waiting.stage import StageWaiter
     from kubeferry.fleet.waiting.waiter import Stuck
+    from kubeferry.releases.reporting import caveats, unavailable
 
-    report: Object = {"for": goal, "reached": False}
+    report: Object = {"for": goal, "reached": False, **({"stage": stage} if stage else {})}
     try:
         with printing(output, report):
             settings = current_settings()
             hub = connect_hub(settings)
             policy = find_policy(hub, words, namespace)
-            waiter = PolicyWaiter(hub, settings, timeout, policy, goal == "healthy")
+            given = hub, settings, timeout, policy, goal == "healthy"
+            waiter = PolicyWaiter(*given) if stage is None else StageWaiter(*given, stage)
             try:
                 wait(waiter.awaited, timeout)
                 report["reached"] = True
             finally:
                 report |= {"policy": policy.ref, "status": waiter.policy.status}
+                if names := unavailable(waiter.policy.status):
+                    report["unavailable"] = names
+                if notes := caveats(waiter.policy.status):
+                    report["notes"] = notes
                 if unchecked := waiter.unchecked_types:
                     advice = unchecked_advice(unchecked)
                     report |= {"uncheckedTypes": unchecked, "uncheckedMessage": advice}
@@ -56,10 +69,11 @@ def command(
         raise
     if not output:
         caveat = f", as far as it was checked: {advice}" if unchecked else ""
-        click.echo(f"{policy.ref} is {goal}{caveat}.")
+        reached = f"has passed stage {stage}" if stage else f"is {goal}"
+        click.echo(f"{policy.ref} {reached}{caveat}.")
         listed = waiter.policy.status.get("unhealthy", ()) if unchecked else ()
         causes = (
             f"{it['kind']}: {it['message']}" for it in listed if it["health"] == Health.UNCHECKED
         )
-        for cause in dict.fromkeys(causes):
+        for cause in dict.fromkeys((*causes, *notes)):
             click.echo(f"  {one_line(cause)}")

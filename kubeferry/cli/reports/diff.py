@@ -25,6 +25,12 @@ def show(changes: list[Object], holds: list[Object]) -> None:
         click.echo(f" {one_line(hold['message'])}")
 
 
+def show_hooks(hooks: list[Object]) -> None:
+    for each in hooks:
+        title = f"{each['cluster']}: the {each['event']} hook {each['hook']} would run"
+        click.secho(one_line(title), bold=True)
+
+
 def _print_title(entry: Object, verb: str) -> None:
     path = "/".join(filter(None, (entry["namespace"], entry["name"])))
     click.secho(one_line(f"{entry['cluster']}: {entry['type']} {path} {verb}"), bold=True)

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from kubeferry.apis.health import unchecked_advice
-from kubeferry.apis.rollout import HistoryEntry, RolloutStatus
+from kubeferry.apis.rollout import HistoryEntry
 from kubeferry.apis.settings import Settings
 from kubeferry.cli.output import print_table
 from kubeferry.cli.terminal import one_line, printable
@@ -17,6 +17,7 @@ from kubeferry.core.keys import Object
 from kubeferry.core.words import some
 from kubeferry.fleet import stages
 from kubeferry.fleet.rollouts import RolloutHandle
+from kubeferry.releases.reporting import describe_unavailable
 
 _STYLES = {
     "Degraded": "red",
@@ -40,36 +41,41 @@ def show(rollout: RolloutHandle, watch: bool | None, timeout: float, settings: S
                 console.print(_drawing(report), "")
 
 
-def show_history(state: RolloutStatus) -> None:
+def show_history(rollout: RolloutHandle) -> None:
+    state = rollout.state
     rows = (
         [
             f"{each.revision}{' (stable)' if each.revision == state.stable_revision else ''}",
             each.created,
             each.outcome or state.phase,
-            sum(pin.revision == each.revision for pin in state.pins),
+            len(rollout.clusters_at(each.revision)),
             each.change,
         ]
         for each in state.history
     )
     print_table(["REVISION", "CREATED", "OUTCOME", "CLUSTERS", "CHANGE"], rows)
-    failures = {each.revision: each.failure for each in state.history if each.failure}
-    if failures:
-        click.echo()
-    for number, failure in failures.items():
-        click.echo(one_line(f"Revision {number} failed on {failure.cluster}: {failure.cause}"))
+    remarks = []
+    for each in state.history:
+        if failure := each.failure:
+            remarks.append(f"Revision {each.revision} failed on {failure.cluster}: {failure.cause}")
+        if each.note:
+            remarks.append(f"Revision {each.revision}: {each.note}")
+    if remarks:
+        click.echo("\n".join(["", *map(one_line, remarks)]))
 
 
-def show_revision(state: RolloutStatus, entry: HistoryEntry) -> None:
-    failure = entry.failure
+def show_revision(rollout: RolloutHandle, entry: HistoryEntry) -> None:
+    state, failure = rollout.state, entry.failure
     lines = {
         "Revision": entry.revision,
         "Created": entry.created,
         "Change": entry.change,
         "Outcome": entry.outcome or state.phase,
-        "Clusters": some(pin.name for pin in state.pins if pin.revision == entry.revision),
+        "Clusters": some(rollout.clusters_at(entry.revision)),
         "Failed on": failure and failure.cluster,
         "Object": failure and failure.object,
         "Cause": failure and failure.message,
+        "Note": entry.note,
     }
     for label, value in lines.items():
         if value:
@@ -81,16 +87,21 @@ def _drawing(report: Object) -> Group:
     for stage in report["stages"]:
         alike = defaultdict(list)
         for each in stage["clusters"]:
-            alike[
-                list(_STYLES).index(each["health"]), each["health"], each["revision"] or 0
-            ].append(each["name"])
+            health, revision = each["health"], each["revision"] or 0
+            order = list(_STYLES).index(health)
+            alike[order, health, revision, each.get("step", "")].append(each["name"])
         lines = []
-        for (_, health, revision), names in sorted(alike.items()):
+        for (_, health, revision, step), names in sorted(alike.items()):
             state = f"revision {revision}, {health}" if revision else "no revision yet"
+            state += f", at step {step}" if step else ""
             lines.append(Text(f"{some(names, 6)}: {state}", _STYLES[health]))
         table.add_row(stage["name"], stage["state"], Text("\n").join(lines))
     title = f"{report['policy']}: revision {report['revision']} is {report['phase']}"
     notes = [report["message"]]
+    if (away := report.get("unavailable")) and describe_unavailable(away) not in notes[0]:
+        notes.append(describe_unavailable(away))
+    if note := report.get("note"):
+        notes.append(f"Note: {note}")
     if types := report.get("uncheckedTypes"):
         notes.append(f"Unchecked: {unchecked_advice(types)}")
     return Group(Text(title, "bold"), *(Text(printable(each)) for each in notes), Text(), table)

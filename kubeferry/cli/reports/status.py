@@ -1,5 +1,6 @@
 """Prints the report of `kubeferry status` as tables."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import click
@@ -8,8 +9,11 @@ from kubeferry.apis.health import Health, unchecked_advice
 from kubeferry.cli.output import print_table
 from kubeferry.cli.terminal import one_line
 from kubeferry.core.keys import Object
+from kubeferry.core.words import some
 from kubeferry.fleet.narrowing import Narrowing
 from kubeferry.fleet.shares import describe_share
+from kubeferry.fleet.stages import cluster_report
+from kubeferry.releases.reporting import describe_unavailable, unavailable
 from kubeferry.releases.status import rollout_phase
 
 _COUNTS = ("synced", "pending", "failed")
@@ -27,6 +31,9 @@ def show(report: Object, narrowing: Narrowing) -> None:
         _print_policies(policies)
     else:
         click.echo(no_policies(narrowing))
+    if releases := [row for policy in policies for row in _releases(policy)]:
+        click.echo()
+        print_table(["POLICY", "CLUSTERS", "REVISION", "STEP", "HEALTH"], releases)
     if mapped := [(p["name"], each) for p in policies for each in p.get("namespaces", ())]:
         click.echo()
         rows = ([name, each["name"], each["remote"]] for name, each in mapped)
@@ -83,6 +90,16 @@ def _print_policies(policies: list[Object]) -> None:
     print_table(headings, ([row[name] for name in headings] for row in rows))
 
 
+def _releases(policy: Object) -> Iterator[list[str]]:
+    """Yields what each cluster runs. Clusters that are alike share a row."""
+    alike = defaultdict(list)
+    for each in map(cluster_report, policy["clusters"]):
+        health = each["health"] if "health" in policy else "-"
+        alike[str(each["revision"] or "-"), each.get("step", "-"), health].append(each["name"])
+    if any((revision, step) != ("-", "-") for revision, step, _ in alike):
+        yield from ([policy["name"], some(names, 6), *state] for state, names in alike.items())
+
+
 def _health(policy: Object) -> str:
     """Returns the policy's health, and how many of its copies are Healthy."""
     if "health" not in policy:
@@ -130,6 +147,8 @@ def remarks_on(policy: Object) -> Iterator[list[str]]:
         policy
     ):
         yield [policy["name"], "", "", Health.UNCHECKED, unchecked_advice(types)]
+    if (names := unavailable(policy)) and describe_unavailable(names) not in policy["message"]:
+        yield [policy["name"], "", "", "Unavailable", describe_unavailable(names)]
     for each in policy.get("unplaced", ()):
         advice = f"see `kubeferry trace {each['source']}`"
         yield [policy["name"], "", each["source"], each["reason"], advice]

@@ -75,7 +75,11 @@ def _why(cluster: Object) -> str:
     if cluster["healthMessage"] not in why:
         why = f"{why}; {cluster['healthMessage']}"
     if cluster.get("revision"):
-        why = f"{why}; it is pinned to revision {cluster['revision']}"
+        why = f"{why}; the cluster runs revision {cluster['revision']}"
+    if cluster.get("assignedRevision"):
+        why = f"{why}, and is to get revision {cluster['assignedRevision']}"
+    if cluster.get("step"):
+        why = f"{why}; its release is at step {cluster['step']}"
     if cluster.get("waitsFor", "") not in why:
         why = f"{why}; {cluster['waitsFor']}"
     if share := cluster.get("share"):

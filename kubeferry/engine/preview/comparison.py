@@ -8,7 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from kubeferry.apis.health import Health, passes_gate, type_name
@@ -57,6 +57,10 @@ class ComparisonScope:
     with_health: bool = False
     #: Asked before each listing and each copy. Once it is true, DeadlinePassed is raised.
     is_overdue: Callable[[], bool] = lambda: False
+    #: By policy: the clusters on which its copies are not compared.
+    left_out: Mapping[str, Collection[str]] = field(default_factory=dict)
+    #: A copy that has yet to be pruned is no difference.
+    only_wanted: bool = False
 
 
 _EVERYTHING = ComparisonScope()
@@ -84,9 +88,10 @@ class Comparison:
         self._snapshot = snapshot
         self._policies = {ref for ref in policies if not snapshot.policies[ref].suspended}
         # Other policies may place the same sources elsewhere.
-        syncers = (snapshot.syncers[ref] for ref in self._policies)
-        footprints = (each.declared.footprint | each.policy.footprint for each in syncers)
-        self._clusters = {name for each in footprints for name in each.clusters}
+        self._clusters: set[str] = set()
+        for ref in self._policies:
+            footprint = snapshot.syncers[ref].declared.footprint | snapshot.policies[ref].footprint
+            self._clusters |= set(footprint.clusters).difference(scope.left_out.get(ref, ()))
         if scope.clusters:
             self._clusters &= set(scope.clusters)
         #: By policy and copy: the type of each copy that was Unchecked when it was last compared.
@@ -190,13 +195,19 @@ class Comparison:
             outcomes = dict.fromkeys((result.policy, *result.outcomes), pending) | outcomes
         may_recover = _may_recover(result.error) if result.error else plan.due_in is not None
         is_wanted = result.target.id in plan.copies
+        if self._scope.only_wanted and not is_wanted:
+            return
         for ref, outcome in outcomes.items():
-            if ref in self._policies:
+            if self._concerns(ref, result):
                 is_final = outcome.state is State.FAILED and not may_recover
                 yield Difference(ref, plan.key, result.target, outcome, is_wanted, is_final)
         for ref in result.outcomes if self._scope.with_health else ():
-            if ref in self._policies:
+            if self._concerns(ref, result):
                 yield from self._health_differences(ref, plan, result)
+
+    def _concerns(self, ref: str, result: Result) -> bool:
+        is_left_out = result.target.cluster in self._scope.left_out.get(ref, ())
+        return ref in self._policies and not is_left_out
 
     def _health_differences(self, ref: str, plan: Plan, result: Result) -> Iterator[Difference]:
         found, target = result.outcomes[ref].health, result.target

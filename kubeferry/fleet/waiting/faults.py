@@ -6,12 +6,12 @@ from typing import NamedTuple
 from kubeferry.apis.health import Health
 from kubeferry.apis.policy import Policy
 from kubeferry.apis.records import State
-from kubeferry.apis.rollout import FAILED_PHASES
 from kubeferry.core.errors import KubeferryError
 from kubeferry.engine.preview.comparison import Comparison, ComparisonScope
 from kubeferry.engine.snapshot.snapshot import Snapshot
-from kubeferry.fleet.releases import why_no_revision
+from kubeferry.fleet.releases import has_empty_stage, why_outdated
 from kubeferry.fleet.waiting.waiter import allowing
+from kubeferry.releases.reporting import EMPTY_STAGE, FAILURE_REASONS, unavailable
 
 #: Reasons of the Ready condition that last until someone acts.
 LASTING_REASONS = (
@@ -31,8 +31,11 @@ def lasting_fault(snapshot: Snapshot, policy: Policy, scope: ComparisonScope) ->
     """Raises if the copies must be compared, and cannot be."""
     ready = policy.ready
     reported = Fault(ready.reason, ready.message)
-    if ready.reason in FAILED_PHASES:
-        return None if why_no_revision(snapshot, snapshot.syncers[policy.ref]) else reported
+    if ready.reason in FAILURE_REASONS:
+        syncer = snapshot.syncers[policy.ref]
+        # Joining or labelling a cluster fills a stage with no edit of the policy.
+        is_filled = ready.reason == EMPTY_STAGE and not has_empty_stage(syncer)
+        return None if is_filled or why_outdated(snapshot, syncer) else reported
     if ready.reason == "PruneHeld":
         return None if _holds_nothing(snapshot, policy, scope) else reported
     # Turn the ALLOW_NAMESPACED_* settings off, to reproduce errors that the workers may report.
@@ -58,6 +61,7 @@ def _failed_copy(snapshot: Snapshot, policy: Policy, scope: ComparisonScope) -> 
     }
     if not (names := {name for _, name, _ in reported}):
         return None
+    scope = replace(scope, left_out={policy.ref: unavailable(policy.status)})
     comparison = Comparison(snapshot, [policy.ref], scope, lambda key: key.name in names)
     for each in comparison.all_differences():
         source, cluster, reason = each.source, each.target.cluster, each.outcome.reason

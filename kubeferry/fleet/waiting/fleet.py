@@ -12,17 +12,19 @@ from kubeferry.apis.policy import Policy
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.rollout import FAILED_PHASES
 from kubeferry.apis.settings import Settings
+from kubeferry.apis.steps import Step
 from kubeferry.app import open_store
 from kubeferry.clusters.connections import ClusterIDChanged
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import HUB
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.fleet.narrowing import Narrowing
-from kubeferry.fleet.releases import why_no_revision
+from kubeferry.fleet.releases import unfinished_steps, why_outdated
 from kubeferry.fleet.waiting.faults import lasting_fault
 from kubeferry.fleet.waiting.remote_comparison import RemoteComparison
 from kubeferry.fleet.waiting.waiter import NO_ACCESS, WAITING_FOR_WORKERS, Obstacle, Stuck, Waiter
 from kubeferry.kube.client import Client
+from kubeferry.releases.reporting import EMPTY_STAGE
 from kubeferry.releases.status import rollout_phase, rollout_status
 from kubeferry.state.connection import QueueUnavailable
 
@@ -87,7 +89,8 @@ class FleetWaiter(Waiter):
         snapshot, refs = self._snapshot, self._refs
         try:
             for ref in refs:
-                if why := why_no_revision(snapshot, snapshot.syncers[ref]):
+                syncer = snapshot.syncers[ref]
+                if why := why_outdated(snapshot, syncer) or unfinished_steps(syncer):
                     return f"{ref} is not in sync: {why}"
             if self._remote:
                 return "" if self._remote.has_passed(snapshot, refs) else WAITING_FOR_WORKERS
@@ -107,6 +110,7 @@ def is_done_on(snapshot: Snapshot, policy: Policy, clusters: Collection[str]) ->
     if (
         policy.ready.reason == "Pending"
         or syncer.checks.problems
+        or policy.ready.reason == EMPTY_STAGE
         or rollout_phase(policy.status) in FAILED_PHASES
     ):
         return False
@@ -115,7 +119,10 @@ def is_done_on(snapshot: Snapshot, policy: Policy, clusters: Collection[str]) ->
     unfinished = {
         each["name"]
         for each in policy.status.get("clusters", ())
-        if each["pending"] or each["failed"] or each.get("revision") != latest
+        if each["pending"]
+        or each["failed"]
+        or each.get("revision") != latest
+        or Step(each.get("step", Step.DONE)).is_before(Step.VERIFY)
     }
     if not unfinished or unfinished & set(clusters):
         return False

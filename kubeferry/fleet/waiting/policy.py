@@ -13,16 +13,16 @@ from kubeferry.apis import marks
 from kubeferry.apis.health import Health
 from kubeferry.apis.kinds import ready_condition
 from kubeferry.apis.policy import Policy
-from kubeferry.apis.rollout import FAILED_PHASES
 from kubeferry.apis.settings import Settings
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.engine.snapshot.loading import read_policy
 from kubeferry.engine.snapshot.snapshot import Snapshot
-from kubeferry.fleet.releases import why_no_revision
+from kubeferry.fleet.releases import unfinished_steps, why_outdated
 from kubeferry.fleet.waiting.faults import LASTING_REASONS, lasting_fault
 from kubeferry.fleet.waiting.waiter import NO_ACCESS, WAITING_FOR_WORKERS, Obstacle, Stuck, Waiter
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import Forbidden, Unavailable, Unreachable
+from kubeferry.releases.reporting import FAILURE_REASONS
 from kubeferry.releases.status import rollout_phase
 
 
@@ -62,18 +62,21 @@ class PolicyWaiter(Waiter):
 
     def _obstacles(self) -> list[Obstacle]:
         self._update(read_policy(self._hub, self.policy.kind, self.policy.key))
+        return self._reported()
+
+    def _reported(self) -> list[Obstacle]:
         return reported_obstacles(self.policy, self._scope.with_health)
 
     def _describe(self, obstacles: Sequence[Obstacle]) -> str:
         return f"{obstacles[0].reason}: {obstacles[0].message}"
 
     def _confirm(self, obstacle: Obstacle) -> str:
-        if obstacle.reason in LASTING_REASONS:
+        if obstacle.reason in LASTING_REASONS and not obstacle.is_failure:
             return self._describe([obstacle])
         if not obstacle.is_failure:
             return ""
         if self._has_asked_workers:
-            has_failed = obstacle.reason in (Health.DEGRADED, *FAILED_PHASES)
+            has_failed = obstacle.reason in (Health.DEGRADED, *FAILURE_REASONS)
             return self._describe([obstacle]) if has_failed and self._is_answered else ""
         try:
             snapshot = self._read_snapshot()
@@ -90,7 +93,7 @@ class PolicyWaiter(Waiter):
             return "" if self._is_answered else WAITING_FOR_WORKERS
         try:
             snapshot = self._read_snapshot()
-            if why := self._why_outdated(snapshot, []):
+            if why := self._why_not_done(snapshot):
                 return why
             differences = self._differences(snapshot, [self.policy.ref])
         except NO_ACCESS as error:
@@ -102,15 +105,21 @@ class PolicyWaiter(Waiter):
         self._has_passed_comparison = not differences
         return str(differences[0]) if differences else ""
 
+    def _why_not_done(self, snapshot: Snapshot) -> str:
+        """Returns what is missing although the status reports no obstacle, apart from copies."""
+        if why := self._why_outdated(snapshot, []):
+            return why
+        return unfinished_steps(snapshot.syncers[self.policy.ref])
+
     def _why_outdated(self, snapshot: Snapshot, reported: list[Obstacle]) -> str:
         """Returns why the status that reported these obstacles no longer applies, or ""."""
         self._update(snapshot.policies.get(self.policy.ref))
         syncer = snapshot.syncers[self.policy.ref]
         for problem in syncer.checks.problems:
             return problem.message
-        if why := why_no_revision(snapshot, syncer):
+        if why := why_outdated(snapshot, syncer):
             return why
-        current = reported_obstacles(self.policy, self._scope.with_health)
+        current = self._reported()
         return self._describe(current or reported) if current != reported else ""
 
     def _update(self, found: Policy | None) -> None:
@@ -142,7 +151,7 @@ def reported_obstacles(policy: Policy, with_health: bool) -> list[Obstacle]:
     # A rollout judges its own failures, and its clusters may be recovering from one.
     is_rolling_out = not ready.ready and bool(rollout_phase(policy.status))
     is_degraded = healthy.reason == Health.DEGRADED and (with_health or has_failures)
-    if ready.reason in FAILED_PHASES:
+    if ready.reason in FAILURE_REASONS:
         return [replace(not_ready, is_failure=True)]
     if ready.reason in LASTING_REASONS or is_rolling_out:
         return [not_ready]

@@ -6,6 +6,7 @@ from kubeferry.core.keys import Key
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.fleet.narrowing import Narrowing
 from kubeferry.fleet.resync import Resync
+from kubeferry.releases.reporting import unavailable
 from kubeferry.state.queue.workqueue import WorkQueue
 from kubeferry.state.status.store import StatusStore
 from kubeferry.state.store import Store
@@ -31,6 +32,9 @@ class RemoteComparison:
         active = set(filter(self._only.has_cluster, active))
         if self._only.names_policies:
             active &= {name for policy in chosen for name in policy.footprint.clusters}
+        excused = {name for policy in chosen for name in unavailable(policy.status)}
+        needed = (set(it.footprint.clusters).difference(unavailable(it.status)) for it in chosen)
+        active -= excused.difference(*needed)
         totals = self._statuses.totals(policies, State)
         out_of_sync = {name for name, state in totals if state is not State.SYNCED}
         if names := (out_of_sync | self._queue.unreachable_clusters()) & active:

@@ -31,6 +31,7 @@ from kubeferry.engine.snapshot.loading import read_snapshot
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import Forbidden, Unreachable
+from kubeferry.releases.reporting import unavailable
 
 #: After these errors, the workers may still be able to compare the copies.
 NO_ACCESS = (Unreachable, Forbidden, BadCredentials)
@@ -117,9 +118,15 @@ class Waiter(ABC):
     def _differences(self, snapshot: Snapshot, refs: Sequence[str]) -> list[Difference]:
         """Continues the comparison, or starts it again if a policy has changed."""
         digests = {ref: policy_digest(snapshot, snapshot.syncers[ref]) for ref in refs}
-        if self._comparison is None or digests != self._digests:
+        scope = replace(self._scope, left_out={ref: self._left_out(snapshot, ref) for ref in refs})
+        if self._comparison is None or digests != self._digests or scope != self._scope:
+            self._scope = scope
             self._comparison, self._digests = Comparison(snapshot, refs, self._scope), digests
         return self._comparison.next_differences(snapshot)
+
+    def _left_out(self, snapshot: Snapshot, ref: str) -> set[str]:
+        """Returns the clusters on which the policy's copies are not waited for."""
+        return set(unavailable(snapshot.policies[ref].status))
 
     def _is_due(self, obstacle: Obstacle) -> bool:
         now, settle_seconds = self._clock(), 0 if obstacle.is_failure else _SETTLE_SECONDS

@@ -11,6 +11,7 @@ from kubeferry.engine.prune.definitions import is_crd_deleted
 from kubeferry.engine.snapshot.digest import policy_digest
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.handlers.services import Services
+from kubeferry.releases.reporting import blocking_reason
 from kubeferry.releases.status import rollout_phase
 from kubeferry.sdk.full_syncer import FullSyncer
 from kubeferry.state.copies.searches import Types
@@ -107,7 +108,9 @@ def _report(
         revision,
         is_final=not (decision.obstacle or decision.awaited),
     )
-    status = StatusWriter(snapshot, syncer, counts, cleanup, pruning, health, decision)
+    status = StatusWriter(
+        snapshot, syncer, services.statuses, counts, cleanup, pruning, health, decision
+    )
     written = status.write(revision)
     _publish(services, snapshot, written, revision)
     # Only now, so that a watch finds each change in Redis or in its snapshot of the status.
@@ -159,7 +162,8 @@ def _record_footprint(snapshot: Snapshot, syncer: FullSyncer) -> FullSyncer:
 
 
 def _publish(services: Services, snapshot: Snapshot, policy: Policy, revision: str) -> None:
-    phase = rollout_phase(policy.status)
+    # The watch process reports these as metrics.
+    phase = rollout_phase(policy.status) + blocking_reason(policy.status)
     guarded = [policy.status.get(name) for name in ("accepted", "keptSources")]
     services.changes.publish(
         policy.key,

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from propcache.api import cached_property
 
@@ -38,6 +38,9 @@ class FleetHealth:
             name in self._snapshot.clusters and self._snapshot.cluster_index.is_readable(name)
             for name in names
         )
+
+    def of(self, counts: StatusCounts) -> "FleetHealth":
+        return self if counts is self._counts else replace(self, _counts=counts)
 
     def on(self, cluster: str) -> Counter[Health]:
         return self._by_cluster.get(cluster, Counter())

@@ -9,30 +9,33 @@ from kubeferry.apis.health import Health, type_name
 from kubeferry.apis.kinds import ReadyCondition, ready_condition
 from kubeferry.apis.policy import MAX_FAILURES, Policy
 from kubeferry.apis.records import State, not_ready
-from kubeferry.apis.rollout import FAILED_PHASES
+from kubeferry.apis.rollout import FAILED_PHASES, Phase
 from kubeferry.core.keys import HUB, Key, Object
 from kubeferry.engine.plan.reader import Reader
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kinds.rules import reports_health
 from kubeferry.releases.decisions import Decision
+from kubeferry.releases.reporting import HOOK_FAILED, describe_unavailable, unavailable
 from kubeferry.releases.status import positions
 from kubeferry.sdk.full_syncer import FullSyncer
 from kubeferry.state.key_state import WHOLE_KEY
 from kubeferry.state.status.outcomes import CopyIssue
-from kubeferry.state.status.store import StatusCounts
+from kubeferry.state.status.store import StatusCounts, StatusStore
 from workers.controllers.conditions import write_status
 from workers.controllers.events import inform, warn
 from workers.controllers.policy.footprint_cleanup import FootprintCleanup
 from workers.controllers.policy.health import FleetHealth
 from workers.controllers.policy.names import kind_of
 from workers.controllers.policy.prune_guard import PruneDecision, dump_accepted
+from workers.controllers.policy.unavailable import counts_without
 
 
 @dataclass(frozen=True)
 class StatusWriter:
     _snapshot: Snapshot
     _syncer: FullSyncer
-    _counts: StatusCounts
+    _statuses: StatusStore
+    _all_counts: StatusCounts
     _cleanup: FootprintCleanup
     _pruning: PruneDecision
     _health: FleetHealth
@@ -41,6 +44,40 @@ class StatusWriter:
     @property
     def _policy(self) -> Policy:
         return self._syncer.policy
+
+    @cached_property
+    def _unavailable(self) -> list[str]:
+        return unavailable(self._policy.status | self._decision.status)
+
+    @cached_property
+    def _excused(self) -> list[str]:
+        """The rollout's list is updated only when no key is pending, so it may be out of date."""
+        return [name for name in self._unavailable if self._health.unavailable_reason(name)]
+
+    @cached_property
+    def _counts(self) -> StatusCounts:
+        """The counts that decide the conditions."""
+        return counts_without(self._statuses, self._policy.key, self._all_counts, self._excused)
+
+    @cached_property
+    def _judged_health(self) -> FleetHealth:
+        return self._health.of(self._counts)
+
+    @property
+    def _awaited_cleanup(self) -> str:
+        """What is left to prune, unless all of that is on excused clusters."""
+        declared, left = self._syncer.declared, self._cleanup.footprint
+        if not self._excused or self._policy.terminating or declared.uninstalling:
+            return self._cleanup.waiting_for
+        others = set(left.clusters).difference(self._excused)
+        is_clean = all(declared.footprint.has(it, gvr) for it in others for gvr in left.on(it))
+        return "" if is_clean else self._cleanup.waiting_for
+
+    def _naming_excused(self, condition: ReadyCondition) -> ReadyCondition:
+        if not (condition.ready and self._excused):
+            return condition
+        message = f"{condition.message}; {describe_unavailable(self._excused)}"
+        return ReadyCondition(True, condition.reason, message)
 
     def write(self, revision: str) -> Policy:
         policy, hub, read = self._policy, self._snapshot.clients.hub, Reader(self._snapshot)
@@ -84,7 +121,7 @@ class StatusWriter:
 
     @cached_property
     def ready(self) -> ReadyCondition:
-        return next(self._obstacles(), None) or self._success()
+        return next(self._obstacles(), None) or self._naming_excused(self._success())
 
     @cached_property
     def _healthy(self) -> ReadyCondition:
@@ -93,13 +130,13 @@ class StatusWriter:
         is_in_doubt = self._syncer.checks.problems or self._failures or is_missing
         doubt = self.ready.message if is_in_doubt or self._policy.terminating else ""
         first = next(map(_sentence, self._unhealthy), "")
-        found = self._health.condition(first, doubt, self._unchecked_types)
+        found = self._judged_health.condition(first, doubt, self._unchecked_types)
         if (obstacle := self._decision.obstacle or self._decision.awaited) and found.ready:
-            # The copies are healthy, but do not match the sources yet, or were rolled back.
-            has_failed = obstacle.reason in FAILED_PHASES
-            health = Health.DEGRADED if has_failed else Health.PROGRESSING
-            return ReadyCondition(False, health, obstacle.message)
-        return found
+            # After a failure the copies stay as they are, so their health is that of what runs.
+            has_ended = obstacle.reason in FAILED_PHASES and obstacle.reason != Phase.ROLLING_BACK
+            if not has_ended:
+                return ReadyCondition(False, Health.PROGRESSING, obstacle.message)
+        return self._naming_excused(found)
 
     def _announce_health(self) -> None:
         """Records an Event when Healthy changes, unless none of the kinds has a status."""
@@ -113,7 +150,7 @@ class StatusWriter:
 
     def _obstacles(self) -> Iterator[ReadyCondition]:
         """Yields each reason why the policy is not Ready, the most important first."""
-        policy, counts, waiting_for = self._policy, self._counts, self._cleanup.waiting_for
+        policy, counts, waiting_for = self._policy, self._counts, self._awaited_cleanup
         if policy.suspended:
             yield ReadyCondition(
                 False, "Suspended", "nothing is written or deleted until it is resumed"
@@ -121,7 +158,7 @@ class StatusWriter:
         if self._pruning.held_on:
             yield ReadyCondition(False, "PruneHeld", self._pruning.message)
         obstacle = self._decision.obstacle
-        if policy.terminating and not (obstacle and obstacle.reason == "HookFailed"):
+        if policy.terminating and not (obstacle and obstacle.reason == HOOK_FAILED):
             yield ReadyCondition(False, "Withdrawing", f"waiting for {waiting_for}")
         if problems := self._syncer.checks.problems:
             message = "; ".join(problem.message for problem in problems[:5])
@@ -133,8 +170,12 @@ class StatusWriter:
                 why = self._snapshot.cluster_index.blocked_reason(name) or not_ready(name)
                 yield ReadyCondition(False, why.reason, why.message)
         for name in self._clusters_not_ready:
-            why = not_ready(name)
-            yield ReadyCondition(False, why.reason, why.message)
+            if name not in self._excused:
+                why = not_ready(name)
+                yield ReadyCondition(False, why.reason, why.message)
+        for name in self._unavailable:
+            if name not in self._excused:
+                yield ReadyCondition(False, "Progressing", f"{name} is back, and is catching up")
         if counts.pending_keys:
             yield ReadyCondition(
                 False, "Progressing", f"{_count(counts.pending_keys, 'source')} to go"
@@ -168,7 +209,7 @@ class StatusWriter:
 
         Clusters that are suspended or being unjoined are left out, and are reported separately.
         """
-        with_copies = {name for name, _ in self._counts.copies}
+        with_copies = {name for name, _ in self._all_counts.copies}
         return [
             name
             for name in sorted(with_copies)
@@ -190,7 +231,7 @@ class StatusWriter:
         return sum(count for (_, each), count in self._counts.copies.items() if each is state)
 
     def _clusters(self) -> Iterator[Object]:
-        counts = self._counts
+        counts = self._all_counts
         at = positions(self._policy.status | self._decision.status)
         wanted = set(() if self._policy.terminating else self._syncer.declared.footprint.clusters)
         for name in sorted({*wanted, *(name for name, _ in counts.copies)} - {WHOLE_KEY}):
@@ -236,7 +277,7 @@ class StatusWriter:
         return [
             self._reported(each.cluster, each.source_id)
             | {"health": each.health.health, "message": each.health.message}
-            for each in self._health.unhealthy
+            for each in self._judged_health.unhealthy
         ]
 
     def _reported(self, cluster: str, source_id: str) -> Object:
