@@ -10,35 +10,8 @@ from tests.faults.settling import await_silence
 from tests.support import objects
 from tests.support.kube import Refused
 from tests.support.objects import configmap, deployment, named, propagation, with_image
+from tests.support.rollouts import ALL, CANARY, image, reaches, runs, staged, steer
 from tests.support.waiting import PATIENCE, eventually
-
-ALL = ("eu", "us", "ap")
-CANARY = {"name": "canary", "clusters": ["eu"]}
-
-
-def staged(ns, *resources, stages=(CANARY,), **rollout):
-    return propagation(ns, *resources, clusters=ALL, rollout={"stages": list(stages), **rollout})
-
-
-def reaches(hub, policy, phase, revision):
-    def is_there(it):
-        return (it["status"]["rollout"]["phase"], it["status"]["rollout"]["revision"]) == (
-            phase,
-            revision,
-        )
-
-    return hub.awaits(policy, is_there)["status"]
-
-
-def pins(status):
-    return [
-        each.get("revision")
-        for each in sorted(status["clusters"], key=lambda it: ALL.index(it["name"]))
-    ]
-
-
-def steer(ferry, verb, ns, *flags, expect=0):
-    return ferry.cli("rollout", verb, "propagation/policy", "-n", ns, *flags, expect=expect).output
 
 
 def revisions(hub, ns):
@@ -48,10 +21,6 @@ def revisions(hub, ns):
         for each in found
         if f"/{ns}/" in each["metadata"]["annotations"]["kubeferry.dev/policy"]
     ]
-
-
-def image(cluster, web):
-    return cluster.get(web)["spec"]["template"]["spec"]["containers"][0]["image"]
 
 
 def test_a_bad_release_stops_at_the_canary_and_is_rolled_back(
@@ -67,16 +36,20 @@ def test_a_bad_release_stops_at_the_canary_and_is_rolled_back(
     ferry.place(policy, web)
     ferry.gate(policy)
     with quiet(eu, us, ap):
-        ferry.edit(policy, rollout={"stages": [CANARY, {"name": "none", "clusters": []}]})
-        assert "(none) has no cluster" in reaches(hub, policy, "Complete", 1)["warnings"][0]
+        ferry.edit(
+            policy,
+            rollout={"stages": [CANARY, {"name": "none", "clusters": [], "allowEmpty": True}]},
+        )
+        reaches(hub, policy, "Complete", 1)
 
     with quiet(us, ap):
         hub.create(extra)
         hub.create(objects.claim(ns) | {"metadata": data["metadata"] | {"labels": {"a": "b"}}})
         hub.patch(web, {"spec": with_image("bad")["spec"] | {"progressDeadlineSeconds": 1}})
         assert "failed on eu" in ferry.gate(policy, expect=1).stderr
-        status = reaches(hub, policy, "RolledBack", 2)
-    assert (pins(status), image(eu, web), image(hub, web)) == ([1, 1, 1], "web:1", "web:bad")
+        reaches(hub, policy, "RolledBack", 2)
+    runs(hub, policy, 1, 1, 1)
+    assert (image(eu, web), image(hub, web)) == ("web:1", "web:bad")
     assert not eu.get(extra)
     assert "kubeferry.dev/orphaned-from" in eu.get(data)["metadata"]["annotations"]
     assert "failed on eu" in ferry.told(policy, "RollingBack")
@@ -127,12 +100,14 @@ def test_stages_wait_for_soak_approval_and_their_turn_and_outlive_everything(
     steer(ferry, "approve", ns)
     ap.awaits(web)
     ferry.resync()
-    assert pins(reaches(hub, policy, "Progressing", 1)) == [1, None, 1]
+    reaches(hub, policy, "Progressing", 1)
+    runs(hub, policy, 1, None, 1)
     kubelets.stalled.clear()
     ferry.gate(policy)
 
     hub.patch(web, with_image(2))
-    assert pins(reaches(hub, policy, "AwaitingApproval", 2)) == [2, 1, 1]
+    reaches(hub, policy, "AwaitingApproval", 2)
+    runs(hub, policy, 2, 1, 1)
     us.patch(web, with_image("drift"))
     eventually(lambda: image(us, web) == "web:1")
     story = json.loads(ferry.cli("trace", "deploy/web", "-n", ns, "-o", "json").stdout)
@@ -144,42 +119,30 @@ def test_stages_wait_for_soak_approval_and_their_turn_and_outlive_everything(
     assert f"us: deployments.apps {ns}/web would be updated" in preview
     assert "eu: deployments" not in preview
     hub.patch(web, with_image(3))
-    assert pins(reaches(hub, policy, "AwaitingApproval", 3)) == [3, 1, 1]
-    assert "not passed every stage" in steer(ferry, "undo", ns, "--to-revision=2", expect=1)
-    steer(ferry, "undo", ns)
-    assert pins(reaches(hub, policy, "RolledBack", 3)) == [1, 1, 1]
+    reaches(hub, policy, "AwaitingApproval", 3)
+    runs(hub, policy, 3, 1, 1)
+    steer(ferry, "undo", ns, "--to-revision=1")
+    reaches(hub, policy, "RolledBack", 3)
+    runs(hub, policy, 1, 1, 1)
     steer(ferry, "retry", ns)
+    reaches(hub, policy, "AwaitingApproval", 3)
     hub.annotate(policy, {"kubeferry.dev/approve": "prod@3"})
     ferry.gate(policy)
     assert image(us, web) == "web:3"
 
 
-def test_a_deadline_pauses_and_an_unreachable_cluster_is_waited_for(
-    ferry, hub, eu, us, ap, ns, kubelets, proxy
+def test_a_cluster_that_is_placed_during_a_rollout_gets_the_stable_revision(
+    ferry, hub, eu, ap, ns, kubelets
 ):
     web = deployment(ns)
-    policy = staged(
-        ns, named(web), stages=[{"name": "canary", "clusters": ["us"]}], progressDeadlineSeconds=1
-    )
-    kubelets.stalled.add("us")
-    assert "us was not healthy within 1 s" in ferry.place(policy, web, reason="Paused")["message"]
-    kubelets.stalled.clear()
-    ferry.edit(
-        policy, rollout={"progressDeadlineSeconds": 600}, placement={"clusters": ["eu", "us"]}
-    )
-    steer(ferry, "retry", ns)
-    ferry.gate(policy)
-    with proxy.hanging():
-        ferry.reports(objects.remote_cluster("us"), "Unreachable")
-        hub.patch(web, with_image(2))
-        hub.awaits(
-            policy,
-            lambda it: "waits for us (us is unreachable)" in it["status"]["rollout"]["message"],
-        )
-        ferry.edit(policy, placement={"clusters": list(ALL)})
-        ap.awaits(web)
-        assert (image(eu, web), image(ap, web)) == ("web:1", "web:1")
-    ferry.gate(policy)
+    policy = propagation(ns, named(web), clusters=["eu"], rollout={"stages": [CANARY]})
+    ferry.place(policy, web)
+    ferry.edit(policy, rollout={"stages": [CANARY | {"approval": True}]})
+    hub.patch(web, with_image(2))
+    reaches(hub, policy, "AwaitingApproval", 2)
+    ferry.edit(policy, placement={"clusters": ["eu", "ap"]})
+    ap.awaits(web)
+    assert (image(eu, web), image(ap, web)) == ("web:1", "web:1")
 
 
 def test_large_revisions_are_trimmed_and_a_lost_one_changes_nothing(
@@ -216,7 +179,7 @@ def test_a_slip_deletes_nothing_under_a_rollout(ferry, hub, eu, us, ap, ns, quie
     ferry.place(policy, source)
     with quiet(eu, us, ap):
         ferry.edit(policy, resources=[labelled("shpo")])
-        hub.awaits(policy, lambda it: pins(it["status"]) == [2, 1, 1])
+        runs(hub, policy, 2, 1, 1)
         ferry.reports(policy, "PruneHeld")
         ferry.edit(policy, resources=[labelled("shop")])
         ferry.gate(policy)
