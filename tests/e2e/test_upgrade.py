@@ -8,7 +8,8 @@ import re
 
 import pytest
 
-from tests.support import kubefed, stored
+from tests.support import kubefed, objects, recorded_releases, stored
+from tests.support.charts import MIGRATION, hook
 from tests.support.installation import Installation
 from tests.support.kube import Kube
 from tests.support.objects import configmap, moved, offer
@@ -39,8 +40,13 @@ def clusters(sandbox, audited):
 
 
 @pytest.fixture
-def loaded(release, sandbox, clusters):
-    return stored.load(release, sandbox, clusters)
+def edit():
+    return lambda obj: obj
+
+
+@pytest.fixture
+def loaded(release, sandbox, clusters, edit):
+    return stored.load(release, sandbox, clusters, edit)
 
 
 @pytest.fixture
@@ -69,6 +75,9 @@ def facts(value, path=""):
 def awaits_recorded_status(hub, obj):
     """The present code may report more than the release did, but nothing different."""
     recorded = facts(status_of(obj))
+    if stored.path_of(obj) == "Propagation/apps/hooked":
+        # A hook that has run is no longer counted as a copy.
+        recorded |= {"/clusters/eu/synced": 1, "/clusters/eu/healthy": 1}
 
     def has_it():
         present = facts(status_of(hub.get(obj)))
@@ -150,3 +159,57 @@ def test_what_a_release_stored_is_taken_up_without_a_write_to_a_copy(upgraded, c
         live = destination.awaits(copy, lambda live: "edited" in json.dumps(live))
         assert live["metadata"]["uid"] == uid
         eventually(lambda audited=destination: writes_but_for_status(audited))
+
+
+def with_a_pause_and_no_hook(obj):
+    """Derives two states that were not recorded.
+
+    The finished hook has been deleted. The failed rollout is as 35b0c74 leaves it with `onFailure:
+    Pause`. Its revision was refused, so the copies are the same as after the recorded rollback.
+    """
+    if stored.path_of(obj) == "Job/apps/migrate":
+        return None
+    if stored.path_of(obj) == "Propagation/apps/rolled-back":
+        obj["spec"]["rollout"]["onFailure"] = "Pause"
+        status, rollout = obj["status"], obj["status"]["rollout"]
+        message = rollout["message"].replace("rolled back to 1", "paused")
+        rollout |= {"phase": "Paused", "message": message}
+        rollout["history"][-1]["outcome"] = "Paused"
+        rollout["pins"][0] |= {"revision": 2, "rolledBack": False}
+        status["clusters"][0] |= {"revision": 2, "synced": 0, "failed": 1}
+        status["clusters"][0] |= {"healthy": 0, "degraded": 1}
+        status["conditions"][0] |= {"reason": "Paused", "message": message}
+    return obj
+
+
+@pytest.mark.parametrize(("release", "edit"), [("35b0c74", with_a_pause_and_no_hook)])
+def test_releases_carry_on_and_a_deleted_hook_is_not_run_again(upgraded, clusters, loaded):
+    hub, member, *_ = clusters
+    by_path = {stored.path_of(obj): obj for obj in loaded[hub.name]}
+    hooked, paused = (by_path[f"Propagation/apps/{name}"] for name in ("hooked", "rolled-back"))
+    waiting = by_path["ClusterPropagation/fanned-out"]
+    refused, migrate = configmap("apps", "rolled-back"), hook("apps", "migrate", MIGRATION, 2)
+    (recorded_copy,) = (it for it in loaded[member.name] if it["metadata"]["name"] == "rolled-back")
+
+    for policy in (hooked, paused, waiting):
+        awaits_new_revision(hub, policy)
+    upgraded.resync()
+    for policy, reason in ((hooked, "Synced"), (paused, "Paused"), (waiting, "AwaitingApproval")):
+        upgraded.reports(policy, reason)
+    # The paused revision is still sent, and still refused.
+    written = writes_but_for_status(hub) + writes_but_for_status(member)
+    assert [uri for _, uri in written if "/configmaps/rolled-back" not in uri] == []
+    assert (member.get(refused), member.get(migrate)) == (recorded_copy, None)
+
+    recorded_releases.approve(upgraded, waiting)
+    assert hub.get(configmap("team-a", "fanned-out"))["data"] == {"k": "second"}
+
+    recorded_releases.pack(upgraded, "rolled-back", refused | {"data": {"k": "fixed"}})
+    recorded_releases.approve(upgraded, paused)
+    assert member.get(refused)["data"] == hub.get(refused)["data"] == {"k": "fixed"}
+
+    # The app counts as installed, so its next release is an upgrade.
+    seed = hook("apps", "seed", "pre-install", weight=-1)
+    recorded_releases.pack(upgraded, "hooked", seed, migrate, objects.secret("apps", "password"))
+    member.awaits(migrate)
+    assert not member.get(seed)

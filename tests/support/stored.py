@@ -96,18 +96,19 @@ class Placeholders:
         return self._handover_key
 
 
-def load(release, sandbox, clusters):
+def load(release, sandbox, clusters, edit=lambda obj: obj):
     """Put a release's objects into empty clusters. Returns them, by the name of their cluster.
 
     They go straight into etcd, as in a restore. An API server would give them other managedFields,
-    generations and creation times, and drop their status.
+    generations and creation times, and drop their status. `edit` may change each object first, or
+    return None to leave it out.
     """
     placeholders = Placeholders(clusters)
     recorded = [
         (cluster, obj)
         for cluster in clusters
         for path in (FIXTURES / release).glob(f"{cluster.name}*.yaml")
-        for obj in yaml.load_all(path.read_text(), yaml.CSafeLoader)
+        for obj in filter(None, map(edit, yaml.load_all(path.read_text(), yaml.CSafeLoader)))
     ]
     # CRDs go first. Secrets go last, because their tokens are issued for loaded ServiceAccounts.
     recorded.sort(key=lambda pair: (pair[1]["kind"] != CRD, pair[1]["kind"] == "Secret"))
