@@ -25,6 +25,7 @@ from kubeferry.sdk.desired import (
     PlanFailed,
     RenderError,
     RequeueAfter,
+    Scale,
     Skip,
     Warn,
 )
@@ -63,6 +64,8 @@ class Plan:
         #: `copies` and `deletions` are keyed by target ID. A target in both ends up as a copy.
         self.copies: dict[str, PlannedCopy] = {}
         self.deletions: dict[str, tuple[Policy, DeleteCopy]] = {}
+        #: By policy and target ID.
+        self.scales: dict[tuple[str, str], Scale] = {}
         self.skips: list[tuple[Policy, Skip]] = []
         #: By policy: why it could not say what it wants.
         self.failures: dict[str, PlanFailed] = {}
@@ -166,6 +169,9 @@ class Plan:
             case _ if self._is_own_source(desired):
                 message = "it is the source's own cluster, so the copy would be the source"
                 self.skips.append((policy, Skip("OwnSource", message, desired.target.cluster)))
+            case Scale(target):
+                if not policy.suspended:
+                    self.scales[policy.ref, target.id] = desired
             case DeleteCopy(target):
                 self.deletions.setdefault(target.id, (policy, desired))
             case FullCopy(unless_derived=True) if skip := self._skip_as_derived(desired.target):
@@ -192,9 +198,11 @@ class Plan:
                 planned.sharers[loser.ref] = how, wanted
         return planned
 
-    def _is_own_source(self, desired: DesiredCopy | RenderError | DeleteCopy) -> bool:
-        is_stored = isinstance(desired, FullCopy) and desired.is_stored
-        return not is_stored and self.snapshot.cluster_index.is_same_object(
+    def _is_own_source(self, desired: DesiredCopy | RenderError | DeleteCopy | Scale) -> bool:
+        may_be_anywhere = isinstance(desired, Scale) or (
+            isinstance(desired, FullCopy) and desired.is_stored
+        )
+        return not may_be_anywhere and self.snapshot.cluster_index.is_same_object(
             self.key, desired.target
         )
 

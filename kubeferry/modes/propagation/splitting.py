@@ -1,6 +1,7 @@
 """Applies `split` to a policy: which of its sources are split, and what their shares are now."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from jsonpointer import resolve_pointer
@@ -14,7 +15,7 @@ from kubeferry.kinds import patches
 from kubeferry.kinds.rules import is_custom, rules_for
 from kubeferry.modes.propagation import overrides
 from kubeferry.modes.propagation.contents import LiveContents
-from kubeferry.modes.propagation.sources import Source
+from kubeferry.modes.propagation.sources import Source, StoredSource
 from kubeferry.modes.propagation.types import PropagationSpec, Split
 from kubeferry.releases import shares
 from kubeferry.releases.apportion import MAX_REPLICAS
@@ -99,6 +100,12 @@ class Splitting:
             if self._split_for(source)
             else source.body
         )
+
+    def text_without_replicas(self, stored: StoredSource) -> str:
+        if not self.is_split(stored.key.gvr):
+            return stored.text
+        source = stored.load()
+        return StoredSource.of(replace(source, body=self.without_replicas(source))).text
 
     def for_rebalancing(self, source: Source, live: Source | Skip) -> SplitSource | None:
         split, current = self._split_for(source), self.shares_of(source, live)
