@@ -7,6 +7,7 @@ from functools import partial
 
 from kubeferry.apis.records import Cause, Outcome, Record
 from kubeferry.core.keys import Key
+from kubeferry.engine.apply.shares import push_share
 from kubeferry.engine.changes import WriteOptions
 from kubeferry.engine.plan.plan import Plan
 from kubeferry.engine.removal import remove
@@ -39,7 +40,9 @@ class Destination:
     @property
     def needs_requests(self) -> bool:
         """Whether `run` would send any request to the cluster."""
-        return bool(self._unwanted) or any(each.needs_requests for each in self._wanted)
+        return bool(self._unwanted) or any(
+            each.needs_requests or each.may_need_share for each in self._wanted
+        )
 
     def run(self, options: WriteOptions) -> list[Result]:
         jobs = [
@@ -47,9 +50,9 @@ class Destination:
             *(partial(remove, self._plan, key, record, options) for key, record in self._unwanted),
         ]
         if len(jobs) <= _FEW_COPIES:
-            return [job() for job in jobs]
+            return [push_share(self._plan, job(), options) for job in jobs]
         with ThreadPoolExecutor(self._plan.snapshot.settings.cluster_concurrency) as pool:
-            return list(pool.map(lambda job: job(), jobs))
+            return list(pool.map(lambda job: push_share(self._plan, job(), options), jobs))
 
     def skip(self, why: Outcome) -> list[Result]:
         """Returns results without contacting the cluster. Out-of-sync copies report `why`."""

@@ -49,6 +49,11 @@ class CopySync:
         contenders = (policy.ref for policy in (planned.policy, *planned.losers))
         return bool(self._copy_to_apply() or (record and record.policy not in contenders))
 
+    @property
+    def may_need_share(self) -> bool:
+        has_share = (self._ref, self._target.id) in self._plan.scales
+        return has_share and self._known_outcome() is not SYNCED
+
     def run(self, options: WriteOptions) -> Result:
         result, copy = self._sync(options), self._planned.desired
         if options.dry_run and isinstance(result.error, NeedsMore) and isinstance(copy, FullCopy):

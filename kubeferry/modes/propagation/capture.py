@@ -93,4 +93,4 @@ class Capture:
 
 def _other_hooks(contents: Contents) -> str:
     for_removal = (each for each in contents.stored.values() if each.is_for_removal)
-    return digest(sorted(each.text for each in (*for_removal, *contents.namesakes)))
+    return digest(sorted(each.content_digest for each in (*for_removal, *contents.namesakes)))

@@ -1,7 +1,7 @@
 """Reads the order of a release from its objects' annotations: Helm's hooks, and waves."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cached_property
 
@@ -32,7 +32,11 @@ _IN_REFUSALS = {
 class Ordering:
     """The procedure of one revision, or of the current manifests."""
 
-    def __init__(self, contents: Contents, context: SyncerContext) -> None:
+    def __init__(
+        self, contents: Contents, context: SyncerContext, digest_of: Callable[[StoredSource], str]
+    ) -> None:
+        """`digest_of` hashes the part of a source whose change starts the steps."""
+        self._digest_of = digest_of
         self.contents = contents
         self._context = context
         #: By `Hook.position`.
@@ -61,7 +65,7 @@ class Ordering:
         for source in (*contents.stored.values(), *contents.namesakes):
             if not source.is_for_removal:
                 its_list = manifests if source.origin is Origin.MANIFEST else others
-                its_list.append((source.key.id, source.content_digest))
+                its_list.append((source.key.id, self._digest_of(source)))
         namespaces = contents.target_namespaces.dump() if contents.target_namespaces else None
         restarts = contents.restarts_on_config_change
         return keyed([sorted(manifests), namespaces]), keyed([sorted(others), restarts])

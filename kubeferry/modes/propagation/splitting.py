@@ -101,11 +101,11 @@ class Splitting:
             else source.body
         )
 
-    def text_without_replicas(self, stored: StoredSource) -> str:
+    def digest_without_replicas(self, stored: StoredSource) -> str:
         if not self.is_split(stored.key.gvr):
-            return stored.text
+            return stored.content_digest
         source = stored.load()
-        return StoredSource.of(replace(source, body=self.without_replicas(source))).text
+        return StoredSource.of(replace(source, body=self.without_replicas(source))).content_digest
 
     def for_rebalancing(self, source: Source, live: Source | Skip) -> SplitSource | None:
         split, current = self._split_for(source), self.shares_of(source, live)

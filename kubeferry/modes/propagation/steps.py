@@ -70,7 +70,8 @@ class Steps:
 
     def ordering(self, contents: Contents) -> Ordering:
         if id(contents) not in self._orderings:
-            self._orderings[id(contents)] = Ordering(contents, self._checks.context)
+            digest_of = self._release.splitting.digest_without_replicas
+            self._orderings[id(contents)] = Ordering(contents, self._checks.context, digest_of)
         return self._orderings[id(contents)]
 
     def is_hook(self, key: Key, contents: Contents) -> bool:
