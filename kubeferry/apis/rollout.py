@@ -105,6 +105,7 @@ class Pin(Model):
     verified: bool = declare(fields.Boolean(), "This revision has been healthy there.", False)
     passed: bool = declare(fields.Boolean(), "It has passed its stage at this revision.", False)
     rolled_back: bool = declare(fields.Boolean(), "It has had a later revision.", False)
+    failed_revision: int | None = declare(integer(), "It failed to catch up with this one.", None)
     since: str = declare(fields.String(), "Since when its progress deadline has been running.", "")
     spent: float | None = declare(
         fields.Float(), "The seconds of its deadline that it had used before that.", None

@@ -55,9 +55,9 @@ def earlier_trouble(stage: Stage, seen: Situation) -> str:
     return ""
 
 
-def lacks_pods(stage: Stage, present: list[str], seen: Situation) -> bool:
+def lacks_pods(stage: Stage, witnesses: list[str], seen: Situation) -> bool:
     """Whether the stage runs no Pod of the revision, although a later stage would."""
-    if stage.allow_empty or any(map(seen.runs_pods, present)):
+    if stage.allow_empty or any(map(seen.runs_pods, witnesses)):
         return False
     position = [each for each, _ in seen.stages].index(stage)
     return any(seen.runs_pods(name) for _, names in seen.stages[position + 1 :] for name in names)

@@ -7,7 +7,7 @@ from kubeferry.apis import marks
 from kubeferry.apis.kinds import ReadyCondition
 from kubeferry.apis.rollout import ACTIVE_PHASES, FAILED_PHASES, Phase, RolloutStatus
 from kubeferry.core.words import some
-from kubeferry.releases import deadlines, history, rollback, stages
+from kubeferry.releases import deadlines, history, phases, rollback
 from kubeferry.releases.assignments import Rollout
 from kubeferry.releases.decisions import Decision, Notice
 from kubeferry.releases.status import ROLLOUT
@@ -24,7 +24,7 @@ def after_request(
         case None:
             pass  # It was there before the first revision, as after a restore, so it is outdated.
         case ["retry", *_]:
-            state = stages.retry(state)
+            state = phases.retry(state)
         case ["undo", number, *_] if number.isdecimal():
             why_not = state.why_not_undo(int(number))
             if not (why_not or is_stored(int(number))):
@@ -76,7 +76,7 @@ def _lagging(rollout: Rollout, state: RolloutStatus) -> ReadyCondition | None:
     pins = [
         it for it in state.pins if it.name in rollout.labels and it.name not in state.unavailable
     ]
-    if failed := [pin.name for pin in pins if pin.rolled_back]:
+    if failed := [pin.name for pin in pins if pin.failed_revision == state.revision]:
         entry = state.entry(state.revision)
         cause = f": {entry.failure.cause}" if entry and entry.failure else ""
         message = f"revision {state.revision} is rolled back on {some(failed)}{cause}"

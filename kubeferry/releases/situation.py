@@ -38,6 +38,9 @@ class Situation:
         """Each stage with its clusters, in order."""
         return self.spec.members(self.labels)
 
+    def members(self, stage: Stage) -> list[str]:
+        return next(names for each, names in self.stages if each is stage)
+
     @cached_property
     def excused(self) -> set[str]:
         """The unavailable clusters of the stages that have no more of them than maxUnavailable."""

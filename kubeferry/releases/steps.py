@@ -233,7 +233,7 @@ def _run_hooks(progress: Progress, target: Target, seen: Evidence) -> Progress:
         return _at(progress, target, step)
     hooks = [each.source_id for each in group.hooks]
     if seen.are_in_sync(hooks) and (not group.hooks[0].runs or seen.are_healthy(hooks)):
-        following = replace(run, done=run.done + 1, started=False, attempt=0)
+        following = replace(run, done=run.done + 1, started=False, attempt=0, request=target.retry)
         return _at(replace(progress, hooks=following), target, step)
     if target.retry not in ("", run.request):
         return replace(progress, hooks=_retried(run, target))

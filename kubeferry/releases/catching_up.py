@@ -1,0 +1,44 @@
+"""Gives a Complete revision to the clusters that were unavailable during its rollout.
+
+One that fails goes back alone, and stays there until a retry or the next revision.
+"""
+
+from dataclasses import replace
+
+from kubeferry.apis.rollout import (
+    Pin,
+    RolloutStatus,
+)
+from kubeferry.releases import deadlines, pinning, rollback
+from kubeferry.releases.deadlines import Verdict
+from kubeferry.releases.history import with_failure
+from kubeferry.releases.situation import Situation
+
+
+def step(state: RolloutStatus, seen: Situation) -> RolloutStatus:
+    behind = (pin for pin in state.pins if pin.name in seen.clusters and _is_behind(pin, state))
+    pins = []
+    for pin in behind:
+        cluster = seen.clusters[pin.name]
+        if pin.revision != state.revision:
+            is_back = not cluster.unavailable_reason
+            pins.append(pinning.started(pin.name, pin, state.revision, seen) if is_back else pin)
+        elif cluster.is_done:
+            pins.append(pinning.settled(pin.name, state.revision))
+        elif failed := _verdict(timed := deadlines.timed(pin, seen), seen):
+            state = with_failure(state, failed.failure)
+            returned = rollback.returned(pin, pin.rollback_to or 0)
+            pins.append(replace(returned, failed_revision=state.revision))
+        else:
+            pins.append(timed)
+    return state.with_pins(*pins)
+
+
+def _is_behind(pin: Pin, state: RolloutStatus) -> bool:
+    is_there = pin.revision == state.revision and pin.verified
+    return not is_there and pin.failed_revision != state.revision
+
+
+def _verdict(pin: Pin, seen: Situation) -> Verdict | None:
+    may_return = seen.spec.on_failure == "Rollback" and rollback.can_return(pin, seen)
+    return deadlines.verdict(pin, seen) if may_return else None
