@@ -9,6 +9,7 @@ from kubeferry.apis.rollout import (
     Pin,
     RolloutStatus,
 )
+from kubeferry.core.words import some
 from kubeferry.releases import deadlines, pinning, rollback
 from kubeferry.releases.deadlines import Verdict
 from kubeferry.releases.history import with_failure
@@ -32,6 +33,14 @@ def step(state: RolloutStatus, seen: Situation) -> RolloutStatus:
         else:
             pins.append(timed)
     return state.with_pins(*pins)
+
+
+def described(state: RolloutStatus, seen: Situation) -> RolloutStatus:
+    """Names in the message each placed cluster on which the revision has not been healthy."""
+    had = {pin.name for pin in state.pins if pin.healthy_revision == state.revision}
+    others = sorted(seen.labels.keys() - had)
+    but = f" except {some(others)}" if others else ""
+    return replace(state, message=f"revision {state.revision} is on every cluster{but}")
 
 
 def _is_behind(pin: Pin, state: RolloutStatus) -> bool:

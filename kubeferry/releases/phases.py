@@ -59,7 +59,6 @@ def complete(state: RolloutStatus, passed: Collection[str]) -> RolloutStatus:
         phase=Phase.COMPLETE,
         stable_revision=state.revision,
         stage="",
-        message=f"revision {state.revision} is on every cluster",
         healthy_since="",
         soak_began="",
         undone=None,

@@ -74,8 +74,7 @@ def follow(state: RolloutStatus, seen: Situation) -> RolloutStatus:
     if returning or is_pruning:
         return state
     if state.stable_revision == state.revision and not state.undone:
-        message = f"revision {state.revision} is on every cluster"
-        return replace(state, phase=Phase.COMPLETE, stage="", message=message)
+        return replace(state, phase=Phase.COMPLETE, stage="")
     if stranded := [pin.name for pin in placed if pin.revision == state.revision]:
         return _failed(state, cause, f"{some(stranded)} had no healthy revision to go back to")
     return replace(state, phase=Phase.ROLLED_BACK, message=cause)

@@ -34,10 +34,12 @@ def step(state: RolloutStatus, seen: Situation) -> RolloutStatus:
     state = replace(state, unavailable=tuple(sorted(seen.excused)))
     state = rollback.with_returns_judged(state, seen)
     if state.phase in ROLLBACK_PHASES:
-        return rollback.follow(state, seen)
-    if state.phase == Phase.COMPLETE:
-        return catching_up.step(state, seen)
-    return _advance(state, seen) if state.phase in ACTIVE_PHASES else state
+        state = rollback.follow(state, seen)
+    elif state.phase == Phase.COMPLETE:
+        state = catching_up.step(state, seen)
+    elif state.phase in ACTIVE_PHASES:
+        state = _advance(state, seen)
+    return catching_up.described(state, seen) if state.phase == Phase.COMPLETE else state
 
 
 def due_in(state: RolloutStatus, seen: Situation) -> float | None:

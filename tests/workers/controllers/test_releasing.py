@@ -171,7 +171,7 @@ def test_a_refused_copy_rolls_back_and_never_reaches_later_stages(app, controlle
 
 @pytest.mark.parametrize(
     ("on_failure", "phase", "pins"),
-    [("Rollback", "RolledBack", [1, 1, 1]), ("Pause", "Paused", [2, 1, 1])],
+    [("Rollback", "RollingBack", [1, 1, 1]), ("Pause", "Paused", [2, 1, 1])],
 )
 def test_a_missed_deadline_is_a_failure(app, controllers, on_failure, phase, pins):
     app.place(rollout={"stages": [CANARY], "onFailure": on_failure})

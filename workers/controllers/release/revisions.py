@@ -10,7 +10,7 @@ from kubeferry.core.keys import HUB
 from kubeferry.core.words import some
 from kubeferry.kinds import references
 from kubeferry.kube.client import Client
-from kubeferry.modes.propagation import differences
+from kubeferry.modes.propagation import configuration, differences
 from kubeferry.modes.propagation.capture import Capture
 from kubeferry.modes.propagation.contents import RevisionContents
 from kubeferry.modes.propagation.release import Release
@@ -65,6 +65,7 @@ class RevisionMaker:
             digest=capture.digest,
             created=times.now(),
             change=differences.describe(self._release.latest, new),
+            note=configuration.not_exercised(self._release.latest, new),
         )
         # The revision has to exist before a status names it.
         for secret in revisions.as_secrets(policy.ref, entry, capture.content):

@@ -1256,6 +1256,10 @@ spec:
                           type: boolean
                           description: It has had a later revision.
                           default: false
+                        failedRevision:
+                          type: integer
+                          minimum: 0
+                          description: It failed to catch up with this one.
                         since:
                           type: string
                           description: Since when its progress deadline has been running.
