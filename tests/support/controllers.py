@@ -31,7 +31,7 @@ from workers.runtime.timeouts import Timeouts
 
 MEMBERS = ("eu", "us", "ap")
 _WITHOUT_STATUS = ("ConfigMap", "Event", "Lease", "Secret")
-_MOST_ROUNDS = 200
+_MOST_ROUNDS = 600
 
 
 class Cluster(FakeCluster):
@@ -95,6 +95,13 @@ class Controllers:
         self.hub, self.eu, self.us, self.ap = self.clusters.values()
         #: The members whose Deployments do not become available.
         self.stalled = set()
+        #: By image: `hangs` or `crashes`. Other Jobs succeed, and other Deployments are available.
+        self.faults = {}
+        #: The member and image of each Job that has been started.
+        self.job_runs = []
+        #: Each time that this function's result changes, the processes restart.
+        self.restarts_when = lambda: None
+        self.restart_count = 0
         self._seconds = 0
         self._tasks = deque()
         self._redis = fakeredis.FakeRedis(decode_responses=True)
@@ -106,10 +113,17 @@ class Controllers:
 
     def restart(self):
         """Starts new processes on an empty Redis."""
+        self.restart_count += 1
         self._redis.flushall()
         self._tasks.clear()
         self._watches, self._polled = {}, None
         self._services = app.open_services(self._settings, SimpleNamespace(send_task=self._send))
+
+    def set_reachable(self, name, is_reachable):
+        """Records what a ping would find."""
+        ready = {"type": "Ready", "status": str(is_reachable)}
+        ready |= {} if is_reachable else {"reason": "Unreachable"}
+        self.hub.edit(objects.remote_cluster(name), {"status": {"conditions": [ready]}})
 
     def run(self, seconds=5):
         """Lets time pass. By default, enough for a revision to be created after the last edit."""
@@ -195,17 +209,23 @@ class Controllers:
                 self._deliver_events()
             if not self._tasks:
                 return
+            before = self.restarts_when()
             self._reconcile(self._tasks.popleft())
+            if self.restarts_when() != before:
+                self.restart()
         raise AssertionError(f"the controllers never come to rest: {self._tasks}")
 
     def _start_pods(self):
-        for name in set(MEMBERS) - self.stalled:
-            for each in self.clusters[name].all("Deployment"):
-                counts = ("replicas", "updatedReplicas", "readyReplicas", "availableReplicas")
-                status = dict.fromkeys(counts, each["spec"]["replicas"])
-                status["observedGeneration"] = each["metadata"]["generation"]
-                if each.get("status") != status:
-                    self.clusters[name].edit(each, {"status": status}, "kube-controller-manager")
+        for name in MEMBERS:
+            cluster = self.clusters[name]
+            deployments = () if name in self.stalled else cluster.all("Deployment")
+            for each in (*deployments, *cluster.all("Job")):
+                image = objects.image_of(each)
+                if each["kind"] == "Job" and "status" not in each:
+                    self.job_runs.append((name, image))
+                status = _STATUS_OF[each["kind"]](each, self.faults.get(image))
+                if each.get("status") != status and not _has_finished(each):
+                    cluster.edit(each, {"status": status}, "kube-controller-manager")
 
     def _deliver_events(self):
         wanted = wanted_watches(self._services.snapshot())
@@ -245,6 +265,29 @@ class _Watch:
 
     def _list(self):
         return {obj["metadata"]["uid"]: obj for obj in self._client.list(self._handler.scope)}
+
+
+def _deployment_status(deployment, fault):
+    replicas = deployment["spec"]["replicas"]
+    stuck = {"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}
+    return {
+        "observedGeneration": deployment["metadata"]["generation"],
+        **dict.fromkeys(("replicas", "updatedReplicas"), replicas),
+        **dict.fromkeys(("readyReplicas", "availableReplicas"), 0 if fault else replicas),
+        "conditions": [stuck] if fault == "crashes" else [],
+    }
+
+
+def _job_status(_job, fault):
+    ended = {"type": "Failed" if fault else "Complete", "status": "True"}
+    return {"active": int(fault == "hangs"), "conditions": [] if fault == "hangs" else [ended]}
+
+
+def _has_finished(obj):
+    return obj["kind"] == "Job" and obj.get("status", {}).get("conditions")
+
+
+_STATUS_OF = {"Deployment": _deployment_status, "Job": _job_status}
 
 
 def _server(name):

@@ -169,6 +169,10 @@ def with_image(tag, name="web"):
     }
 
 
+def image_of(workload):
+    return workload["spec"]["template"]["spec"]["containers"][0]["image"]
+
+
 def stored(namespace, *manifests, name="app"):
     """A ConfigMap for `spec.manifests`."""
     return configmap(namespace, name, {"all.yaml": "\n---\n".join(map(json.dumps, manifests))})

@@ -98,9 +98,9 @@ class Member:
 
     def report(self, progress, target, chart):
         outcomes = {name: self._outcome(name, chart) for name in WAVES}
-        if group := progress and steps.due_hooks(progress, target):
-            if job := self.jobs.get(group.hooks[0].name):
-                outcomes[group.hooks[0].name] = _synced(job.health)
+        group = progress and steps.due_hooks(progress, target)
+        if group and (job := self.jobs.get(group.hooks[0].name)):
+            outcomes[group.hooks[0].name] = _synced(job.health)
         is_refused = bool(chart) and self.fault_of(chart) == "refused"
         healths = {each.health.health for each in outcomes.values() if each.health}
         unsynced = [name for name in WAVES if not self.has(name, chart)]

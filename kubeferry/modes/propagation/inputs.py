@@ -4,7 +4,7 @@ A revision stores these, because a change of one changes the cluster's content.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.core.hashing import digest
@@ -18,7 +18,8 @@ class Inputs:
         self._overrides = overrides
         self._variables = [sorted(variables.used(values_of(each))) for each in overrides]
         self._digests = [
-            digest(repr(replace(each, clusters=None, cluster_selector=None))) for each in overrides
+            digest(_given(replace(each, clusters=None, cluster_selector=None)))
+            for each in overrides
         ]
         selectors = filter(None, (each.cluster_selector for each in overrides))
         keys = (
@@ -60,3 +61,14 @@ def with_values(cluster: Cluster, values: Mapping[str, str]) -> Cluster:
         if key:
             sections[section][key] = value
     return Cluster(cluster.obj | {"metadata": cluster.obj["metadata"] | sections})
+
+
+def _given(value: object) -> object:
+    """Leaves out defaults, so that a field added by a later kubeferry runs no hook again."""
+    if isinstance(value, tuple):
+        return [_given(each) for each in value]
+    if not is_dataclass(value):
+        return value
+    defaults = {it.name: it.metadata["field"].metadata["default"] for it in fields(value)}
+    values = {name: getattr(value, name) for name in defaults}
+    return {name: _given(each) for name, each in values.items() if each != defaults[name]}
