@@ -16,15 +16,17 @@ from types import SimpleNamespace
 import fakeredis
 
 from kubeferry import app
+from kubeferry.apis import remotecluster
 from kubeferry.apis.remotecluster import REMOTE_CLUSTER
 from kubeferry.apis.settings import Settings
-from kubeferry.core.keys import GVR, SYSTEM_NAMESPACE, Key
+from kubeferry.core.keys import GVR, HUB, SYSTEM_NAMESPACE, Key
 from kubeferry.kube.client import Client
 from kubeferry.kube.watch import Event
 from kubeferry.state.store import Store
 from scheduler.watches import wanted_watches
 from tests.support import objects
 from tests.support.fake_cluster import FakeCluster, resource_of
+from workers.controllers.cluster.health_check import publish
 from workers.controllers.dispatch import Dispatcher
 from workers.runtime.reads import ReadLimiter, read_slots
 from workers.runtime.timeouts import Timeouts
@@ -123,7 +125,14 @@ class Controllers:
         """Records what a ping would find."""
         ready = {"type": "Ready", "status": str(is_reachable)}
         ready |= {} if is_reachable else {"reason": "Unreachable"}
-        self.hub.edit(objects.remote_cluster(name), {"status": {"conditions": [ready]}})
+        self.edit_cluster(name, {"status": {"conditions": [ready]}})
+
+    def edit_cluster(self, name, patch):
+        """Edits a RemoteCluster, and announces that as its controller would."""
+        edited = self.hub.edit(objects.remote_cluster(name), patch)
+        key = Key(HUB, REMOTE_CLUSTER.gvr, "", name)
+        publish(self._services, key, remotecluster.Cluster(edited))
+        self._services.queue.recover(name)
 
     def run(self, seconds=5):
         """Lets time pass. By default, enough for a revision to be created after the last edit."""

@@ -85,7 +85,7 @@ def test_a_change_of_a_clusters_annotation_passes_the_stages(chart, controllers)
     def annotate(tag):
         for name in ("eu", "us"):
             patch = {"metadata": {"annotations": {"tag": tag}}}
-            controllers.hub.edit(objects.remote_cluster(name), patch)
+            controllers.edit_cluster(name, patch)
 
     annotate("1")
     path = "/spec/template/spec/containers/0/image"

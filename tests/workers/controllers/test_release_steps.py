@@ -66,13 +66,14 @@ def test_a_wave_waits_for_the_health_of_the_one_before(chart, controllers):
 
 
 def test_a_renamed_workload_serves_on_while_its_successor_is_broken(chart, controllers):
-    chart.install(web(1), clusters=EU, rollout={})
+    others = [objects.configmap("shop", name) for name in "ab"]
+    chart.install(*others, web(1), clusters=EU, rollout={})
     before = controllers.eu.get(web(1))
     controllers.faults["site:2"] = "crashes"
-    chart.upgrade(web(2, "site"))
+    chart.upgrade(*others, web(2, "site"))
     assert (chart.phase, chart.tags("site")) == ("RolledBack", [None])
     assert controllers.eu.get(web(1)) == before
-    chart.upgrade(web(3, "site"))
+    chart.upgrade(*others, web(3, "site"), seconds=30)
     assert (chart.phase, chart.tags(), chart.tags("site")) == ("Complete", [None], ["3"])
 
 

@@ -32,12 +32,14 @@ class SituationReader:
     def read(self, state: RolloutStatus) -> Situation:
         """`state` is the recorded one, after any request or approval."""
         rollout, clusters = self._rollout, self._syncer.context.clusters
+        # With health turned off, every copy would pass.
+        has_evidence = self._seen.is_settled and self._syncer.declared.assesses_health
         return Situation(
             rollout.spec,
             self._now,
             rollout.labels,
             {name: self._cluster_state(name) for name in rollout.labels},
-            is_settled=self._seen.is_settled and self._has_same_plans(state),
+            is_settled=has_evidence and self._has_same_plans(state),
             lost=rollout.lost,
             departing=set(self._syncer.policy.footprint.clusters) & clusters.keys(),
             registered=clusters.keys(),
