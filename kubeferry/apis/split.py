@@ -1,5 +1,6 @@
 """The weights and failover of a split, and the shares in a policy's status."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -36,16 +37,33 @@ class Share(Model):
     failed_over: bool = declare(fields.Boolean(), "The others have taken its share.", False)
     failures: int = declare(integer(), "How often it has failed lately.", 0)
     failed_at: str = declare(fields.String(), "When it last stopped being Ready.", "")
+    min_replicas: int | None = declare(integer(), "Its autoscaler's minimum.", None)
+    weight: int | None = declare(integer(), "Its weight, for when the spec cannot be used.", None)
+    min: int | None = declare(integer(), "The `min` that goes with that weight.", None)
+    max: int | None = declare(integer(), "The `max` that goes with that weight.", None)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Shares(Model):
     source: str = declare(fields.String(), "The source's key.")
-    total: int = declare(integer(), "The source's replicas.", 0)
+    total: int = declare(integer(), "The source's replicas, or an autoscaler's maximum.", 0)
+    totals: Mapping[str, int] = declare(
+        fields.Dict(keys=fields.String(), values=fields.Integer()), "By revision.", {}
+    )
+    kind: str = declare(fields.String(), "The source's kind.", "")
+    path: str = declare(fields.String(), "Where the workload has its replicas.", "")
+    failover: Failover | None = declare(Nested(Failover), "When a share fails over.", None)
+    scales: str = declare(fields.String(), "If the source is an autoscaler: its workload.", "")
+    minimum: int | None = declare(integer(), "The autoscaler's minimum.", None)
+    running: int | None = declare(integer(), "Its replicas before the move under way.", None)
     clusters: tuple[Share, ...] = declare(ListOf(Nested(Share)), "Each cluster's share.", ())
     message: str = declare(fields.String(), "Why the shares are not as they should be.", "")
     cut_off: bool = declare(fields.Boolean(), "Most clusters have vanished together.", False)
     reconnected_at: str = declare(fields.String(), "When that last ended.", "")
+
+    @property
+    def workload(self) -> str:
+        return self.scales or self.source
 
     @cached_property
     def by_cluster(self) -> dict[str, Share]:

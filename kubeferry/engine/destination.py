@@ -7,11 +7,11 @@ from functools import partial
 
 from kubeferry.apis.records import Cause, Outcome, Record
 from kubeferry.core.keys import Key
-from kubeferry.engine.apply.shares import push_share
 from kubeferry.engine.changes import WriteOptions
 from kubeferry.engine.plan.plan import Plan
 from kubeferry.engine.removal import remove
 from kubeferry.engine.results import Result
+from kubeferry.engine.shares import push_share
 from kubeferry.engine.syncing import CopySync
 
 # If a key has more copies than this on one cluster, they are written in parallel.

@@ -1,18 +1,20 @@
 """Cordons and drains a cluster, and follows the replicas that move away from it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+
+from jsonpointer import resolve_pointer
 
 from kubeferry.apis.remotecluster import REMOTE_CLUSTER
 from kubeferry.apis.settings import Settings
 from kubeferry.app import load_snapshot
 from kubeferry.clusters.hub import connect_hub
 from kubeferry.core.errors import BadInput, KubeferryError
-from kubeferry.core.keys import Key
+from kubeferry.core.keys import GVR, Key, Object
 from kubeferry.engine.plan.reader import Reader
 from kubeferry.engine.snapshot.snapshot import Snapshot
-from kubeferry.fleet.releases import describe_copy
-from kubeferry.kube.errors import NotFound
-from kubeferry.sdk.full_syncer import FullSyncer
+from kubeferry.kube.errors import NotFound, NotServed
+from kubeferry.modes.propagation.syncer import PropagationSyncer
 
 
 def set_scheduling(settings: Settings, name: str, scheduling: str) -> None:
@@ -34,30 +36,74 @@ def awaited(settings: Settings, name: str) -> str:
     return f"{moving[0]} ({len(moving)} to go)" if moving else ""
 
 
+def before_unjoin(settings: Settings, name: str, force: bool) -> str:
+    """Drains a cluster that has a share, and returns what has yet to move."""
+    if not any(remaining(settings, name)):
+        return ""
+    set_scheduling(settings, name, "Drained")
+    rows = list(remaining(settings, name))
+    moving = next((sentence for can_move, sentence in rows if can_move), "")
+    if rows and not (moving or force):
+        raise KubeferryError(
+            f"{name} is not empty: {rows[0][1]}; use --force to delete them, "
+            f"or `kubeferry uncordon {name}` to keep the cluster"
+        )
+    return moving
+
+
 def remaining(settings: Settings, name: str) -> Iterator[tuple[bool, str]]:
     """Yields a sentence for each split workload that is still there, and whether it can move."""
     snapshot = load_snapshot(settings)
     for ref in snapshot.index.policies_on(name):
-        syncer = snapshot.syncers[ref]
-        types = {each.gvr.type: each.gvr for each in syncer.declared.types}
-        for recorded in syncer.policy.status.get("shares", ()):
-            key = Key.from_id(recorded["source"], "v1")
-            key = key.served_as(types.get(key.gvr.type, key.gvr))
-            if row := _row(snapshot, syncer, key, name):
-                yield row[0], f"{key.gvr.type} {key.path} ({ref}): {row[1]}"
+        if isinstance(syncer := snapshot.syncers[ref], PropagationSyncer):
+            for key, path in _workloads(syncer):
+                if row := _row(snapshot, syncer, key, path, name):
+                    yield row[0], f"{key.gvr.type} {key.path} ({ref}): {row[1]}"
 
 
-def _row(snapshot: Snapshot, syncer: FullSyncer, key: Key, name: str) -> tuple[bool, str] | None:
-    if not (share := describe_copy(syncer, key, name, Reader(snapshot)).get("share")):
+def _workloads(syncer: PropagationSyncer) -> Iterator[tuple[Key, str]]:
+    """Yields each split workload that may be running, and the pointer to its replicas."""
+    release, found = syncer.release, {}
+    # A workload of a revision that was rolled back has no shares, and runs until it is pruned.
+    for stored in release.stored.values():
+        if release.splitting.is_split(stored.key.gvr) and release.splitting.divides(stored.load()):
+            found[stored.key.id] = stored.key, release.splitting.pointer(stored.key.gvr)
+    # The status is read directly, because the spec may not parse.
+    served = {gvr.type: gvr for gvr in map(GVR.parse, syncer.policy.footprint.types)}
+    for recorded in syncer.policy.status.get("shares", ()):
+        key = Key.from_id(recorded.get("scales") or recorded["source"], "v1")
+        key = key.served_as(served.get(key.gvr.type, key.gvr))
+        found[key.id] = key, recorded.get("path", "/spec/replicas")
+    yield from found.values()
+
+
+def _row(
+    snapshot: Snapshot, syncer: PropagationSyncer, key: Key, path: str, name: str
+) -> tuple[bool, str] | None:
+    is_readable = snapshot.cluster_index.is_readable(name)
+    live = _live(snapshot, key.on(name)) if is_readable else None
+    if is_readable and live is None:
         return None
-    leaving = share["replicas"] - share["target"]
-    if leaving and syncer.policy.suspended:
-        return False, f"{share['replicas']} replicas stay, as the policy is suspended"
-    if leaving:
+    counts = (resolve_pointer(live or {}, each, 0) for each in (path, "/status/replicas"))
+    running = max((each for each in counts if isinstance(each, int)), default=0)
+    share = syncer.division(Reader(snapshot)).describe(key, name)
+    if share is None and running and syncer.checks.problems:
+        return False, f"{running} replicas stay, as {syncer.checks.problems[0].message}"
+    share = share or {"replicas": 0, "target": 0}
+    leaving, staying = share["replicas"] - share["target"], share["target"]
+    if "minReplicas" in share:
+        # The share is only the autoscaler's maximum.
+        leaving, staying = (it and (running or share["minReplicas"]) for it in (leaving, staying))
+    if (leaving or running) and syncer.policy.suspended:
+        return False, f"{running or share['replicas']} replicas stay, as the policy is suspended"
+    if share["replicas"] > share["target"]:
         return True, f"{leaving} replicas move, once the others are healthy with them"
     if share["target"]:
-        return False, f"{share['target']} replicas stay, as no other cluster can take them"
-    is_readable = snapshot.cluster_index.is_readable(name)
-    live = snapshot.clients.of(name).get(key.on(name)) if is_readable else None
-    running = max(((live or {}).get(part) or {}).get("replicas", 0) for part in ("spec", "status"))
+        return False, f"{staying} replicas stay, as no other cluster can take them"
     return (True, f"{running} replicas are stopping") if running else None
+
+
+def _live(snapshot: Snapshot, key: Key) -> Object | None:
+    with suppress(NotServed):
+        return snapshot.clients.of(key.cluster).get(key)
+    return None

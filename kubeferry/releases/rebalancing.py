@@ -1,7 +1,7 @@
 """Decides the next move of one source's replicas."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kubeferry.apis.kinds import ReadyCondition
 from kubeferry.apis.remotecluster import Cluster
@@ -25,15 +25,21 @@ class SplitSource:
 def step(
     source: SplitSource,
     placed: Mapping[str, Cluster],
-    healthy_on: Callable[[], Collection[str]] | None,
+    healthy_on: Callable[[Shares], Collection[str]] | None,
+    running: Callable[[Shares], int],
     now: float,
 ) -> tuple[Shares, Decision]:
-    """Returns the next shares. `healthy_on` is None while the reported health may be stale."""
+    """Returns the next shares. `healthy_on` is None while the reported health may be stale.
+
+    `running` counts the replicas of an autoscaled workload.
+    """
     name, division, total = source.name, source.division, source.current.total
     judged, due_in = failover.judge(source.current, source.failover, placed, now)
     after = shares.divide(division, total, placed, judged)
+    if after.scales and after.running is None and shares.growing(after):
+        after = shares.divide(division, total, placed, replace(after, running=running(after)))
     if (waiting := shares.growing(after)) and healthy_on and after == source.recorded:
-        waiting = sorted(set(waiting).difference(healthy_on()))
+        waiting = sorted(set(waiting).difference(healthy_on(after)))
         if not waiting:
             after = shares.divide(division, total, placed, shares.moved(after))
     obstacle = None

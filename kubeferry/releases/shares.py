@@ -4,7 +4,7 @@ While replicas move, a cluster has the larger of its old and its new share. No s
 the clusters whose shares grow are healthy.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Protocol
 
@@ -43,16 +43,22 @@ def divide(split: Division, total: int, clusters: Mapping[str, Cluster], before:
     reasons = {candidate.name: reason for candidate, reason in options}
     shares = tuple(
         replace(
-            known.get(name) or Share(name=name),
+            _with_entry(known.get(name) or Share(name=name), split, clusters.get(name)),
             replicas=max(serving.get(name, 0), targets.get(name, 0)),
             target=targets.get(name, 0),
             serving=serving.get(name, 0),
             reason=reasons.get(name, "no longer placed"),
+            min_replicas=None,
         )
         for name in sorted(targets.keys() | {name for name in serving if serving[name]})
     )
     message = _shortfall(total, [candidate for candidate, _ in options], targets)
-    return replace(before, total=total, clusters=shares, message=message)
+    after = replace(before, total=total, clusters=shares, message=message)
+    after = after if growing(after) else replace(after, running=None)
+    if before.minimum is None:
+        return after
+    fixed = {name for name, each in clusters.items() if each.spec.suspend and name in known}
+    return _with_minimums(after, before, [candidate for candidate, _ in options], fixed)
 
 
 def growing(shares: Shares) -> list[str]:
@@ -66,11 +72,49 @@ def moved(shares: Shares) -> Shares:
     )
 
 
+def _with_minimums(
+    after: Shares, before: Shares, candidates: Sequence[Candidate], suspended: Collection[str]
+) -> Shares:
+    """Divides an autoscaler's minimum within the shares of its maximum.
+
+    During a move, the minimum covers the replicas that ran before, so that the clusters that take
+    over are scaled up for their load.
+    """
+    earlier = {each.name: each.min_replicas or 0 for each in before.clusters}
+
+    def capped(each: Candidate) -> Candidate:
+        if each.name in suspended:
+            return replace(each, least=earlier[each.name], most=earlier[each.name])
+        return replace(each, most=after.by_cluster[each.name].target)
+
+    minimum = after.minimum or 0
+    parts = apportion(
+        max(minimum, after.running or 0), tuple(map(capped, candidates)), after.source
+    )
+
+    def with_minimum(share: Share) -> Share:
+        kept = earlier.get(share.name, 0) if share.replicas > share.target else 0
+        # An HPA cannot scale up from 0, so a cluster with a part of the maximum runs a replica.
+        least = max(parts.get(share.name, 0), kept, min(minimum, 1))
+        return replace(share, min_replicas=min(least, share.replicas))
+
+    return replace(after, clusters=tuple(map(with_minimum, after.clusters)))
+
+
+def _with_entry(share: Share, split: Division, cluster: Cluster | None) -> Share:
+    entry = _entry(split, cluster) if cluster else Weight(weight=0)
+    return replace(share, weight=entry.weight, min=entry.min or None, max=entry.max)
+
+
+def _entry(split: Division, cluster: Cluster) -> Weight:
+    fitting = (each for each in split.weights if each.includes(cluster.name, cluster.labels))
+    return next(fitting, Weight(weight=0 if split.weights else 1))
+
+
 def _candidate(
     split: Division, cluster: Cluster, share: Share | None, has_record: bool
 ) -> tuple[Candidate, str]:
-    fitting = (each for each in split.weights if each.includes(cluster.name, cluster.labels))
-    entry = next(fitting, Weight(weight=0 if split.weights else 1))
+    entry = _entry(split, cluster)
     usual = Candidate(cluster.name, entry.weight, entry.min, entry.max)
     share = share or Share(name=cluster.name)
 

@@ -15,9 +15,15 @@ _SHOWN = 20
 @click.command("unjoin")
 @click.argument("name")
 @click.option(
-    "--withdraw", is_flag=True, help="Remove its copies, or its Tenant, first. Needs a worker."
+    "--withdraw",
+    is_flag=True,
+    help="Drain it, and remove its copies or its Tenant, first. Needs a worker.",
 )
-@click.option("--force", is_flag=True, help="Continue if the cluster cannot be reached.")
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Continue if the cluster cannot be reached, or its replicas fit nowhere else.",
+)
 @click.option("-y", "--yes", is_flag=True, help="Delete users' objects in a peering's namespaces.")
 @click.option("--member-context", default="", help="A context with admin rights in the cluster.")
 @click.option(
@@ -42,6 +48,8 @@ def command(
     from kubeferry.clusters.join.registration import Registration
     from kubeferry.clusters.join.unjoining import UnjoinRequest, unjoin
     from kubeferry.clusters.peering.unjoining import unjoin_peer
+    from kubeferry.fleet.drain import before_unjoin
+    from kubeferry.kube.client import Client
     from kubeferry.kube.kubeconfig import Kubeconfig
     from kubeferry.modes.tenants.setup import delete_tenants, tenants_of
 
@@ -53,10 +61,14 @@ def command(
     read_hub(hub)
     registration = Registration(hub, settings, name)
     request = UnjoinRequest(withdraw, force, kubeconfig)
+
+    def vacate(hub: Client, name: str) -> str:
+        return before_unjoin(settings, name, force) or delete_tenants(hub, name)
+
     if registration.is_peer:
         warning = unjoin_peer(registration, request, partial(_confirm, yes))
     else:
-        warning = unjoin(registration, request, partial(wait, timeout=timeout), delete_tenants)
+        warning = unjoin(registration, request, partial(wait, timeout=timeout), vacate)
     if warning:
         note(warning)
     copies = "are pruned" if withdraw or registration.is_peer else "stay as they are"

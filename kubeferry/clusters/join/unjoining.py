@@ -37,12 +37,12 @@ def unjoin(
     registration: Registration,
     request: UnjoinRequest,
     wait: Wait,
-    delete_dependants: Callable[[Client, str], str],
+    vacate: Callable[[Client, str], str],
 ) -> str:
     """Unjoins a member or tenant. Returns a message on what had to be left behind, or "".
 
-    `delete_dependants` deletes the policies that exist only for this cluster, and returns what it
-    still waits for. It is called until it returns "".
+    `vacate` moves the cluster's replicas away and deletes the policies that exist only for it. It
+    returns what it still waits for, and is called until that is "".
     """
     name, secret = registration.name, registration.secret
     hub = read_hub(registration.hub)
@@ -57,7 +57,7 @@ def unjoin(
     # A leftover Lease only delays the next hub, so failing to delete it is not an error.
     connection = reach(registration, request if needed else replace(request, force=True))
     if request.withdraw:
-        wait(lambda: delete_dependants(registration.hub, name))
+        wait(lambda: vacate(registration.hub, name))
     if registration.cluster:
         registration.deregister(withdraw=request.withdraw and connection is not None)
         wait(lambda: _waiting_for(registration))

@@ -1,7 +1,6 @@
-"""Renders what the release controller has assigned to each cluster.
+"""Loads the revision that the release controller has assigned to each cluster.
 
-That is a revision, and shares of split replicas. Without a rollout, every cluster gets the sources
-as they are on the hub now.
+Without a rollout, every cluster gets the sources as they are on the hub now.
 """
 
 from collections.abc import Collection, Mapping
@@ -11,23 +10,21 @@ from functools import cached_property
 
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.rollout import FAILED_PHASES, ROLLBACK_PHASES, RolloutSpec, RolloutStatus
-from kubeferry.apis.split import Shares
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.hashing import digest
-from kubeferry.core.keys import CONFIGMAPS, SECRETS, Key, Object
+from kubeferry.core.keys import Key, Object
 from kubeferry.kinds.rules import rules_for
-from kubeferry.modes.propagation import namespaces, overrides
+from kubeferry.modes.propagation import overrides
 from kubeferry.modes.propagation.capture import Capture
 from kubeferry.modes.propagation.contents import Contents, LiveContents, RevisionContents
-from kubeferry.modes.propagation.sources import Origin, Source
-from kubeferry.modes.propagation.splitting import Splitting, retaining_pvcs
+from kubeferry.modes.propagation.sources import Source
+from kubeferry.modes.propagation.splitting import Splitting
 from kubeferry.modes.propagation.types import PropagationSpec
 from kubeferry.releases import revisions
 from kubeferry.releases.assignments import Assignment, Rollout, revisions_in_use
 from kubeferry.releases.status import rollout_phase, rollout_status
 from kubeferry.sdk.checks import Checks
 from kubeferry.sdk.context import Read
-from kubeferry.sdk.desired import FullCopy, Meanwhile, Wait
 
 
 class Release:
@@ -77,6 +74,21 @@ class Release:
             return self.revisions.get(max(returned, default=state.stable_revision or 0))
         return None
 
+    @property
+    def has_lost_revision(self) -> bool:
+        return bool(self.rollout and self.rollout.lost)
+
+    @property
+    def failure(self) -> str:
+        """Why the latest revision has been stopped or rolled back, or ""."""
+        state = self.rollout.state if self.rollout else None
+        if state is None or state.phase not in FAILED_PHASES:
+            return ""
+        entry = state.entry(state.revision)
+        if failure := entry and entry.failure:
+            return f"revision {state.revision} failed on {failure.cluster}: {failure.cause}"
+        return state.message
+
     @cached_property
     def frozen(self) -> dict[str, str]:
         """The clusters from which no copy may be pruned now, and why."""
@@ -101,53 +113,6 @@ class Release:
             for name, it in self.assignments.items()
         }
 
-    def assigned(self, copy: FullCopy, shares: Shares | None) -> FullCopy:
-        """Returns the copy with its cluster's assignment applied: replicas, rollback or wait."""
-        cluster = copy.target.cluster
-        if shares:
-            replicas = shares.by_cluster[cluster].replicas
-            body = self.splitting.with_replicas(copy.target, copy.body, replicas)
-            body = body if self.deletes_data else retaining_pvcs(body)
-            copy = replace(copy, body=body, has_share=True)
-        if self.rollout is None:
-            return copy
-        assignment = self.assignments[cluster]
-        if not assignment.is_frozen:
-            copy = _watching_pods(copy) if assignment.is_gated else copy
-            return _rolled_back(copy) if assignment.rolled_back else copy
-        # While no cluster has a revision, copies are only compared. If all are in sync, the first
-        # revision skips the stages.
-        meanwhile = Meanwhile.NOTHING if self.rollout.state.pins else Meanwhile.COMPARE
-        return replace(copy, wait=Wait(assignment.waits_for, meanwhile))
-
-    def why_kept(self, key: Key, target: Key, read: Read) -> str:
-        """Returns why a copy is kept although it is not in its cluster's revision, or "".
-
-        It stays if the live policy wants it again, because the revision may have been created from
-        a typo. A rollback prunes the copy regardless.
-        """
-        cluster = target.cluster
-        assignment = self.assignments.get(cluster, Assignment())
-        if assignment.revision is None or assignment.rolled_back or cluster not in self.placed:
-            return ""
-        source = self.live.source(key, read)
-        is_wanted = isinstance(source, Source) and self.live.is_needed_on(source, cluster)
-        if (
-            is_wanted
-            and self._wants_namespace(key, target, read)
-            and not self.leaves_out(key, read)
-        ):
-            return f"revision {assignment.revision} lacks it, but the policy wants it again"
-        return ""
-
-    def leaves_out(self, key: Key, read: Read) -> bool:
-        """Whether revisions leave the source out, because its owner is a source too."""
-        source = self.live.source(key, read) if self.rollout else None
-        if not (isinstance(source, Source) and source.origin is Origin.SELECTED):
-            return False
-        obj = read(source.key)
-        return obj is not None and read.is_derived(source.key, obj)
-
     def has_current_content(self, source: Source, cluster: str) -> bool:
         if self.rollout is None:
             return True
@@ -165,7 +130,10 @@ class Release:
         workloads = [it for it in workloads if it.key.id in changed] or workloads
         counts = []
         for source in (each.load() for each in workloads):
-            if (divided := shares.get(source.key.id)) and divided.total:
+            scalers = [
+                it for it in self.splitting.scalers_of(source.key) if it.id in contents.stored
+            ]
+            if (divided := shares.get(next(iter(scalers), source.key).id)) and divided.total:
                 share = divided.by_cluster.get(cluster)
                 counts.append(share.replicas if share else 0)
                 if source.key.id in changed and not counts[-1]:
@@ -183,16 +151,11 @@ class Release:
         return Capture(self._checks, self.live, self.placed, self.splitting, read)
 
     def describe_copy(self, key: Key, cluster: str, read: Read) -> Object:
-        """Returns the `revision`, `waitsFor` and `share` of a source's copies on a cluster."""
-        found: Object = {}
-        if cluster in self.placed and (assignment := self.assignments.get(cluster)):
-            found |= {"revision": assignment.revision, "waitsFor": assignment.waits_for}
-        source = self.live.source(key, read) if self.splitting.is_split(key.gvr) else None
-        with suppress(BadInput):
-            shares = isinstance(source, Source) and self.splitting.shares_of(source, source)
-            if shares and (share := shares.by_cluster.get(cluster)):
-                found["share"] = share.dump() | {"total": shares.total}
-        return found
+        """Returns the `revision` and `waitsFor` of a source's copies on a cluster."""
+        assignment = self.assignments.get(cluster) if cluster in self.placed else None
+        if assignment is None:
+            return {}
+        return {"revision": assignment.revision, "waitsFor": assignment.waits_for}
 
     def load(self, state: RolloutStatus, numbers: Collection[int]) -> dict[int, RevisionContents]:
         """Returns the requested revisions, except those that are missing or damaged."""
@@ -222,31 +185,3 @@ class Release:
                     "so no rollout can pass it"
                 )
         return Rollout(spec, state, labels, in_use - self.revisions.keys())
-
-    def _wants_namespace(self, key: Key, target: Key, read: Read) -> bool:
-        wanted, contents = self.live.target_namespaces, self.contents_on(target.cluster)
-        is_unstored = isinstance(contents, RevisionContents) and not contents.has_target_namespaces
-        # Older revisions do not store `targetNamespaces`, and use the current spec's. An edit of
-        # those names must still wait for the rollout before it prunes a copy.
-        if is_unstored and not (wanted and wanted.selector):
-            return True
-        return namespaces.includes(wanted, key, target, read)
-
-
-def _watching_pods(copy: FullCopy) -> FullCopy:
-    """Makes a workload's built-in health rule look at its Pods even while it is available."""
-    rule, rules = copy.health, rules_for(copy.target)
-    if rule is None or rule.assess or not (rules.pod_spec and rules.health):
-        return copy
-    return replace(copy, health=replace(rule, id=f"{rule.id}+pods", watches_pods=True))
-
-
-def _rolled_back(copy: FullCopy) -> FullCopy:
-    """Makes a rollback keep the fields that data depends on, such as a PVC's size."""
-    rules = rules_for(copy.target)
-    ignored = (*copy.ignored, *rules.kept_on_rollback)
-    # The failed revision may have made a ConfigMap or Secret immutable.
-    is_config = copy.target.gvr in (CONFIGMAPS, SECRETS)
-    return replace(
-        copy, ignored=ignored, recreate=is_config or (copy.recreate and not rules.holds_data)
-    )

@@ -10,11 +10,16 @@ from kubeferry.apis.remotecluster import Cluster
 from kubeferry.core.keys import Key, Object
 from kubeferry.kinds.aggregation import Copies, Member, condition, generation
 from kubeferry.kinds.rules import rules_for
+from kubeferry.modes.propagation.types import PropagationSpec
 from kubeferry.sdk.context import Read
 from kubeferry.sdk.write_back import CopyObservation
 
 #: A source's status is written at most this often.
 DEBOUNCE_SECONDS = 0.5
+
+
+def is_on(spec: PropagationSpec) -> bool:
+    return spec.source_status == "Aggregate" and spec.health.enabled
 
 
 def contested(source: Object) -> str:
@@ -48,10 +53,10 @@ def members(
             yield Member(name, health.health, health.message, is_current, status)
 
 
-def out_of_sync(member: Member) -> Member:
+def out_of_sync(member: Member, failure: str = "") -> Member:
     """Marks a copy that may be healthy, but lacks the source's current content."""
     health = min(member.health, Health.PROGRESSING, key=lambda each: each.rank)
-    why = "the rollout has not updated it yet"
+    why = failure or "the rollout has not updated it yet"
     return replace(member, health=health, message=why, is_current=False)
 
 

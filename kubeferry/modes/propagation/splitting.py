@@ -1,27 +1,24 @@
-"""Applies `split` to a policy: which of its sources are split, and what their shares are now."""
+"""Reads a policy's `split`, checks it, and loads the shares that its status records."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from jsonpointer import resolve_pointer
 
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.split import Shares
-from kubeferry.core.errors import BadInput, KubeferryError
+from kubeferry.core.errors import KubeferryError
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import CRDS, GVR, HUB, Key, Object, ResourceType
 from kubeferry.kinds import patches
 from kubeferry.kinds.rules import is_custom, rules_for
 from kubeferry.modes.propagation import overrides
+from kubeferry.modes.propagation.autoscalers import AUTOSCALERS
 from kubeferry.modes.propagation.contents import LiveContents
 from kubeferry.modes.propagation.sources import Source, StoredSource
 from kubeferry.modes.propagation.types import PropagationSpec, Split
-from kubeferry.releases import shares
-from kubeferry.releases.apportion import MAX_REPLICAS
-from kubeferry.releases.rebalancing import SplitSource
 from kubeferry.sdk.checks import Checks
-from kubeferry.sdk.desired import Skip
 
 _REPLICAS = "/spec/replicas"
 
@@ -33,7 +30,7 @@ class Splitting:
         spec: PropagationSpec,
         placed: Mapping[str, Cluster],
         live: LiveContents,
-        types: Iterable[ResourceType],
+        types: Collection[ResourceType],
     ) -> None:
         self._checks = checks
         self._splits = spec.split
@@ -46,23 +43,83 @@ class Splitting:
         #: By type: the pointer to the replicas, for each scalable type that a `split` entry
         #: targets.
         self._pointers: dict[str, str] = {}
+        recorded_types = map(GVR.parse, checks.policy.footprint.types if spec.split else ())
+        self._served = {gvr.type: gvr for gvr in (*recorded_types, *(it.gvr for it in types))}
         problems = len(checks.problems)
         for number, split in enumerate(spec.split):
             self._check(f"spec.split[{number}]", split, spec, list(types))
-        #: No existing copy is changed while an entry is invalid.
+        #: No existing copy is changed while an entry is invalid, except for its recorded share.
         self.is_invalid = len(checks.problems) > problems
 
     def is_split(self, gvr: GVR) -> bool:
         return gvr.type in self._pointers
 
+    def involves(self, gvr: GVR) -> bool:
+        """Whether objects of this type may have shares, or may affect them."""
+        is_recorded = gvr.type in self._recorded_types
+        return self.is_used and (self.is_split(gvr) or gvr.type in AUTOSCALERS or is_recorded)
+
+    def pointer(self, gvr: GVR) -> str:
+        return self._pointers[gvr.type]
+
+    def split_for(self, source: Source) -> Split | None:
+        fitting = (each for each in self._splits if each.target.matches(source.body))
+        return next(fitting, None) if self.is_split(source.key.gvr) else None
+
     def divides(self, source: Source) -> bool:
-        return self._split_for(source) is not None
+        return self.split_for(source) is not None
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether the policy is invalid, so that it may place less than it should."""
+        return bool(self._checks.problems)
+
+    @cached_property
+    def clusters(self) -> Mapping[str, Cluster]:
+        """The clusters that get shares. None loses its share to what may be a typo."""
+        if not self.is_in_doubt:
+            return self._placed
+        registered = self._checks.context.clusters
+        recorded = (registered[name] for name in self.recorded_clusters if name in registered)
+        kept = {each.name: each for each in recorded if not self._checks.why_not_member(each)}
+        return kept | dict(self._placed)
+
+    @cached_property
+    def recorded_clusters(self) -> list[str]:
+        return sorted({it.name for each in self.recorded.values() for it in each.clusters})
+
+    @cached_property
+    def recorded_sources(self) -> dict[str, Key]:
+        """By ID: the sources that have recorded shares, and the workloads that those scale."""
+        ids = (it for each in self.recorded.values() for it in (each.source, each.workload))
+        return {each: key for each in ids if (key := self.key_of(each))}
+
+    def key_of(self, source_id: str) -> Key | None:
+        key = Key.from_id(source_id, "v1")
+        gvr = self._served.get(key.gvr.type)
+        return key.served_as(gvr) if gvr else None
+
+    def scalers_of(self, workload: Key) -> Sequence[Key]:
+        """Returns the workload's autoscalers that have recorded shares."""
+        return self._scalers.get(workload.id, ())
+
+    @cached_property
+    def _scalers(self) -> dict[str, list[Key]]:
+        found: dict[str, list[Key]] = {}
+        for each in self.recorded.values():
+            if each.scales and (key := self.key_of(each.source)):
+                found.setdefault(each.scales, []).append(key)
+        return found
+
+    @cached_property
+    def _recorded_types(self) -> set[str]:
+        return {each.gvr.type for each in self.recorded_sources.values()}
 
     @property
     def digest(self) -> str:
         states = [
             [each.spec.scheduling, each.spec.suspend, each.is_ready]
-            for each in self._placed.values()
+            for each in self.clusters.values()
         ]
         return digest([list(self.recorded.values()), states]) if self._splits else ""
 
@@ -76,59 +133,14 @@ class Splitting:
             if self._placed and each.name not in self._placed and each.replicas
         }
 
-    def shares_of(self, source: Source, live: Source | Skip) -> Shares | None:
-        """Returns the source's shares. The total comes from `live`, even during a rollout."""
-        if (split := self._split_for(source)) is None:
-            return None
-        before = self.recorded.get(source.key.id) or Shares(source=source.key.id)
-        is_gone = isinstance(live, Skip) and before.clusters
-        # If the source no longer sets its replicas, the recorded total stays.
-        unset = before.total if before.clusters and before.total else 1
-        counted = live if isinstance(live, Source) else source
-        total = before.total if is_gone else self._total(counted, unset)
-        return shares.divide(split, total, self._placed, before)
-
-    def with_replicas(self, key: Key, body: Object, count: int | None) -> Object:
-        patch: Any = count
-        for name in reversed(self._pointers[key.gvr.type].split("/")[1:]):
-            patch = {name: patch}
-        return dict(patches.merge_patch(body, patch))
-
     def without_replicas(self, source: Source) -> Object:
-        return (
-            self.with_replicas(source.key, source.body, None)
-            if self._split_for(source)
-            else source.body
-        )
+        if not self.divides(source):
+            return source.body
+        return dict(patches.merge_patch(source.body, patch_of(self.pointer(source.key.gvr), None)))
 
     def digest_without_replicas(self, stored: StoredSource) -> str:
-        if not self.is_split(stored.key.gvr):
-            return stored.content_digest
-        source = stored.load()
-        return StoredSource.of(replace(source, body=self.without_replicas(source))).content_digest
-
-    def for_rebalancing(self, source: Source, live: Source | Skip) -> SplitSource | None:
-        split, current = self._split_for(source), self.shares_of(source, live)
-        if split is None or current is None:
-            return None
-        # A StatefulSet's data does not move with its replicas, so it fails over only if the target
-        # names it.
-        is_unnamed = source.key.gvr.type == "statefulsets.apps" and not split.target.name
-        name = f"{source.body['kind']} {source.key.path}"
-        recorded = self.recorded.get(source.key.id)
-        return SplitSource(name, split, None if is_unnamed else split.failover, recorded, current)
-
-    def _split_for(self, source: Source) -> Split | None:
-        fitting = (each for each in self._splits if each.target.matches(source.body))
-        return next(fitting, None) if self.is_split(source.key.gvr) else None
-
-    def _total(self, source: Source, unset: int) -> int:
-        pointer = self._pointers[source.key.gvr.type]
-        if (total := resolve_pointer(source.body, pointer, None)) is None:
-            return unset
-        if type(total) is not int or not 0 <= total <= MAX_REPLICAS:
-            raise BadInput(f"to be split, {pointer} must be a number from 0 to {MAX_REPLICAS}")
-        return total
+        is_split = self.is_split(stored.key.gvr)
+        return digest(self.without_replicas(stored.load())) if is_split else stored.content_digest
 
     def _check(
         self, field: str, split: Split, spec: PropagationSpec, types: list[ResourceType]
@@ -138,7 +150,7 @@ class Splitting:
 
         target = split.target
         named = [each for each in types if target.may_match(each.gvr, each.kind)]
-        found = {each.gvr.type: pointer for each in named if (pointer := self._pointer(each))}
+        found = {each.gvr.type: pointer for each in named if (pointer := self._find_pointer(each))}
         self._pointers |= found
         if not found:
             refuse(".target names no kind that the policy places and that has a scale subresource")
@@ -169,7 +181,7 @@ class Splitting:
             if is_on_replicas and is_same_kind and its_target.overlaps(target):
                 refuse(f" divides the replicas, so spec.{other} may not name them")
 
-    def _pointer(self, served: ResourceType) -> str:
+    def _find_pointer(self, served: ResourceType) -> str:
         """Returns where a type has its replicas, or "" if it cannot scale."""
         key = Key(HUB, CRDS, "", served.gvr.type)
         if not is_custom(served.gvr):
@@ -191,9 +203,9 @@ class Splitting:
         return str(path).replace(".", "/")
 
 
-def retaining_pvcs(body: Object) -> Object:
-    """Moving a StatefulSet's share to another cluster must not delete its PVCs."""
-    field = "persistentVolumeClaimRetentionPolicy"
-    if resolve_pointer(body, f"/spec/{field}/whenScaled", None) != "Delete":
-        return body
-    return dict(patches.merge_patch(body, {"spec": {field: {"whenScaled": "Retain"}}}))
+def patch_of(pointer: str, count: int | None) -> Object:
+    """Returns the merge patch that sets or removes the replicas."""
+    patch: Any = count
+    for name in reversed(pointer.split("/")[1:]):
+        patch = {name: patch}
+    return dict(patch)

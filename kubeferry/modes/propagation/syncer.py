@@ -5,20 +5,19 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-from kubeferry.apis.footprint import Footprint
 from kubeferry.apis.placement import Placement
 from kubeferry.apis.policy import MAX_FAILURES, Policy
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.selectors import Scope
-from kubeferry.core.errors import BadInput, KubeferryError
-from kubeferry.core.hashing import digest
+from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import HUB, NAMESPACES, Key, Object
-from kubeferry.kinds import references
 from kubeferry.kinds.aggregation import Copies
-from kubeferry.kinds.rules import reports_health, rules_for
-from kubeferry.modes.propagation import namespaces, overrides, removals, rendering, source_status
-from kubeferry.modes.propagation.contents import Contents, LiveContents
+from kubeferry.modes.propagation import declaration, namespaces, overrides, rendering, source_status
+from kubeferry.modes.propagation.contents import LiveContents
+from kubeferry.modes.propagation.copies import SourceCopies
+from kubeferry.modes.propagation.division import Division
 from kubeferry.modes.propagation.health import HealthRules
+from kubeferry.modes.propagation.keeping import Keeping
 from kubeferry.modes.propagation.release import Release
 from kubeferry.modes.propagation.selection import Selection
 from kubeferry.modes.propagation.sources import Source
@@ -26,11 +25,10 @@ from kubeferry.modes.propagation.steps import Steps
 from kubeferry.modes.propagation.types import ClusterPropagationSpec, PropagationSpec
 from kubeferry.modes.propagation.types.sources import Target
 from kubeferry.modes.propagation.typos import OverrideNames
-from kubeferry.releases import revisions
 from kubeferry.sdk.checks import Problem
 from kubeferry.sdk.context import Read, SyncerContext
-from kubeferry.sdk.desired import Desired, FullCopy, IgnoredCopy, RenderError, Skip, Warn
-from kubeferry.sdk.full_syncer import DataPolicy, FullDeclaration, FullSyncer
+from kubeferry.sdk.desired import Desired, Skip, Warn
+from kubeferry.sdk.full_syncer import FullDeclaration, FullSyncer
 from kubeferry.sdk.write_back import CopyObservation, Enqueue, SetStatus, SourceAction
 
 # Replaces a spec that cannot be parsed. It selects nothing and deletes nothing.
@@ -49,13 +47,14 @@ class PropagationSyncer(FullSyncer):
         placed = self._placed = checks.members("spec.placement", spec.placement)
         live = self._live = LiveContents(checks, spec, placed, selection)
         release = self.release = Release(checks, spec, placed, live)
-        self._health = HealthRules(spec, context.health_rules)
+        self.health = HealthRules(spec, context.health_rules)
         kinds = {(each.api_version, each.kind) for each in spec.resources}
         kinds |= {(each.gvr.api_version, each.kind) for each in release.types}
         has_typo = OverrideNames(checks, spec, placed, kinds).has_typo
         is_frozen = has_typo or release.splitting.is_invalid
-        self._renderer = rendering.Renderer(checks, spec, self._health, is_frozen)
+        self._renderer = rendering.Renderer(checks, spec, self.health, is_frozen)
         self.steps = Steps(checks, spec, release, is_frozen)
+        self._keeping = Keeping(release, self.steps, spec.deletion_policy)
         self._check(kinds)
 
     @property
@@ -63,139 +62,37 @@ class PropagationSyncer(FullSyncer):
         return self._spec is not _INVALID_SPEC
 
     def declare(self) -> FullDeclaration:
-        spec, selection, live, release = self._spec, self._selection, self._live, self.release
-        sources = [*selection.scopes, *live.dependency_scopes]
-        stored = {key: each.key for key, each in release.stored.items()}
-        types = (*(key.gvr for key in stored.values()), *(each.gvr for each in sources))
-        inputs = self._inputs(sources)
-        targets = (each.target_namespaces for each in release.all_contents)
-        by_selector = any(each and each.selector for each in targets)
-        watched = {Scope(HUB, each.gvr) for each in inputs}
-        watched.update([Scope(HUB, NAMESPACES)] if selection.by_namespace else ())
-        watched.update(Scope(name, NAMESPACES) for name in self._placed if by_selector)
-        aggregated = (gvr for gvr in selection.types if reports_health(Key(HUB, gvr, "", "")))
-        manifests = removals.record_of(self.checks, live.manifests, release.rolled_back_to)
-        used = [
-            live.manifests.digest if spec.manifests else "",
-            {name: sorted(each.clusters) for name, each in (live.followed or {}).items()},
-            release.digest,
-            release.splitting.digest,
-            [each.is_ready for each in self._placed.values()] if self.writes_back else "",
-            *sorted(manifests.held),
-            *sorted(self.steps.departing),
-            *filter(None, [self._health.hub_digest]),
-        ]
-        assigned, at = release.cluster_digests, self.steps.cluster_digests
-        return FullDeclaration(
-            sources=sources,
-            footprint=Footprint.of(types, self._placed),
-            secondary_watches=sorted(watched, key=repr),
-            status_types={gvr.type for gvr in aggregated} if self.writes_back else (),
-            assesses_health=spec.health.enabled,
-            has_strict_health=spec.health.strict,
-            dependency_hash=digest(used) if any(used) else "",
-            cluster_hashes={
-                name: assigned.get(name, "") + at.get(name, "") for name in assigned | at
-            },
-            copy_namespace=self.policy.key.namespace,
-            conflict_advice="remove it"
-            if live.target_namespaces
-            else self._renderer.adoption_advice,
-            stored=stored,
-            only_stored=live.stored.keys() if self.steps.is_used else None,
-            types=release.types,
-            inputs=inputs,
-            frozen=release.frozen,
-            prune_waits=self.steps.prune_waits,
-            deletion_waits=self.steps.deletion_waits,
-            uninstalling=self.steps.uninstalling,
-            manifests=manifests,
-            data_policy=DataPolicy.DELETE if release.deletes_data else DataPolicy.ORPHAN,
-            keeps_data_on=[name for name, it in release.assignments.items() if it.rolled_back],
-            keeps_referenced=live.followed is not None,
-            reads_destinations=by_selector,
+        health, advice = self.health.hub_digest, self._renderer.adoption_advice
+        return declaration.declare(
+            self.checks, self._spec, self.release, self.steps, health, advice
         )
 
     def desired(self, key: Key, read: Read) -> Iterator[Desired]:
-        release, splitting = self.release, self.release.splitting
-        sources: dict[int, Source | Skip] = {}
-
-        def source_in(contents: Contents) -> Source | Skip:
-            if id(contents) not in sources:
-                sources[id(contents)] = contents.source(key, read)
-            return sources[id(contents)]
-
+        release, clusters = self.release, self.context.clusters
+        copies = SourceCopies(key, read, release, self.steps, self._renderer)
         for name in read.among(self.steps.uninstalling):
             if contents := release.contents_on(name):
-                yield from self._due_hooks(key, self.context.clusters[name], contents, read)
+                yield from copies.due_hooks(clusters[name], contents)
         if self.policy.terminating:
             return
-        if not release.rollout and isinstance(skip := source_in(self._live), Skip):
+        yield from copies.scales()
+        if not release.rollout and isinstance(skip := copies.source_in(self._live), Skip):
             yield skip
             return
-        shares = None
         for name in read.among(self._placed):
-            # A cluster without a revision waits for the copies of the latest one.
-            contents = release.contents_on(name) or release.latest
-            if (
-                contents
-                and (once := self._one_off(key, self._placed[name], contents, read)) is not None
-            ):
-                yield from once
-                continue
-            source = source_in(contents) if contents else None
-            if isinstance(source, Skip):
-                yield replace(source, cluster=name)
-            elif contents and source and not contents.is_needed_on(source, name):
-                yield Skip("NotNeeded", "nothing that is placed there refers to it", name)
-            elif contents and source:
-                try:
-                    if shares is None and splitting.is_split(key.gvr):
-                        shares = splitting.shares_of(source, source_in(self._live))
-                except BadInput as error:
-                    health = self._health.for_body(source.body)
-                    yield RenderError(source.key.on(name), "InvalidSplit", str(error), health)
-                    continue
-                for copy in self._renderer.copies(source, contents, self._placed[name], read):
-                    if isinstance(copy, FullCopy):
-                        copy = self.steps.ordered(key, release.assigned(copy, shares), contents)
-                    yield copy
-        for name, cluster in self.context.clusters.items() if read.explains else ():
+            yield from copies.on(self._placed[name])
+        for name, cluster in clusters.items() if read.explains else ():
             if not self._spec.placement.includes(name, cluster.labels):
                 yield Skip("NotPlaced", self._spec.placement.why_not(cluster.labels), name)
             elif why_not := self.checks.why_not_member(cluster):
                 yield why_not
 
-    def _one_off(
-        self, key: Key, cluster: Cluster, contents: Contents, read: Read
-    ) -> list[Desired] | None:
-        """Returns what is desired of a hook, or of a Job in a rollback. None for other sources."""
-        if not self.steps.is_used:
-            return None
-        if due := list(self._due_hooks(key, cluster, contents, read)):
-            return due
-        latest, assignment = self.release.latest, self.release.assignments.get(cluster.name)
-        is_rolled_back = assignment is not None and assignment.rolled_back
-        # The failed revision's hooks stay, with their Pods, so that their logs can be read.
-        holder = latest if is_rolled_back and latest and key.id not in contents.stored else contents
-        if self.steps.is_hook(key, holder):
-            targets = self._renderer.targets(key, holder, cluster.name, read)
-            return [each for target in targets for each in self.steps.idle_hook(key, target)]
-        if is_rolled_back and key.gvr.type == "jobs.batch" and key.id in contents.stored:
-            targets = self._renderer.targets(key, contents, cluster.name, read)
-            return [IgnoredCopy(each, "RolledBack", "a rollback runs no Job") for each in targets]
-        return None
-
-    def _due_hooks(
-        self, key: Key, cluster: Cluster, contents: Contents, read: Read
-    ) -> Iterator[Desired]:
-        if hook := self.steps.due_hook(key, cluster.name, contents):
-            for copy in self._renderer.copies(hook, contents, cluster, read):
-                yield self.steps.as_hook(copy) if isinstance(copy, FullCopy) else copy
+    def division(self, read: Read) -> Division:
+        return Division(self.release, self.steps, read)
 
     @property
     def writes_back(self) -> bool:
-        return self._spec.source_status == "Aggregate" and self._spec.health.enabled
+        return source_status.is_on(self._spec)
 
     def write_back(
         self, key: Key, read: Read, observations: Sequence[CopyObservation]
@@ -214,7 +111,7 @@ class PropagationSyncer(FullSyncer):
             members = [
                 each
                 if self.release.has_current_content(source, each.cluster)
-                else source_status.out_of_sync(each)
+                else source_status.out_of_sync(each, self.release.failure)
                 for each in source_status.members(
                     observations, self.context.clusters, self._spec.health.strict
                 )
@@ -225,7 +122,10 @@ class PropagationSyncer(FullSyncer):
 
     def depends_on(self, name: str, cluster: Cluster | None) -> bool:
         weights = (weight for each in self._spec.split for weight in each.weights)
-        is_named = any(name in (each.clusters or ()) for each in (*self._spec.overrides, *weights))
+        stages = self._spec.rollout.stages if self._spec.rollout else ()
+        entries = (*self._spec.overrides, *weights, *stages)
+        is_named = any(name in (each.clusters or ()) for each in entries)
+        is_named = is_named or name in self.release.splitting.recorded_clusters
         return is_named or self._spec.placement.includes(name, cluster.labels if cluster else {})
 
     def targets(self, key: Key, cluster: str) -> Iterator[Key]:
@@ -239,19 +139,21 @@ class PropagationSyncer(FullSyncer):
             )
 
     def why_kept(self, key: Key, target: Key, read: Read) -> str:
-        return self.release.why_kept(key, target, read)
+        return self._keeping.why_kept(key, target, read)
+
+    def needed_by(self, key: Key, target: Key) -> str:
+        return "" if self.policy.terminating else self._keeping.needed_by(key, target.cluster)
 
     def orphans(self, key: Key, target: Key, read: Read) -> bool:
-        if self.release.leaves_out(key, read):
-            return True
-        contents = self.release.contents_on(target.cluster)
-        is_placed = target.cluster in self.steps.targets
-        if contents and is_placed and self.steps.is_hook(key, contents):
-            # Only its own deletion policy makes such a hook unwanted.
-            return False
-        if self._spec.deletion_policy is None:
-            return rules_for(target).holds_data
-        return self._spec.deletion_policy == "Orphan"
+        return self._keeping.orphans(key, target, read)
+
+    def describe_copy(self, key: Key, cluster: str, read: Read) -> Object:
+        """Returns the `revision`, `waitsFor` and `share` of a source's copies on a cluster."""
+        found = self.release.describe_copy(key, cluster, read)
+        is_divided = self.release.splitting.involves(key.gvr)
+        if is_divided and (share := self.division(read).describe(key, cluster)):
+            found["share"] = share
+        return found
 
     def overrides_of(self, key: Key, target: Key, read: Read) -> Iterator[Object]:
         """Yields, for `trace`, each override of this copy: its `name` and the masked `fields`."""
@@ -274,26 +176,12 @@ class PropagationSyncer(FullSyncer):
                     kind = self._selection.types[scope.gvr].kind
                     yield from islice(source_status.contests(kind, read.find(scope)), 1)
 
-    def _inputs(self, sources: list[Scope]) -> list[Scope]:
-        """Returns the inputs. They include the sources of revisions, shares and dependencies."""
-        is_followed = self._live.followed is not None
-        inputs = [
-            each
-            for each in sources
-            if self.release.rollout
-            or self.release.splitting.is_split(each.gvr)
-            or (is_followed and references.may_refer(each.gvr))
-        ]
-        inputs += [Scope(HUB, NAMESPACES)] if inputs and self._selection.by_namespace else []
-        inputs += [revisions.scope_of(self.policy.ref)] if self.release.rollout else []
-        return [*self._live.manifests.inputs, *inputs]
-
     def _check(self, kinds: set[tuple[str, str]]) -> None:
         spec, wanted = self._spec, self._live.target_namespaces
         faults = overrides.faults(spec, allow_namespace=wanted is not None)
         self.checks.problems += [Problem("OverrideFailed", text) for text in faults]
-        self.checks.problems += self._health.problems()
-        self.checks.warnings += (*overrides.warnings(spec), *self._health.warnings(kinds))
+        self.checks.problems += self.health.problems()
+        self.checks.warnings += (*overrides.warnings(spec), *self.health.warnings(kinds))
         if spec.rollout and not spec.health.enabled:
             message = (
                 "spec.rollout needs spec.health.enabled, as a stage passes only if it is healthy"

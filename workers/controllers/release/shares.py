@@ -1,45 +1,70 @@
 """Decides the shares of each of a policy's split sources."""
 
-from contextlib import suppress
 from functools import partial
 
 from kubeferry.apis.kinds import ReadyCondition
+from kubeferry.apis.split import Shares
 from kubeferry.core.errors import BadInput
+from kubeferry.core.keys import Key
+from kubeferry.modes.propagation.division import Division
 from kubeferry.modes.propagation.syncer import PropagationSyncer
 from kubeferry.releases import rebalancing
 from kubeferry.releases.decisions import Decision
 from kubeferry.sdk.context import Read
-from kubeferry.sdk.desired import NOT_FOUND
 from workers.controllers.release.observations import Observations
+from workers.controllers.release.replicas import Replicas
 
 
 def decide_shares(
     syncer: PropagationSyncer, read: Read, seen: Observations, now: float
 ) -> Decision:
-    release, splitting, policy = syncer.release, syncer.release.splitting, syncer.policy
+    splitting = syncer.release.splitting
     if not splitting.is_used:
         return Decision({"shares": []})
-    if policy.suspended or syncer.checks.problems:
+    if syncer.policy.suspended or syncer.policy.terminating:
         return Decision()
-    live = {each.key.id: each for each, _ in release.live.sources(read, splitting.is_split)}
-    # Some cluster's revision may have a source that the hub no longer has.
-    stored = (it for each in release.revisions.values() for it in each.stored.values())
-    pinned = {each.key.id: each.load() for each in stored if splitting.is_split(each.key.gvr)}
-    decision, decided = Decision(), []
-    for source_id, source in (pinned | live).items():
-        with suppress(BadInput):
-            if split := splitting.for_rebalancing(source, live.get(source_id, NOT_FOUND)):
-                if split.division.failover and not split.failover:
-                    warning = f"{split.name} does not fail over, as no split's target names it"
-                    decision |= Decision(warnings=[warning])
-                healthy_on = partial(seen.healthy_on, source.key) if seen.is_settled else None
-                shares, step = rebalancing.step(split, release.placed, healthy_on, now)
-                decision |= step
-                decided.append(shares)
-    has_changed = {each.source: each for each in decided} != splitting.recorded
+    division, replicas = syncer.division(read), Replicas(syncer, read, seen, now)
+    decision, decided = Decision(), {}
+    for key in division.sources():
+        shares, is_unknown = None, division.keeps_records
+        try:
+            shares, step = _decide(syncer, division, replicas, key, seen.is_settled, now)
+            decision |= step
+        except BadInput:
+            # The copies report that the replicas are not a count.
+            is_unknown = True
+        if shares := shares or (splitting.recorded.get(key.id) if is_unknown else None):
+            decided[key.id] = shares
+    has_changed = decided != splitting.recorded
     moving = ReadyCondition(False, "Rebalancing", "the shares have changed")
     return decision | Decision(
-        {"shares": [each.dump() for each in decided]},
+        {"shares": [decided[each].dump() for each in sorted(decided)]},
         moving if has_changed and decided else None,
         changes_copies=has_changed,
+        due_in=replicas.due_in,
     )
+
+
+def _decide(
+    syncer: PropagationSyncer,
+    division: Division,
+    replicas: Replicas,
+    key: Key,
+    is_settled: bool,
+    now: float,
+) -> tuple[Shares | None, Decision]:
+    splitting = syncer.release.splitting
+    if splitting.is_invalid and key.id not in splitting.recorded:
+        return None, Decision()
+    # A workload that loses its autoscaler, and sets no replicas, keeps those that it has.
+    scalers = () if key.id in splitting.recorded else splitting.scalers_of(key)
+    unset = next((replicas.running(splitting.recorded[each.id]) for each in scalers), None)
+    split = division.split_source(key, division.scaled_alone(key), unset)
+    if split is None:
+        return None, Decision()
+    healthy_on = partial(replicas.healthy_on, key) if is_settled else None
+    shares, step = rebalancing.step(split, splitting.clusters, healthy_on, replicas.running, now)
+    if split.division.failover and not split.failover:
+        warning = f"{split.name} does not fail over, as no split's target names it"
+        step |= Decision(warnings=[warning])
+    return shares, step

@@ -1435,8 +1435,45 @@ spec:
                     total:
                       type: integer
                       minimum: 0
-                      description: The source's replicas.
+                      description: The source's replicas, or an autoscaler's maximum.
                       default: 0
+                    totals:
+                      type: object
+                      additionalProperties:
+                        type: integer
+                      description: By revision.
+                    kind:
+                      type: string
+                      description: The source's kind.
+                    path:
+                      type: string
+                      description: Where the workload has its replicas.
+                    failover:
+                      type: object
+                      properties:
+                        afterSeconds:
+                          type: integer
+                          minimum: 0
+                          description: How long a cluster may be not Ready.
+                          default: 300
+                        failbackAfterSeconds:
+                          type: integer
+                          minimum: 0
+                          description: How long it must be Ready again. This doubles
+                            each time it fails.
+                          default: 600
+                      description: When a share fails over.
+                    scales:
+                      type: string
+                      description: 'If the source is an autoscaler: its workload.'
+                    minimum:
+                      type: integer
+                      minimum: 0
+                      description: The autoscaler's minimum.
+                    running:
+                      type: integer
+                      minimum: 0
+                      description: Its replicas before the move under way.
                     clusters:
                       type: array
                       items:
@@ -1476,6 +1513,22 @@ spec:
                           failedAt:
                             type: string
                             description: When it last stopped being Ready.
+                          minReplicas:
+                            type: integer
+                            minimum: 0
+                            description: Its autoscaler's minimum.
+                          weight:
+                            type: integer
+                            minimum: 0
+                            description: Its weight, for when the spec cannot be used.
+                          min:
+                            type: integer
+                            minimum: 0
+                            description: The `min` that goes with that weight.
+                          max:
+                            type: integer
+                            minimum: 0
+                            description: The `max` that goes with that weight.
                         required:
                         - name
                       description: Each cluster's share.
