@@ -66,6 +66,11 @@ def _obstacle(rollout: Rollout, state: RolloutStatus) -> ReadyCondition | None:
     if is_complete and rollout.state.phase in ACTIVE_PHASES:
         # The copies are about to be assessed without the rollout's checks. Ready must not flap.
         return ReadyCondition(False, Phase.PROGRESSING, state.message)
+    is_restoring = state.stable_revision == state.revision and not state.undone
+    if state.phase == Phase.ROLLING_BACK and is_restoring:
+        # An undo to the latest revision ends in Complete, so it is no failure.
+        message = f"revision {state.revision} is being restored"
+        return ReadyCondition(False, Phase.PROGRESSING, message)
     if not is_complete:
         return ReadyCondition(False, state.phase, state.message)
     return _lagging(rollout, state)

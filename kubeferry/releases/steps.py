@@ -176,9 +176,9 @@ def _end_preflight(progress: Progress, target: Target, seen: Evidence) -> Progre
     operation = Operation.UPGRADE if progress.installed else Operation.INSTALL
     progress = _after_preflight(progress, target, operation)
     if progress.hooks and not is_known:
-        progress = replace(
-            progress, hooks=replace(progress.hooks, adopts=progress.installed or None)
-        )
+        # Manifests that are all hooks leave no other sign that they have run.
+        adopts = progress.installed or not procedure.signs_of_install
+        progress = replace(progress, hooks=replace(progress.hooks, adopts=adopts or None))
     is_unchanged = seen.cluster.is_in_sync and not _hooks_left(progress, target)
     return replace(progress, step=Step.VERIFY, wave=None) if is_unchanged else progress
 
