@@ -116,7 +116,7 @@ class RolloutHandle:
         if state.phase in FAILED_PHASES or policy.ready.reason == "RevisionLost":
             everywhere = "There is no spec.rollout, so every cluster gets the sources at once."
             return "" if has_rollout(policy) else everywhere
-        behind = [pin.name for pin in state.pins if pin.rolled_back]
+        behind = [pin.name for pin in state.pins if pin.failed_revision == state.revision]
         if state.phase == Phase.COMPLETE and behind:
             return f"Revision {state.revision} is tried again on {some(behind)}."
         # Ready says Progressing instead of HookFailed while any key is pending.

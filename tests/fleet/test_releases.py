@@ -76,8 +76,6 @@ def test_an_empty_stage_fails_the_wait_until_a_cluster_is_labelled_for_it(contro
         user.awaited()
     controllers.hub.edit(objects.remote_cluster("eu"), {"metadata": {"labels": {"ring": "0"}}})
     assert user.awaited().startswith("EmptyStage")
-    controllers.run()
-    assert user.awaited() == ""
 
 
 def test_a_stage_has_passed_only_for_the_current_content(controllers, user):

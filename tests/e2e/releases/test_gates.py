@@ -1,9 +1,6 @@
 """A stage passes only on evidence that the revision ran there, and an approval counts once."""
 
-import pytest
-
 from tests.support import objects
-from tests.support.kube import Refused
 from tests.support.objects import deployment, named, with_image
 from tests.support.rollouts import CANARY, image, reaches, runs, staged, steer
 
@@ -14,9 +11,9 @@ APPROVE = "kubeferry.dev/approve"
 def test_a_canary_that_proves_nothing_lets_nothing_through(ferry, hub, eu, us, ap, ns, kubelets):
     web = deployment(ns)
     policy = staged(ns, named(web), stages=[CANARY | {"clusters": ["ue"]}])
-    with pytest.raises(Refused, match="health"):
-        hub.create(policy | {"spec": policy["spec"] | {"health": {"enabled": False}}})
-    ferry.place(policy, web, reason="EmptyStage")
+    policy["spec"]["health"] = {"enabled": False}
+    assert "health.enabled" in ferry.place(policy, web, reason="InvalidSpec")["message"]
+    ferry.edit(policy, health=None)
     assert "EmptyStage: stage canary names ue" in ferry.gate(policy, expect=1).stderr
     assert "stage canary names ue" in steer(ferry, "status", ns, "--watch", expect=1)
     assert not any(each.get(web) for each in (eu, us, ap))
