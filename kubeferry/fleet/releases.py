@@ -37,6 +37,8 @@ def why_outdated(snapshot: Snapshot, syncer: FullSyncer) -> str:
         return ""
     if has_unreleased_edits(snapshot, syncer):
         return "the sources have changed since the latest revision"
+    if syncer.division(Reader(snapshot)).has_new_total():
+        return "the replicas have changed since they were divided"
     request = marks.annotations(syncer.policy.obj).get(marks.ROLLOUT_REQUEST, "")
     unanswered = "no worker has acted on the last retry or undo yet"
     if rollout := syncer.release.rollout:
@@ -80,7 +82,7 @@ def describe_copy(syncer: FullSyncer, key: Key, cluster: str, read: Read) -> Obj
     """Returns what applies of `revision`, `assignedRevision`, `step`, `waitsFor` and `share`."""
     if not isinstance(syncer, PropagationSyncer):
         return {}
-    found = syncer.release.describe_copy(key, cluster, read)
+    found = syncer.describe_copy(key, cluster, read)
     position = positions(syncer.policy.status).get(cluster, {})
     assigned = found.get("revision")
     is_moving = assigned and assigned != position.get("revision", assigned)
