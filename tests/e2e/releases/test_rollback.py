@@ -25,9 +25,7 @@ def test_releases_go_on_without_an_offline_cluster_which_then_catches_up(
         assert "us is unavailable" in ferry.cli("status").stdout
         watched = steer(ferry, "status", ns, "--watch")
         assert "us is unavailable" in watched
-        assert (
-            "every cluster" not in watched + ferry.reports(policy, "Synced")["rollout"]["message"]
-        )
+        assert ferry.reports(policy, "Synced")["rollout"]["message"].endswith("except us")
         runs(hub, policy, 2, 1, 2)
     hub.awaits(policy, lambda it: "unavailable" not in it["status"]["rollout"])
     assert "unavailable" not in ferry.gate(policy).stdout
