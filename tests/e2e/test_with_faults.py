@@ -6,6 +6,7 @@ from subprocess import CompletedProcess
 import pytest
 
 from tests.faults.faults import FAULTS, Fault
+from tests.faults.migrations import MigrationTrial
 from tests.faults.rig import WORKERS, running_rig
 from tests.faults.trial import Trial
 from tests.support.objects import claim, configmap, deployment, statefulset
@@ -64,3 +65,13 @@ def test_copies_survive_one_of_each_fault(rig):
     finally:
         print(*sorted(trial.diary), *rig.logs().values(), sep="\n")
     assert result.copy_changes > 50
+
+
+@pytest.mark.timeout(600)
+def test_no_migration_runs_twice_and_no_app_changes_before_its_migration(rig):
+    trial = MigrationTrial(rig, seeds=range(1, 51))
+    try:
+        migrations = trial.run()
+    finally:
+        print(*trial.diary, *rig.logs().values(), sep="\n")
+    assert migrations >= 100

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from tests.faults.faults import FAULTS
+from tests.faults.migrations import MigrationTrial
 from tests.faults.rig import running_rig
 from tests.faults.trial import Trial
 
@@ -24,11 +25,16 @@ BY_NAME = {fault.name: fault for fault in FAULTS}
     multiple=True,
     help="Strike with these, in place of those that a seed draws.",
 )
-def main(seed, count, names):
+@click.option("--migrations", is_flag=True, help="Release one chart for each seed, side by side.")
+def main(seed, count, names, migrations):
     """Run the fault suite, and stop at the first seed that fails."""
+    seeds, faults = range(seed, seed + count), [BY_NAME[name] for name in names]
     with running_rig() as rig:
-        for each in range(seed, seed + count):
-            _run(rig, each, [BY_NAME[name] for name in names])
+        if migrations:
+            click.echo(f"{MigrationTrial(rig, seeds, faults).run()} migrations ran, each once.")
+        else:
+            for each in seeds:
+                _run(rig, each, faults)
     click.echo(f"{count} of {count} seeds passed.")
 
 

@@ -1,20 +1,22 @@
-"""Plays the members' Deployment controller, so that copies have a health without any Pods."""
+"""Plays the members' Deployment and Job controllers, so that copies have a health without Pods."""
 
 import threading
 from contextlib import suppress
 
+from kubeferry.core import times
 from kubeferry.kube.errors import KubeError
 from tests.support.kube import Refused
 
 DEPLOYMENTS = {"apiVersion": "apps/v1", "kind": "Deployment"}
+JOBS = {"apiVersion": "batch/v1", "kind": "Job"}
 #: A Deployment fails if its Pods have this annotation.
 BAD = "bad"
 
-_POLL_SECONDS = 0.25
 
+class _Controller:
+    """Reports on an object one poll after it first sees it, so health is never immediate."""
 
-class DeploymentController:
-    """Reports on a Deployment one poll after it first sees it, so health is never immediate."""
+    _poll_seconds = 0.25
 
     def __init__(self, member):
         self._member, self._closing = member, threading.Event()
@@ -27,13 +29,40 @@ class DeploymentController:
 
     def _run(self):
         earlier = []
-        while not self._closing.wait(_POLL_SECONDS):
+        while not self._closing.wait(self._poll_seconds):
             # The member may be away, to be rebuilt.
             with suppress(KubeError, Refused):
-                behind = [each for each in self._member.list(DEPLOYMENTS) if not _is_observed(each)]
+                behind = self._behind()
                 due, earlier = [each for each in behind if each in earlier], behind
                 for each in due:
-                    self._member.set_status(each, **status_for(each))
+                    # With the version, the status cannot land on a successor of the same name.
+                    version = {"resourceVersion": each["metadata"]["resourceVersion"]}
+                    change = {"metadata": version, "status": self._status_for(each)}
+                    self._member.patch(each, change, "/status")
+
+
+class DeploymentController(_Controller):
+    def _behind(self):
+        return [each for each in self._member.list(DEPLOYMENTS) if not _is_observed(each)]
+
+    def _status_for(self, deployment):
+        return status_for(deployment)
+
+
+class JobController(_Controller):
+    _poll_seconds = 0.75
+
+    def _behind(self):
+        return [each for each in self._member.list(JOBS) if not has_succeeded(each)]
+
+    def _status_for(self, _):
+        held = [{"type": each, "status": "True"} for each in ("SuccessCriteriaMet", "Complete")]
+        now = times.now()
+        return {"succeeded": 1, "conditions": held, "startTime": now, "completionTime": now}
+
+
+def has_succeeded(job):
+    return bool(job["status"].get("succeeded"))
 
 
 def status_for(deployment):

@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+from tests.faults import migrations
 from tests.faults.data import unfinished_recreations
 from tests.faults.deployments import BAD, status_for
 from tests.faults.faults import FAULTS, draw
@@ -241,3 +242,23 @@ def test_a_seed_fixes_its_schedule_and_twenty_draw_every_fault():
     schedules = [draw(Random(seed)) for seed in range(20)]
     assert schedules == [draw(Random(seed)) for seed in range(20)]
     assert {fault for schedule in schedules for _, fault in schedule} == set(FAULTS)
+
+
+def chart_change(version, kind, edit, uid="first", **status):
+    obj = {"kind": kind, "metadata": {"uid": uid}, "status": status}
+    return Change("eu", "chart-1", "MODIFIED", version, 0, edit, obj=obj)
+
+
+@pytest.mark.parametrize(
+    ("later", "violation"),
+    [
+        (("Deployment", 1), None),
+        (("Job", 2, "second"), None),
+        (("Job", 1, "second"), "migration 1 of chart-1 ran 2 times on eu"),
+        (("Deployment", 2), "got version 2 before its migration had succeeded"),
+    ],
+)
+def test_a_migration_runs_once_and_before_its_app(later, violation):
+    changes = [chart_change(1, "Job", 1, succeeded=1), chart_change(2, *later)]
+    found = migrations.violations(changes)
+    assert [violation in each for each in found] == ([True] if violation else [])
