@@ -37,6 +37,9 @@ class Waiting(NotReadyYet):
 class NeedsPod(NeedsMore):
     """The copy waits for a Pod. That can take long, so it is polled instead of retried."""
 
+    # While a step is under way, the Ready condition names the step instead of copies that are
+    # `Waiting`. This wait is what holds the step up, so it has to be shown.
+    reason = "Progressing"
     retryable = False
 
     def __init__(self, message: str, due_in: float) -> None:
