@@ -12,7 +12,6 @@ from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.rollout import FAILED_PHASES, ROLLBACK_PHASES, RolloutSpec, RolloutStatus
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.hashing import digest
-from kubeferry.core.keys import Key, Object
 from kubeferry.kinds.rules import rules_for
 from kubeferry.modes.propagation import overrides
 from kubeferry.modes.propagation.capture import Capture
@@ -149,13 +148,6 @@ class Release:
 
     def capture(self, read: Read) -> Capture:
         return Capture(self._checks, self.live, self.placed, self.splitting, read)
-
-    def describe_copy(self, key: Key, cluster: str, read: Read) -> Object:
-        """Returns the `revision` and `waitsFor` of a source's copies on a cluster."""
-        assignment = self.assignments.get(cluster) if cluster in self.placed else None
-        if assignment is None:
-            return {}
-        return {"revision": assignment.revision, "waitsFor": assignment.waits_for}
 
     def load(self, state: RolloutStatus, numbers: Collection[int]) -> dict[int, RevisionContents]:
         """Returns the requested revisions, except those that are missing or damaged."""

@@ -149,7 +149,9 @@ class PropagationSyncer(FullSyncer):
 
     def describe_copy(self, key: Key, cluster: str, read: Read) -> Object:
         """Returns the `revision`, `waitsFor` and `share` of a source's copies on a cluster."""
-        found = self.release.describe_copy(key, cluster, read)
+        found: Object = {}
+        if cluster in self._placed and (assignment := self.release.assignments.get(cluster)):
+            found |= {"revision": assignment.revision, "waitsFor": assignment.waits_for}
         is_divided = self.release.splitting.involves(key.gvr)
         if is_divided and (share := self.division(read).describe(key, cluster)):
             found["share"] = share
