@@ -49,6 +49,9 @@ def test_a_pvc_binds_to_its_volume_and_a_service_keeps_its_address(ferry, eu, ns
     pvc["spec"]["volumeName"] = f"{ns}-spare"
     upgrade(ferry, ns, *labelled("2", pvc, service, job, objects.configmap(ns)))
     assert f'spec.volumeName is "{ns}-orders"' in ferry.reports(policy, "Immutable")["message"]
+    assert "chart" not in eu.get(job)["metadata"]["labels"]
+    pvc["spec"]["volumeName"] = f"{ns}-orders"
+    upgrade(ferry, ns, *labelled("2", pvc, service, job, objects.configmap(ns)))
     assert eu.awaits(job, has_label("2"))["metadata"]["uid"] == uid
     assert "finalizers" not in eu.awaits(conf, has_label("2"))["metadata"]
 
