@@ -49,8 +49,8 @@ class Hold:
             raise BadInput(f"{policy.ref} is suspended; resume it first")
         self._confirmed = self.copies
         self._were_all_listed = status.get("heldCount", 0) <= len(self.copies)
-        # The digests tie the request to the spec and the copies that the user saw.
-        request = f"{status['revision']} {status.get('heldDigest', '')} {secrets.token_hex(4)}"
+        # The digest ties the request to the spec and the copies that the user saw.
+        request = f"{status.get('heldDigest', '')} {secrets.token_hex(4)}"
         self._hub.patch(policy.key, {"metadata": {"annotations": {marks.PRUNE_REQUEST: request}}})
 
         def awaited() -> str:

@@ -239,7 +239,7 @@ class Fleet:
         copies = {(issue.cluster, State.HELD): 1 for issue in issues}
         counts = StatusCounts("", False, 0, 0, copies, issues, {})
         snapshot = self.snapshot()
-        return prune_guard.judge(services, snapshot, snapshot.syncers[policy], counts, "revision")
+        return prune_guard.judge(services, snapshot, snapshot.syncers[policy], counts)
 
 
 def synced_fleet(source=SOURCE, **spec):

@@ -32,8 +32,11 @@ def confirm(fleet, number=0):
     fleet.hub.edit(fleet.store(number), {"metadata": {"annotations": annotations}})
 
 
-def request(fleet, revision, shown=((B, "LargeRemoval"),), now=((B, "LargeRemoval"),)):
-    value = f"{revision} {fleet.run_prune_guard(held=shown).held_digest} 1"
+def request(
+    fleet, meanwhile=lambda: None, shown=((B, "LargeRemoval"),), now=((B, "LargeRemoval"),)
+):
+    value = f"{fleet.run_prune_guard(held=shown).held_digest} 1"
+    meanwhile()
     change = {"metadata": {"annotations": {marks.PRUNE_REQUEST: value}}}
     fleet.hub.edit(POLICY, change | {"status": {"pruneHeld": ["eu"]}})
     return fleet.run_prune_guard(held=now)
@@ -159,11 +162,11 @@ def test_the_hold_says_why_and_how_to_end_it():
     )
 
 
-@pytest.mark.parametrize(("revision", "is_confirmed"), [("revision", True), ("earlier", False)])
-def test_a_request_confirms_only_the_hold_that_its_user_saw(revision, is_confirmed):
+@pytest.mark.parametrize(("then", "is_confirmed"), [([A], True), ([A, X], False)])
+def test_a_request_confirms_only_the_hold_that_its_user_saw(then, is_confirmed):
     fleet = released([A, B, C])
     fleet.pack(A)
-    decision = request(fleet, revision)
+    decision = request(fleet, lambda: fleet.pack(*then))
     assert decision.request.confirmed == is_confirmed
     assert bool(decision.manifests.held) != is_confirmed
 
@@ -180,15 +183,15 @@ def test_a_request_confirms_only_the_hold_that_its_user_saw(revision, is_confirm
 def test_a_request_confirms_only_the_copies_that_its_user_saw(now, permitted):
     fleet = released([A, B, C])
     fleet.pack(A)
-    assert request(fleet, "revision", now=now).request.confirmed == bool(permitted)
+    assert request(fleet, now=now).request.confirmed == bool(permitted)
     assert fleet.permits == {key_of(each, "eu") for each in permitted}
 
 
 def test_a_request_is_acted_on_once():
     fleet = released([A, B, C])
     fleet.pack(A)
-    fleet.hub.edit(POLICY, {"status": {"pruneRequest": request(fleet, "revision").request.dump()}})
-    decision = request(fleet, "revision")
+    fleet.hub.edit(POLICY, {"status": {"pruneRequest": request(fleet).request.dump()}})
+    decision = request(fleet)
     assert (decision.request, len(decision.manifests.held)) == (None, 2)
 
 

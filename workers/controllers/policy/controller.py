@@ -32,6 +32,11 @@ from workers.jobs import patrol
 from workers.runtime.work import Work
 
 _TRANSIENT_PROBLEM_SECONDS = 2
+_OUTDATED_CRD = ReadyCondition(
+    False,
+    "OutdatedCRD",
+    "the hub's CRDs are from an earlier release; run `kubeferry install`, or upgrade the chart",
+)
 
 
 def reconcile_policy(services: Services, snapshot: Snapshot, request: Request, kind: Kind) -> Work:
@@ -100,18 +105,16 @@ def _report(
     health = FleetHealth(snapshot, counts, unreachable, syncer.declared.has_strict_health)
     seen = Observations(services.statuses, snapshot, syncer, counts, health)
     decision = release.decide(snapshot, syncer, seen, time.time())
-    pruning = prune_guard.judge(
-        services,
-        snapshot,
-        syncer,
-        counts,
-        revision,
-        is_final=not (decision.obstacle or decision.awaited),
-    )
+    is_final = not (decision.obstacle or decision.awaited)
+    pruning = prune_guard.judge(services, snapshot, syncer, counts, is_final)
     status = StatusWriter(
         snapshot, syncer, services.statuses, counts, cleanup, pruning, health, decision
     )
     written = status.write(revision)
+    if any(value and name not in written.status for name, value in decision.status.items()):
+        # The API server has dropped the decision, so acting on it would loop.
+        write_status(snapshot.clients.hub, policy.kind, written.obj, _OUTDATED_CRD, {})
+        return Report(WHOLE_KEY, failed=True, summary=_OUTDATED_CRD.message)
     _publish(services, snapshot, written, revision)
     # Only now, so that a watch finds each change in Redis or in its snapshot of the status.
     services.index.keep_changes.forget(policy.key, pruning.keep_changes)

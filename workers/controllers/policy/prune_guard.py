@@ -22,6 +22,7 @@ from kubeferry.engine.prune.copies import FoundCopy
 from kubeferry.engine.prune.errors import EmptySelector, LargeRemoval, SourceGone, Uncounted
 from kubeferry.engine.prune.guard import must_hold
 from kubeferry.engine.prune.inventory import Inventory
+from kubeferry.engine.snapshot.digest import shared_digest
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.handlers.services import Services
 from kubeferry.sdk.full_syncer import FullSyncer
@@ -64,7 +65,6 @@ def judge(
     snapshot: Snapshot,
     syncer: FullSyncer,
     counts: StatusCounts,
-    revision: str,
     is_final: bool = True,
 ) -> PruneDecision:
     """Grants permits for the copies that may be pruned, and returns where the rest are held.
@@ -75,7 +75,7 @@ def judge(
     decision = guard.decide()
     is_harmless = is_final and not decision.held_on and guard.nothing_would_be_pruned()
     harmless = syncer.new_selectors if is_harmless else ()
-    request = guard.answer_request(revision)
+    request = guard.answer_request()
     is_released = is_harmless or (request and request.confirmed)
     manifests = syncer.declared.manifests
     held = guard.waiting if decision.held_on else []
@@ -87,7 +87,7 @@ def judge(
         accepted=accepted(syncer, harmless),
         manifests=manifests.released() if is_released else manifests,
         copies=sorted(held, key=lambda issue: (issue.cluster, issue.source_id)),
-        held_digest=_digest(held) if decision.held_on and not counts.pending_keys else "",
+        held_digest=guard.held_digest if decision.held_on and not counts.pending_keys else "",
         kept_sources=kept_sources(syncer.policy.status.get("keptSources", ""), keep_changes),
         keep_changes=keep_changes,
         request=request,
@@ -135,19 +135,24 @@ class _Guard:
             return self._decide_sourceless()
         return self._decide_counted()
 
-    def answer_request(self, revision: str) -> PruneRequest | None:
+    @property
+    def held_digest(self) -> str:
+        """Identifies the spec and the held copies. A cluster's next step does not change it."""
+        held = sorted([it.cluster, it.source_id, it.outcome.reason] for it in self.waiting)
+        return digest([shared_digest(self._snapshot, self._syncer), held])
+
+    def answer_request(self) -> PruneRequest | None:
         """Acts on a new `kubeferry prune`, once all the copies that it covers have been found."""
         policy = self._policy
         value = marks.annotations(policy.obj).get(marks.PRUNE_REQUEST, "")
         if value in ("", policy.status.get("pruneRequest", {}).get("value")):
             return None
-        # A request confirms only the copies that its user saw, and never a later hold.
-        seen_revision, _, rest = value.partition(" ")
-        if seen_revision != revision or not policy.held_on or policy.suspended:
+        if not policy.held_on or policy.suspended:
             return PruneRequest(value=value)
         if self._counts.pending_keys:
             return None
-        if rest.partition(" ")[0] != _digest(self.waiting):
+        # A request confirms only the copies that its user saw, and never a later hold.
+        if value.partition(" ")[0] != self.held_digest:
             return PruneRequest(value=value)
         self._grant(copies_in(self.waiting, self._own), PermitKind.PRUNED)
         return PruneRequest(value=value, confirmed=True)
@@ -271,10 +276,6 @@ class _Guard:
     def _unknown_on(self) -> set[str]:
         """The clusters with a copy whose source could not be listed."""
         return _clusters(copy for copy in self._own if self._inventory.has_source(copy) is None)
-
-
-def _digest(held: Iterable[CopyIssue]) -> str:
-    return digest(sorted([each.cluster, each.source_id, each.outcome.reason] for each in held))
 
 
 def _prune_command(policy: Policy) -> str:
