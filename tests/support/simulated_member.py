@@ -14,6 +14,7 @@ from kubeferry.releases.decisions import ClusterState
 from kubeferry.releases.procedure import Hook, Procedure
 
 WAVES = {"db": 0, "web": 1}
+_STARTUP_SECONDS = {"db": 10, "web": 1}
 PROCEDURE = Procedure(
     WAVES,
     [
@@ -64,7 +65,8 @@ class Member:
     def health_of(self, name):
         chart, written = self.workloads[name]
         fault = self.fault_of(chart) if name == "web" else ""
-        if written == self._now or fault == "hangs" or (fault == "flaps" and self._now % 21 < 7):
+        is_starting = self._now - written < _STARTUP_SECONDS[name]
+        if is_starting or fault == "hangs" or (fault == "flaps" and self._now % 21 < 7):
             return Health.PROGRESSING
         return Health.DEGRADED if fault == "crashes" else Health.HEALTHY
 
