@@ -94,7 +94,9 @@ def test_strict_waits_for_an_unchecked_copy_and_names_it_at_the_deadline(control
     controllers.run(600)
     (entry,) = status(controllers)["rollout"]["history"]
     assert (entry["outcome"], entry["failure"]["kind"]) == ("Paused", "Widget")
-    controllers.edit(POLICY, {"spec": {"rollout": None}})
+    # Without a retry, a failed rollout would hold the clusters even after its removal.
+    retry = {"annotations": {"kubeferry.dev/rollout-request": "retry 1"}}
+    controllers.edit(POLICY, {"metadata": retry, "spec": {"rollout": None}})
     controllers.run(LATER)
     assert healthy(controllers) == ("False", "Unchecked")
     assert "health.strict is set" in waiter().awaited()
@@ -212,7 +214,7 @@ def test_a_missed_deadline_names_a_copy_that_the_status_does_not_list(controller
     rollout = status(controllers)["rollout"]
     failure = rollout["history"][1]["failure"]
     late, _, cause = failure.pop("message").partition(": ")
-    assert (rollout["phase"], late) == ("RolledBack", "not healthy within 60 s")
+    assert (rollout["phase"], late) == ("RollingBack", "not healthy within 60 s")
     assert failure == {"cluster": "us", "kind": "Deployment", "namespace": "shop", "name": "web"}
     assert cause
     assert rollout["message"].endswith(f"us was {late}: Deployment shop/web: {cause}")
