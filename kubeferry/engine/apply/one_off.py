@@ -24,7 +24,7 @@ class StillRunning(NotReadyYet):
     due_in = _POLL_SECONDS
 
     def __init__(self) -> None:
-        super().__init__("it waits for its run of an earlier release to end")
+        super().__init__("it waits for its run of an earlier release to end, or to be deleted")
 
 
 def has_succeeded(planned: PlannedCopy, record: Record | None) -> bool:
