@@ -32,6 +32,8 @@ class Keeping:
         assignment = release.assignments.get(cluster, Assignment())
         if assignment.revision is None or assignment.rolled_back or cluster not in release.placed:
             return ""
+        if self._steps.is_spent(key, cluster):
+            return ""
         source = release.live.source(key, read)
         is_wanted = isinstance(source, Source) and release.live.is_needed_on(source, cluster)
         if (

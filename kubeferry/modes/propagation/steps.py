@@ -102,11 +102,21 @@ class Steps:
 
     def idle_hook(self, key: Key, target: Key) -> Iterator[IgnoredCopy | DeleteCopy]:
         """A hook that is not due stays as it is, unless it is deleted on success."""
-        progress = self.progress.get(target.cluster)
-        if not (progress and self._is_spent(key, progress)):
+        if not self.is_spent(key, target.cluster):
             yield IgnoredCopy(target, "Hook", "it is a hook, and is written only when it is due")
-        elif not progress.has_reached(Step.PRUNE):
+        elif not self.progress[target.cluster].has_reached(Step.PRUNE):
             yield DeleteCopy(target)
+
+    def is_spent(self, key: Key, cluster: str) -> bool:
+        """Whether the hook is deleted on success, and all hooks of its events have succeeded."""
+        if (progress := self.progress.get(cluster)) is None:
+            return False
+        groups = steps.hook_groups(progress, self._target_of(cluster))
+        done = progress.hooks.done if progress.hooks else 0
+        open_events = {each.event for each in groups[done:]}
+        own = [(it.event, hook) for it in groups for hook in it.hooks if hook.source_id == key.id]
+        is_needed = any(event in open_events for event, _ in own)
+        return bool(own) and not is_needed and own[-1][1].is_deleted_on_success
 
     def ordered(self, key: Key, copy: FullCopy, contents: Contents) -> FullCopy:
         """Returns an ordinary copy, with a wait if its cluster's step has not come to it."""
@@ -198,15 +208,6 @@ class Steps:
         if source_id in procedure.first:
             return progress.has_reached(Step.PREPARE)
         return progress.step == Step.APPLY and procedure.waves[source_id] <= (progress.wave or 0)
-
-    def _is_spent(self, key: Key, progress: Progress) -> bool:
-        """Whether the hook is deleted on success, and all hooks of its events have succeeded."""
-        groups = steps.hook_groups(progress, self._target_of(progress.name))
-        done = progress.hooks.done if progress.hooks else 0
-        open_events = {each.event for each in groups[done:]}
-        own = [(it.event, hook) for it in groups for hook in it.hooks if hook.source_id == key.id]
-        is_needed = any(event in open_events for event, _ in own)
-        return bool(own) and not is_needed and own[-1][1].is_deleted_on_success
 
     def _departing(self, placed: Mapping[str, Cluster]) -> Iterator[Cluster]:
         namespace = self._checks.policy.key.namespace
