@@ -100,6 +100,9 @@ class Outcome:
 
 
 SYNCED = Outcome(State.SYNCED)
+#: For a copy that is not counted, such as an idle hook. It is stored so that the source is
+#: reconciled, and its copy pruned, once the policy no longer has it.
+IGNORED = Outcome(State.SYNCED, counts=(("ignored", 1),))
 NOT_RECORDED = Outcome(State.PENDING, "Progressing", "the policy is being read")
 
 

@@ -34,6 +34,8 @@ class Result:
     seen: bool = False
     copy: Object | None = field(default=None, repr=False)
     occupied: bool = False
+    #: The policy wants the copy left as it is, so `outcomes` has no entry for it.
+    is_ignored: bool = False
 
     @property
     def is_in_sync(self) -> bool:
@@ -87,9 +89,9 @@ def by_policy(results: Iterable[Result]) -> dict[str, Outcome]:
 def _worst(outcomes: list[Outcome]) -> Outcome:
     worst = max(outcomes, key=lambda each: (list(State).index(each.state), not each.cause))
     healths = [each.health for each in outcomes if each.health]
-    if len(outcomes) == 1 or not healths:
+    if len(outcomes) == 1 or not (healths or worst.cause is Cause.PRUNABLE):
         return worst
     counts = Counter(name for each in outcomes for name in each.counted_as)
-    least_healthy = min(healths, key=lambda each: each.health.rank)
+    least_healthy = min(healths, key=lambda each: each.health.rank, default=None)
     cause = next((each for each in Cause if each in counts), None)
     return replace(worst, health=least_healthy, counts=tuple(sorted(counts.items())), cause=cause)

@@ -242,5 +242,6 @@ class CopySync:
         losers = {policy.ref: lost for policy in planned.losers}
         for ref, (how, wanted) in planned.sharers.items():
             losers[ref] = shared_outcome(planned.policy.ref, own, how, wanted)
-        counted = {} if isinstance(planned.desired, IgnoredCopy) else {result.policy: own}
-        return replace(result, outcomes=counted | losers)
+        if isinstance(planned.desired, IgnoredCopy):
+            return replace(result, outcomes=losers, is_ignored=True)
+        return replace(result, outcomes={result.policy: own} | losers)

@@ -11,7 +11,7 @@ import orjson
 
 from kubeferry.apis.health import Health
 from kubeferry.apis.policy import MAX_FAILURES
-from kubeferry.apis.records import Cause, CopyChange, Outcome, State
+from kubeferry.apis.records import IGNORED, Cause, CopyChange, Outcome, State
 from kubeferry.core.keys import Key
 from kubeferry.state.broker import PREFIX
 from kubeferry.state.key_state import KeyState
@@ -153,7 +153,7 @@ class StatusStore:
         with self._store.session() as redis:
             state = KeyState.read(redis, source)
         found = {name: state.outcomes(name).get(policy.id) for name in state.clusters}
-        return {name: outcome for name, outcome in found.items() if outcome}
+        return {name: each for name, each in found.items() if each and each != IGNORED}
 
     def take_changes(self, policy: Key) -> dict[CopyChange, int]:
         """Returns the prunes and repairs since the last call."""

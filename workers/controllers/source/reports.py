@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from kubeferry.apis.health import Health
-from kubeferry.apis.records import CopyChange, Outcome, State
+from kubeferry.apis.records import IGNORED, CopyChange, Outcome, State
 from kubeferry.core.hashing import digest
 from kubeferry.engine import assessment
 from kubeferry.engine.changes import Action
@@ -103,7 +103,8 @@ def _outcomes(snapshot: Snapshot, results: list[Result]) -> dict[str, Outcome]:
 
     A missing policy gets an outcome too, so that its keys are found if it is restored.
     """
-    found, policies = by_policy(results), snapshot.policies
+    ignored = {each.policy: IGNORED for each in results if each.is_ignored}
+    found, policies = ignored | by_policy(results), snapshot.policies
     keys = {
         ref: policies[ref].key if ref in policies else snapshot.registry.policy_key(ref)
         for ref in found
