@@ -40,7 +40,7 @@ class Procedure:
     #: By source ID: the wave of each object that is not a hook.
     waves: Mapping[str, int] = field(default_factory=dict)
     hooks: Sequence[Hook] = ()
-    #: The Namespaces and CRDs. They are written before the hooks, which may need them.
+    #: Written before the hooks: Namespaces, CRDs, and the hub's objects that hooks refer to.
     first: Collection[str] = ()
     #: If one of these objects is on a cluster, the app is installed there.
     signs_of_install: Collection[str] = ()

@@ -1,7 +1,7 @@
 """Reads the order of a release from its objects' annotations: Helm's hooks, and waves."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from functools import cached_property
 
@@ -9,6 +9,7 @@ from kubeferry.apis import marks
 from kubeferry.core import helm
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import CRDS, HUB, NAMESPACES, Key, Object
+from kubeferry.kinds import references
 from kubeferry.kinds.rules import rules_for
 from kubeferry.modes.propagation.contents import Contents
 from kubeferry.modes.propagation.sources import Origin, StoredSource
@@ -16,6 +17,7 @@ from kubeferry.releases.procedure import Hook, Procedure
 from kubeferry.sdk.context import SyncerContext
 
 _ARGO_WAVE = "argocd.argoproj.io/sync-wave"
+_PRE_EVENTS = {"pre-install", "pre-upgrade", "pre-rollback"}
 _NUMBER = re.compile(r"\s*[-+]?[0-9]{1,9}\s*")
 #: For each type that can make the API server refuse other objects: how a refusal names it.
 _IN_REFUSALS = {
@@ -45,7 +47,8 @@ class Ordering:
         self.hook_sources += contents.namesakes
         ordinary = [it for name, it in contents.stored.items() if name not in self.hook_ids]
         waves = {each.key.id: _wave(each) for each in ordinary}
-        first = (it for it in ordinary if it.key.gvr.type in (NAMESPACES.type, CRDS.type))
+        first = [it for it in ordinary if it.key.gvr.type in (NAMESPACES.type, CRDS.type)]
+        first += _needed_by_hooks(self.hook_sources, contents)
         self.procedure = Procedure(
             {name: wave or 0 for name, wave in waves.items()},
             [_hook(position, each) for position, each in enumerate(self.hook_sources)],
@@ -117,6 +120,23 @@ def _hook(position: int, source: StoredSource) -> Hook:
         helm.is_deleted_on_success(body) and not rules.holds_data,
         position,
     )
+
+
+def _needed_by_hooks(hooks: Iterable[StoredSource], contents: Contents) -> list[StoredSource]:
+    """Returns the hub's objects that pre hooks refer to, such as a database's Secret.
+
+    Without a rollout they are written at once, so under one they must not wait for the hooks.
+    """
+    on_hub = {name: it for name, it in contents.stored.items() if it.origin is not Origin.MANIFEST}
+    found: dict[str, StoredSource] = {}
+    users = [it for it in hooks if on_hub and helm.release_events(it.load().body) & _PRE_EVENTS]
+    while users:
+        user = users.pop().load()
+        for key in references.references(user.key, user.body):
+            if key.id in on_hub and key.id not in found:
+                found[key.id] = on_hub[key.id]
+                users.append(on_hub[key.id])
+    return list(found.values())
 
 
 def _signs_of_install(sources: Collection[StoredSource]) -> list[str]:
