@@ -42,11 +42,19 @@ class Evidence:
 
     def are_in_sync(self, source_ids: Iterable[str]) -> bool:
         outcomes = map(self.outcome_of, source_ids)
-        return all(each is not None and each.state is State.SYNCED for each in outcomes)
+        return all(each is not None and _is_in_sync(each) for each in outcomes)
 
     def are_healthy(self, source_ids: Iterable[str]) -> bool:
         healths = (each.health for each in map(self.outcome_of, source_ids) if each)
         return all(each is None or passes_gate(each.health, self.is_strict) for each in healths)
+
+
+def _is_in_sync(outcome: Outcome) -> bool:
+    """Copies in namespaces that the release drops do not count, as they go at a later step."""
+    counts = dict(outcome.counts)
+    unwanted = sum(counts.get(each, 0) for each in (Cause.PRUNABLE, Cause.PRUNING, Cause.KEPT))
+    others = sum(counts.get(each, 0) for each in State if each is not State.SYNCED)
+    return outcome.state is State.SYNCED or (State.SYNCED in counts and others == unwanted)
 
 
 def current(recorded: Progress | None, target: Target) -> Progress:
@@ -154,7 +162,7 @@ def describe(progress: Progress, target: Target) -> str:
 
 _AWAITED: dict[str, str] = {
     Step.PREFLIGHT: "the release's dry run to pass",
-    Step.PREPARE: "the release's Namespaces and CRDs",
+    Step.PREPARE: "the release's Namespaces, CRDs and what its hooks need",
     Step.HOOKS: "the release's hooks",
     Step.APPLY: "the release to be applied",
     Step.POST_HOOKS: "the release's hooks",

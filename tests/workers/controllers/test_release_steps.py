@@ -1,8 +1,11 @@
 """Hooks, waves and pruning, judged by what the clusters store and which Jobs they start."""
 
+import pytest
+
 from kubeferry.kinds.patches import merge_patch
 from tests.support import objects
 from tests.support.chart import CANARY, hook, web
+from tests.support.charts import annotated
 
 EU = ("eu",)
 
@@ -97,3 +100,73 @@ def test_no_hook_runs_twice_if_redis_is_lost_at_every_step(chart, controllers):
     chart.upgrade(*release(2))
     assert controllers.restart_count > 4
     assert (chart.runs(), chart.reason) == (["migrate:1", "migrate:2", "notify:2"], "Synced")
+
+
+def test_a_post_hook_is_deleted_on_success_under_a_rollout(chart, controllers):
+    check = annotated(
+        hook(1, name="check"),
+        {"helm.sh/hook": "post-install", "helm.sh/hook-delete-policy": "hook-succeeded"},
+    )
+    chart.install(check, web(1), rollout={"stages": [CANARY]})
+    controllers.run()
+    assert (chart.reason, chart.runs(), controllers.holders(check)) == ("Synced", ["check:1"], [])
+
+
+def test_a_hook_that_leaves_the_chart_is_pruned(chart, controllers):
+    chart.install(hook(1), web(1), clusters=EU)
+    chart.upgrade(web(2))
+    assert (chart.reason, controllers.holders(hook(1))) == ("Synced", [])
+
+
+def test_a_hook_gets_its_secret_from_the_hub_first_under_a_rollout(chart, controllers):
+    login = objects.secret("shop", "login")
+    volumes = [{"name": "login", "secret": {"secretName": "login"}}]
+    migrate = merge_patch(hook(1), {"spec": {"template": {"spec": {"volumes": volumes}}}})
+    controllers.hub.add(login)
+    controllers.faults["migrate:1"] = "hangs"
+    chart.install(migrate, web(1), dependencies="Follow", rollout={"stages": [CANARY]})
+    assert (controllers.holders(login), chart.tags()) == (["eu"], [None, None])
+    controllers.faults.clear()
+    controllers.run()
+    assert (chart.phase, chart.runs()) == ("Complete", ["migrate:1"])
+
+
+@pytest.mark.parametrize(
+    "typo",
+    [{"clusters": ["ue"]}, {"clusters": None, "clusterSelector": {"matchLabels": {"a": "b"}}}],
+)
+def test_a_typo_in_the_placement_does_not_hide_a_failed_hook(chart, controllers, typo):
+    chart.install(web(1), clusters=EU)
+    controllers.faults["seed:2"] = "crashes"
+    chart.upgrade(hook(2, "post-upgrade", "seed"), web(2))
+    chart.configure(placement=typo)
+    chart.configure(placement={"clusters": ["eu"], "clusterSelector": None})
+    assert (chart.reason, chart.runs()) == ("HookFailed", ["seed:2"])
+
+
+def test_a_cluster_that_has_left_installs_the_app_again(chart):
+    chart.install(hook(1, "pre-install"), web(1))
+    chart.configure(placement={"clusters": ["us"]})
+    chart.configure(placement={"clusters": ["eu", "us"]})
+    assert (chart.reason, chart.runs()) == ("Synced", ["migrate:1", "migrate:1"])
+
+
+def _in_namespaces(controllers, wanted):
+    settings = annotated(objects.configmap("shop"), {"helm.sh/hook": "pre-install,pre-upgrade"})
+    store = objects.stored("shop", settings, hook(1), web(1))
+    policy = objects.from_manifests("", store, clusters=EU, targetNamespaces=wanted)
+    controllers.apply(store, policy)
+    return policy
+
+
+def test_hooks_do_not_wait_for_a_target_namespace_that_is_dropped(controllers):
+    policy = _in_namespaces(controllers, {"names": ["a", "b"]})
+    controllers.edit(policy, {"spec": {"targetNamespaces": {"names": ["a"]}}})
+    left = [each["metadata"]["namespace"] for each in controllers.eu.all("Deployment")]
+    assert (controllers.reason(policy), left) == ("Synced", ["a"])
+
+
+def test_hooks_do_not_block_a_cluster_that_has_no_target_namespace(controllers):
+    policy = _in_namespaces(controllers, {"selector": {"matchLabels": {"team": "a"}}})
+    (progress,) = controllers.hub.get(policy)["status"]["steps"]
+    assert (progress["step"], controllers.job_runs) == ("Done", [])

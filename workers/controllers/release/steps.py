@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from kubeferry.apis.kinds import ReadyCondition
-from kubeferry.apis.records import Cause, State
+from kubeferry.apis.records import SYNCED, Cause, State
 from kubeferry.apis.rollout import Phase, RolloutStatus
 from kubeferry.apis.steps import Progress, Step
 from kubeferry.modes.propagation.steps import rendered
@@ -53,9 +53,8 @@ class StepDecider:
             self.progress[name] = steps.finish(
                 self.progress[name], self._seen.on(name), is_verified
             )
-        # A placed cluster without a target, such as one that waits for its stage, keeps its record.
-        placed, before = self._syncer.release.placed, self._steps.progress
-        kept = {name: each for name, each in self._steps.recorded.items() if name in placed}
+        before = self._steps.progress
+        kept = {name: each for name, each in self._steps.recorded.items() if self._stays(name)}
         stored = kept | self.progress
         has_moved = any(
             name not in before or rendered(each) != rendered(before[name])
@@ -68,8 +67,31 @@ class StepDecider:
             changes_copies=has_moved,
         )
 
+    def _stays(self, cluster: str) -> bool:
+        """Whether a cluster keeps its record even if it has no target.
+
+        It may be waiting for its stage. After a typo in the placement its copies are not pruned,
+        and it must go on from the hook that it was at.
+        """
+        syncer, seen = self._syncer, self._seen
+        may_return = not seen.is_settled or syncer.checks.problems or seen.on(cluster).is_held
+        is_listed = syncer.policy.footprint.has_cluster(cluster)
+        return cluster in syncer.release.placed or bool(may_return and is_listed)
+
+    def _has_no_namespace(self, target: Target, seen: Evidence) -> bool:
+        """Whether `targetNamespaces.selector` matches nothing there, so no hook has a place."""
+        contents = self._syncer.release.contents_on(target.cluster)
+        if not (contents and contents.target_namespaces and contents.target_namespaces.selector):
+            return False
+        namespaced = (name for name, it in contents.stored.items() if it.key.namespace)
+        return not any(map(seen.outcome_of, namespaced))
+
     def _evidence(self, target: Target) -> Evidence:
         seen = self._seen.evidence(target.cluster)
+        if steps.due_hooks(self.progress[target.cluster], target) and self._has_no_namespace(
+            target, seen
+        ):
+            return replace(seen, outcome_of=lambda name: seen.outcome_of(name) or SYNCED)
         has_hub_objects = self._syncer.declared.sources and not self._syncer.release.rollout
         is_waiting = not self.progress[target.cluster].has_reached(Step.VERIFY)
         if not (has_hub_objects and is_waiting) or seen.cluster.is_in_sync:
