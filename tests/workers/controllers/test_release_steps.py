@@ -126,6 +126,7 @@ def test_a_hook_gets_its_secret_from_the_hub_first_under_a_rollout(chart, contro
     controllers.faults["migrate:1"] = "hangs"
     chart.install(migrate, web(1), dependencies="Follow", rollout={"stages": [CANARY]})
     assert (controllers.holders(login), chart.tags()) == (["eu"], [None, None])
+    assert "eu waits for the pre-install hook Job shop/migrate" in chart.message
     controllers.faults.clear()
     controllers.run()
     assert (chart.phase, chart.runs()) == ("Complete", ["migrate:1"])

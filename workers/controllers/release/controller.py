@@ -32,7 +32,7 @@ def decide(snapshot: Snapshot, syncer: FullSyncer, seen: Observations, now: floa
     if state is None and ROLLOUT in policy.status:
         delete_revisions(hub, policy)
         staged = Decision({ROLLOUT: None}, changes_copies=rollout is not None)
-    return steps.decide(state) | staged | decide_shares(syncer, read, seen, now)
+    return steps.decide(state) | steps.naming_hook(staged) | decide_shares(syncer, read, seen, now)
 
 
 def finish(

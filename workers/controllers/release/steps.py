@@ -67,6 +67,17 @@ class StepDecider:
             changes_copies=has_moved,
         )
 
+    def naming_hook(self, staged: Decision) -> Decision:
+        """Adds the hook that a stage waits for to the rollout's message, which names clusters."""
+        obstacle = staged.obstacle
+        if obstacle is None or obstacle.reason != Phase.PROGRESSING:
+            return staged
+        for name, target in sorted(self._steps.targets.items()):
+            if steps.due_hooks(progress := self.progress[name], target):
+                message = f"{obstacle.message}; {name} waits for {steps.describe(progress, target)}"
+                return replace(staged, obstacle=ReadyCondition(False, obstacle.reason, message))
+        return staged
+
     def _stays(self, cluster: str) -> bool:
         """Whether a cluster keeps its record even if it has no target.
 
