@@ -171,3 +171,14 @@ def test_hooks_do_not_block_a_cluster_that_has_no_target_namespace(controllers):
     policy = _in_namespaces(controllers, {"selector": {"matchLabels": {"team": "a"}}})
     (progress,) = controllers.hub.get(policy)["status"]["steps"]
     assert (progress["step"], controllers.job_runs) == ("Done", [])
+
+
+def test_delete_hooks_run_on_a_cluster_that_is_being_withdrawn(chart, controllers):
+    chart.install(hook(1, "pre-delete", "export"), web(1))
+    controllers.hub.start_deleting(objects.remote_cluster("eu"), finalizers=["example.com/wait"])
+    withdrawing = {"type": "Ready", "status": "False", "reason": "Withdrawing"}
+    controllers.edit_cluster(
+        "eu", {"spec": {"deletionPolicy": "Delete"}, "status": {"conditions": [withdrawing]}}
+    )
+    controllers.run(30)
+    assert (chart.runs(), chart.tags()) == (["export:1"], [None, "1"])

@@ -27,7 +27,9 @@ class FleetHealth:
         if blocked := self._snapshot.cluster_index.blocked_reason(cluster):
             return blocked.message
         registered = self._snapshot.clusters.get(cluster)
-        is_down = cluster in self._unreachable or not (registered and registered.is_ready)
+        # A cluster that is being unjoined is never Ready, but must still run its delete hooks.
+        is_up = registered and (registered.is_ready or registered.leaving)
+        is_down = cluster in self._unreachable or not is_up
         return f"{cluster} is unreachable" if is_down else ""
 
     @property
