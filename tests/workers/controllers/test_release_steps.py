@@ -114,7 +114,7 @@ def test_a_post_hook_is_deleted_on_success_under_a_rollout(chart, controllers):
 
 def test_a_hook_that_leaves_the_chart_is_pruned(chart, controllers):
     chart.install(hook(1), web(1), clusters=EU)
-    chart.upgrade(web(2))
+    chart.upgrade(hook(2, name="renamed"), web(2))
     assert (chart.reason, controllers.holders(hook(1))) == ("Synced", [])
 
 
