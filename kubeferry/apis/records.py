@@ -72,7 +72,7 @@ class Cause(StrEnum):
     MISSING = "missing"
     #: The copy is unwanted, and is pruned at a later step.
     PRUNABLE = "prunable"
-    #: The copy is unwanted, and pruning it has been held or has failed.
+    #: The copy is unwanted, and pruning it has been held, has failed or is in doubt.
     PRUNING = "pruning"
     #: The copy is unwanted, and stays for a reason that no release waits for.
     KEPT = "kept"

@@ -7,7 +7,15 @@ from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import Key
 from kubeferry.engine.changes import Action, Change, WriteOptions
 from kubeferry.engine.plan.plan import Plan
-from kubeferry.engine.prune.errors import Abandoned, AwaitsStep, Held, Kept, StillNeeded
+from kubeferry.engine.prune.errors import (
+    Abandoned,
+    AwaitsCompletion,
+    AwaitsStep,
+    Delayed,
+    Held,
+    Kept,
+    StillNeeded,
+)
 from kubeferry.engine.prune.unwanted import find_copy, prune
 from kubeferry.engine.results import Result, unverified_record, with_error
 from kubeferry.kinds.health import degraded
@@ -51,4 +59,4 @@ def remove(plan: Plan, target: Key, record: Record, options: WriteOptions) -> Re
 def _cause_of(why: Kept) -> Cause:
     if isinstance(why, AwaitsStep):
         return Cause.PRUNABLE
-    return Cause.PRUNING if isinstance(why, Held) else Cause.KEPT
+    return Cause.KEPT if isinstance(why, AwaitsCompletion | Delayed) else Cause.PRUNING

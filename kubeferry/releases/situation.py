@@ -20,6 +20,8 @@ class Situation:
     clusters: Mapping[str, ClusterState]
     #: Whether `clusters` was observed after the current pins took effect. If not, nothing moves.
     is_settled: bool = True
+    #: The sources have changed again. The latest revision may still fail, but goes no further.
+    is_outdated: bool = False
     #: The revisions that are missing or damaged.
     lost: Collection[int] = ()
     #: Clusters that are no longer placed but still have copies. They keep their pins.

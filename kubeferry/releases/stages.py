@@ -77,6 +77,8 @@ def _advance(state: RolloutStatus, seen: Situation) -> RolloutStatus:
         return _fail(state, failed, seen)
     if empty := gates.empty_stage(seen):
         return phases.waiting(state, *empty)
+    if seen.is_outdated:
+        return state
     while True:
         stage, names = _next_stage(state, seen)
         if not names:

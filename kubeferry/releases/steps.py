@@ -116,6 +116,9 @@ def finish(progress: Progress, cluster: ClusterState, is_verified: bool) -> Prog
         return replace(progress, step=Step.PRUNE if cluster.has_unwanted else Step.DONE)
     if progress.step == Step.PRUNE and not (cluster.has_unwanted or cluster.unavailable_reason):
         return replace(progress, step=Step.DONE)
+    if progress.step == Step.DONE and cluster.has_prunable:
+        # A worker that had not yet seen the end of Verify has kept a copy.
+        return replace(progress, step=Step.PRUNE)
     return progress
 
 

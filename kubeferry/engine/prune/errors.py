@@ -42,6 +42,10 @@ class StillNeeded(Kept):
     reason = "StillNeeded"
 
 
+class AwaitsCompletion(Kept):
+    """The copy is pruned once the whole release is complete, so no step waits for that."""
+
+
 class Held(Kept):
     """The copy stays until the prune guard or a user permits its deletion."""
 

@@ -7,7 +7,7 @@ from kubeferry.apis.steps import Step
 from kubeferry.core.keys import PODS, SERVICES, Key, Object
 from kubeferry.engine.plan.plan import Plan
 from kubeferry.engine.prune.deletion import holds_data
-from kubeferry.engine.prune.errors import AwaitsStep, Kept
+from kubeferry.engine.prune.errors import AwaitsCompletion, AwaitsStep
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kinds.rules import is_custom, pod_spec_of, rules_for
 from kubeferry.kube.errors import Forbidden
@@ -29,7 +29,7 @@ def check_release(plan: Plan, syncer: FullSyncer, target: Key, live: Object) -> 
     # A rollback would run a pruned Job again, and could not bring data back.
     uid = live["metadata"]["uid"]
     if wait.keeps_data and (rules.runs_once or holds_data(plan.snapshot, target, uid)):
-        raise Kept(wait.keeps_data)
+        raise AwaitsCompletion(wait.keeps_data)
 
 
 def _is_idle(snapshot: Snapshot, target: Key, live: Object) -> bool:

@@ -243,6 +243,14 @@ def retry_digest(request: str) -> str:
 
 
 def rendered(progress: Progress) -> object:
-    """Returns the parts of a cluster's progress on which its plans depend."""
+    """Returns the parts of a cluster's progress whose change has it planned again.
+
+    With nothing to prune, Done follows Verify and changes no plan, so Ready does not flap.
+    """
     is_over = progress.step == Step.DONE and not progress.is_deleting
-    return progress.content, Step.PRUNE if is_over else progress.step, progress.wave, progress.hooks
+    return (
+        progress.content,
+        Step.VERIFY if is_over else progress.step,
+        progress.wave,
+        progress.hooks,
+    )

@@ -80,6 +80,8 @@ def test_a_large_removal_is_held_under_a_rollout(ferry, hub, eu, us, ns):
     ferry.cli("rollout", "undo", "propagation/policy", "-n", ns)
     ferry.reports(policy, "RolledBack")
     repack(hub, ns, configmap(ns, "meant"), configmap(ns, "more"))
+    ferry.reports(policy, "Paused")
+    ferry.cli("rollout", "retry", "propagation/policy", "-n", ns)
     ferry.reports(policy, "PruneHeld")
     assert all(member.get(each) for member in (eu, us) for each in app)
 

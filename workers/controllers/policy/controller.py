@@ -4,6 +4,7 @@ import time
 
 from kubeferry.apis.kinds import Kind, ReadyCondition
 from kubeferry.apis.policy import Policy
+from kubeferry.apis.steps import Step
 from kubeferry.clusters.finalizers import set_finalizer
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import Key, Object
@@ -12,7 +13,7 @@ from kubeferry.engine.snapshot.digest import policy_digest
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.handlers.services import Services
 from kubeferry.releases.reporting import blocking_reason
-from kubeferry.releases.status import rollout_phase
+from kubeferry.releases.status import STEPS, rollout_phase
 from kubeferry.sdk.full_syncer import FullSyncer
 from kubeferry.state.copies.searches import Types
 from kubeferry.state.key_state import WHOLE_KEY
@@ -168,9 +169,11 @@ def _publish(services: Services, snapshot: Snapshot, policy: Policy, revision: s
     # The watch process reports these as metrics.
     phase = rollout_phase(policy.status) + blocking_reason(policy.status)
     guarded = [policy.status.get(name) for name in ("accepted", "keptSources")]
+    # A cluster that is done may prune, although that does not change the policy's digest.
+    done = [each["name"] for each in policy.status.get(STEPS, ()) if each["step"] == Step.DONE]
     services.changes.publish(
         policy.key,
-        digest([revision, policy.footprint.dump(), guarded, phase]),
+        digest([revision, policy.footprint.dump(), guarded, phase, done]),
         _dependants(snapshot, policy.key),
     )
 

@@ -62,7 +62,7 @@ class RolloutDecider:
             # The current revision is still judged meanwhile, so that edits extend no deadline.
             obstacle = ReadyCondition(False, Phase.PROGRESSING, _EDITING)
             before |= Decision(obstacle=obstacle, awaits_revision=True, due_in=0.5)
-        state, moved = self._move_stages(state)
+        state, moved = self._move_stages(state, is_edited)
         return state, before | moved | rollouts.decision(rollout, state)
 
     def _is_stored(self, number: int) -> bool:
@@ -77,10 +77,10 @@ class RolloutDecider:
                 inputs[name] = state.inputs.get(name) or values_in(cluster, names)
         return replace(state, inputs=inputs)
 
-    def _move_stages(self, state: RolloutStatus) -> tuple[RolloutStatus, Decision]:
+    def _move_stages(self, state: RolloutStatus, is_edited: bool) -> tuple[RolloutStatus, Decision]:
         if not state.revision:
             return replace(state, message="there is nothing to place yet"), Decision()
-        situation = self._situation.read(state)
+        situation = replace(self._situation.read(state), is_outdated=is_edited)
         state = stages.step(state, situation)
         is_under_way = state.phase in ACTIVE_PHASES and situation.labels
         empty = gates.empty_stage(situation) if is_under_way else None

@@ -14,6 +14,9 @@ from kubeferry.releases.status import STEPS
 from kubeferry.releases.steps import Evidence, Target
 from workers.controllers.release.observations import Observations
 
+# The copies are about to be planned again. Ready must not turn True before that.
+_NEXT_STEP = ReadyCondition(False, Phase.PROGRESSING, "a cluster is taking its next step")
+
 
 class StepDecider:
     """Takes the clusters as far as Verify when it is created, so that a stage can judge them."""
@@ -63,7 +66,7 @@ class StepDecider:
         return Decision(
             {STEPS: [stored[name].dump() for name in sorted(stored)]},
             self._failed_hook(rollout),
-            self._awaited(rollout),
+            self._awaited(rollout) or (_NEXT_STEP if has_moved else None),
             changes_copies=has_moved,
         )
 
