@@ -78,6 +78,9 @@ def awaits_recorded_status(hub, obj):
     if stored.path_of(obj) == "Propagation/apps/hooked":
         # A hook that has run is no longer counted as a copy.
         recorded |= {"/clusters/eu/synced": 1, "/clusters/eu/healthy": 1}
+    if stored.path_of(obj) == "Propagation/apps/rolled-back":
+        # Healthy now describes the revision that runs.
+        recorded |= {"/conditions/Healthy/status": "True", "/conditions/Healthy/reason": "Healthy"}
 
     def has_it():
         present = facts(status_of(hub.get(obj)))
