@@ -48,13 +48,13 @@ class StoredSource:
     def type(self) -> ResourceType:
         return ResourceType(self.key.gvr, self.kind, bool(self.key.namespace))
 
-    @property
+    @cached_property
     def is_hook(self) -> bool:
         # Most objects are ruled out without being parsed.
         may_be = self.origin is Origin.MANIFEST and helm.HOOK in self.text
         return may_be and bool(helm.release_events(self.load().body))
 
-    @property
+    @cached_property
     def is_for_removal(self) -> bool:
         """Whether it is a hook that runs only at a rollback or a deletion."""
         return self.is_hook and not helm.is_placed(self.load().body)
