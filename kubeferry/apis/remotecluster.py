@@ -40,6 +40,11 @@ class RemoteClusterSpec(Spec):
         "Any policy may send to a Member; only a Replication to a Peer; only a Tenant to its own.",
         "Member",
     )
+    connection: str = declare(
+        one_of("Direct", "Agent"),
+        "Direct: the hub connects to the API server. Agent: an agent there connects to the hub.",
+        "Direct",
+    )
     allowed_namespaces: tuple[str, ...] | None = declare(
         ListOf(text("[-a-z0-9*?]+", "a namespace name, or a glob such as team-*")),
         "Whose namespaced policies may send to it: names, or globs with * and ?. Unset: `*`. "
@@ -181,6 +186,10 @@ class Cluster:
     @property
     def is_peer(self) -> bool:
         return self.spec.role == "Peer"
+
+    @property
+    def has_agent(self) -> bool:
+        return self.spec.connection == "Agent"
 
     @cached_property
     def peering(self) -> PeeringStatus:

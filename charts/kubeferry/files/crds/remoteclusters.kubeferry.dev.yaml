@@ -82,6 +82,14 @@ spec:
                 description: Any policy may send to a Member; only a Replication to
                   a Peer; only a Tenant to its own.
                 default: Member
+              connection:
+                type: string
+                enum:
+                - Direct
+                - Agent
+                description: 'Direct: the hub connects to the API server. Agent: an
+                  agent there connects to the hub.'
+                default: Direct
               allowedNamespaces:
                 type: array
                 items:

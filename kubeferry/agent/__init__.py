@@ -1,0 +1,1 @@
+"""The `agent` process. It runs on small machines, so it imports little."""

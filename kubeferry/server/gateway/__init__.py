@@ -1,0 +1,1 @@
+"""Accepts agents, and relays the connections of kubeferry's processes through them."""

@@ -1,0 +1,1 @@
+"""What both ends of the connection between an agent and `serve` share."""
