@@ -23,10 +23,10 @@ def write_key(path: Path) -> ec.EllipticCurvePrivateKey:
     return key
 
 
-def write_certificate(path: Path, key: ec.EllipticCurvePrivateKey) -> None:
-    """Writes a self-signed certificate for loopback. Clients use it as the CA."""
+def write_certificate(path: Path, key: ec.EllipticCurvePrivateKey, address: str = LOOPBACK) -> None:
+    """Writes a self-signed certificate for an IP address. Clients use it as the CA."""
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "kubeferry-sandbox")])
-    addresses = [x509.IPAddress(ipaddress.ip_address(LOOPBACK)), x509.DNSName("localhost")]
+    addresses = [x509.IPAddress(ipaddress.ip_address(address)), x509.DNSName("localhost")]
     now = datetime.now(UTC)
     certificate = (
         x509.CertificateBuilder()
