@@ -12,6 +12,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Self
 
 _CLONE_NEWNET = 0x40000000
@@ -54,7 +55,7 @@ class Namespace:
     @contextmanager
     def entered(self) -> Iterator[None]:
         """Moves this thread. The sockets, threads and processes that it creates stay here."""
-        with open("/proc/thread-self/ns/net") as earlier:
+        with Path("/proc/thread-self/ns/net").open() as earlier:
             _set_namespace(self._file)
             try:
                 yield
