@@ -29,6 +29,9 @@ _SET_BY_THE_CHART = {
     "flower_address",
     "flower_basic_auth",
     "metrics_address",
+    "gateway_address",
+    "agent_image",
+    *(f"kubelet_{it}" for it in ("address", "ports", "signer")),
     *(f"server_{it}" for it in ("address", "url", "behind_proxy", "ca_file")),
     *(f"server_tls_{it}_file" for it in ("cert", "key")),
     *(f"oidc_{it}" for it in ("issuer_url", "client_id", "client_secret", "scopes")),
@@ -47,6 +50,10 @@ _CONSTRAINTS: dict[str, Object] = {
     "url": {"pattern": "^(https://[^/?#@ ]+/?)?$"},
     "type": {"enum": ["ClusterIP", "NodePort", "LoadBalancer"]},
     "replicas": {"minimum": 0},
+    "address": {"pattern": "^([A-Za-z0-9.-]*|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:]*)$"},
+    # Above the Pod's other ports.
+    "firstPort": {"minimum": 9091, "maximum": 65535},
+    "ports": {"minimum": 1, "maximum": 1000},
     **{name: {"minimum": 1} for name in _POSITIVE},
 }
 
@@ -63,6 +70,9 @@ def render() -> dict[Path, str]:
         for path, each in objects.items()
     }
     schema = _schema("", yaml.safe_load((CHART / "values.yaml").read_text()))
+    kubelet = schema["properties"]["serve"]["properties"]["kubelet"]["properties"]
+    # A NodePort would change the port, which says who calls.
+    kubelet["service"]["properties"]["type"]["enum"] = ["ClusterIP", "LoadBalancer"]
     # Helm adds this to the values of a chart that another depends on.
     schema["properties"]["global"] = {"type": "object"}
     about = {"$schema": "http://json-schema.org/draft-07/schema#", "$comment": _NOTICE}

@@ -5,6 +5,9 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
+# The image in the manifests that `kubeferry join --agent` prints. Empty: the one above.
+agentImage: ""
+
 # The ID that copies carry. Empty: kube-system's UID. Set it, and a rebuilt hub keeps its copies.
 hubId: ""
 
@@ -43,11 +46,12 @@ beat:
     requests: {cpu: 10m, memory: 96Mi}
     limits: {memory: 256Mi}
 
-# The API and the web page. Until `url` is set, only `kubectl port-forward` reaches them.
+# The API, the web page and the agents' gateway. Until `url` is set, only `kubectl port-forward`
+# reaches them.
 serve:
   enabled: true
   replicas: 2
-  # Where users reach it, such as https://kubeferry.example.com. It needs one of the next three.
+  # Where users and agents reach it, such as https://kubeferry.example.com. It needs one of the next three.
   url: ""
   # An Ingress for the host of `url`. Its `tlsSecret` may be empty if the controller has a certificate.
   ingress: {enabled: false, className: "", tlsSecret: "", annotations: {}}
@@ -55,7 +59,7 @@ serve:
   tlsSecret: ""
   # A proxy of your own terminates TLS.
   behindProxy: false
-  # For a private CA: a Secret whose `ca.crt` commands verify `url` with.
+  # For a private CA: a Secret whose `ca.crt` commands and agents verify `url` with.
   caSecret: ""
   service: {type: ClusterIP, annotations: {}}
   # Login for browsers. An empty value keeps its setting's default. See docs/reference/server.md.
@@ -68,6 +72,19 @@ serve:
     usernamePrefix: ""
     groupsClaim: ""
     groupsPrefix: ""
+  # `kubectl logs` and `exec` for reflected and tenants' Pods. See docs/reference/kubelet-api.md.
+  kubelet:
+    # The IP address or DNS name at which the hub's and the tenants' API servers reach the Service
+    # kubeferry-kubelet. Empty: its `clusterIP`. With neither, the kubelet API is off.
+    address: ""
+    service: {type: ClusterIP, clusterIP: "", annotations: {}}
+    # One port for the hub, and one for each tenant.
+    firstPort: 10250
+    ports: 50
+    # Signs the certificate that the hub's API server sees. On EKS: beta.eks.amazonaws.com/app-serving
+    signer: kubernetes.io/kubelet-serving
+    # Lets kubeferry approve requests to that signer, and so obtain any kubelet's certificate.
+    approveCertificate: false
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     # `diff` runs Helm and Kustomize, as a worker does.
@@ -113,6 +130,8 @@ networkPolicy:
   flowerFrom: []
   # It applies once serve.url is set.
   serveFrom: [{namespaceSelector: {}}, {ipBlock: {cidr: 0.0.0.0/0}}, {ipBlock: {cidr: "::/0"}}]
+  # It applies once serve.kubelet has an address. An API server is often not a Pod.
+  kubeletFrom: [{namespaceSelector: {}}, {ipBlock: {cidr: 0.0.0.0/0}}, {ipBlock: {cidr: "::/0"}}]
 
 disruptionBudgets:
   enabled: true

@@ -70,6 +70,8 @@ class Containers:
         }
 
     def _value(self, pod, variable):
+        if variable.get("valueFrom") == {"fieldRef": {"fieldPath": "status.podIP"}}:
+            return LOOPBACK
         if "valueFrom" in variable:
             return self.secret(**variable["valueFrom"]["secretKeyRef"])
 
@@ -104,7 +106,8 @@ class Pod:
         local = {"0.0.0.0": LOOPBACK}
         for declared, port in self._local_ports.items():
             local[str(declared)] = str(port)
-            local |= {f"{host}:{declared}": f"{LOOPBACK}:{port}" for host in ("0.0.0.0", LOOPBACK)}
+            hosts = ("0.0.0.0", LOOPBACK, "$(POD_IP)")
+            local |= {f"{host}:{declared}": f"{LOOPBACK}:{port}" for host in hosts}
         words = [local.get(word, word) for word in words]
         assert not any("0.0.0.0" in word for word in words)
         return [re.sub(r"\$\((\w+)\)", lambda m: self.environment[m[1]], word) for word in words]

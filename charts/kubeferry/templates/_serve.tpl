@@ -15,6 +15,20 @@
 {{- if and .enabled .url }}true{{ end }}
 {{- end }}
 
+{{/* The address of the kubelet API, or nothing if that is off. */}}
+{{- define "kubeferry.kubeletAddress" -}}
+{{- if .enabled }}{{ .kubelet.address | default .kubelet.service.clusterIP }}{{ end }}
+{{- end }}
+
+{{- define "kubeferry.lastKubeletPort" -}}
+{{- $first := int .kubelet.firstPort }}
+{{- $last := sub (add $first .kubelet.ports) 1 }}
+{{- if gt $last 65535 }}
+{{- fail "serve.kubelet.firstPort and serve.kubelet.ports lead past port 65535" }}
+{{- end }}
+{{- $last }}
+{{- end }}
+
 {{- define "kubeferry.serveEnv" -}}
 {{- if and (or .oidc.issuerUrl .oidc.clientId) (not (and .oidc.issuerUrl .oidc.clientId)) }}
 {{- fail "OIDC needs both serve.oidc.issuerUrl and serve.oidc.clientId" }}
@@ -26,6 +40,11 @@
   "SERVER_TLS_KEY_FILE" (and .tlsSecret "/etc/kubeferry/tls/tls.key")
   "SERVER_CA_FILE" (and .caSecret "/etc/kubeferry/ca/ca.crt")
 }}
+{{- with include "kubeferry.kubeletAddress" . }}
+{{- $_ := set $variables "KUBELET_ADDRESS" . }}
+{{- $_ := set $variables "KUBELET_PORTS" (printf "%d-%s" (int $.kubelet.firstPort) (include "kubeferry.lastKubeletPort" $)) }}
+{{- $_ := set $variables "KUBELET_SIGNER" $.kubelet.signer }}
+{{- end }}
 {{- range $name, $value := omit .oidc "loginSecret" }}
 {{- $_ := set $variables (print "OIDC_" (snakecase $name | upper)) $value }}
 {{- end }}

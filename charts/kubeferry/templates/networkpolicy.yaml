@@ -12,6 +12,15 @@ spec:
       from:
         - podSelector:
             matchLabels: {app.kubernetes.io/name: kubeferry}
+    {{- if .Values.serve.enabled }}
+    # The gateway, which leads to the agents.
+    - ports: [{port: 8081}]
+      from:
+        - podSelector:
+            matchLabels: {app.kubernetes.io/name: kubeferry}
+            matchExpressions:
+              - {key: app.kubernetes.io/component, operator: In, values: [worker, watch, serve]}
+    {{- end }}
     {{- with .Values.networkPolicy.metricsFrom }}
     - ports: [{port: 9090}]
       from: {{- toYaml . | nindent 8 }}
@@ -19,6 +28,10 @@ spec:
     {{- if and (include "kubeferry.isExposed" .Values.serve) .Values.networkPolicy.serveFrom }}
     - ports: [{port: 8080}]
       from: {{- toYaml .Values.networkPolicy.serveFrom | nindent 8 }}
+    {{- end }}
+    {{- if and (include "kubeferry.kubeletAddress" .Values.serve) .Values.networkPolicy.kubeletFrom }}
+    - ports: [{port: {{ int .Values.serve.kubelet.firstPort }}, endPort: {{ include "kubeferry.lastKubeletPort" .Values.serve }}}]
+      from: {{- toYaml .Values.networkPolicy.kubeletFrom | nindent 8 }}
     {{- end }}
     {{- with .Values.networkPolicy.flowerFrom }}
     - ports: [{port: 5555}]

@@ -1,5 +1,7 @@
 {{- $values := .Values }}
 {{- $host := ternary (printf "[%s]" $values.listenAddress) $values.listenAddress (contains ":" $values.listenAddress) }}
+{{- $podHost := ternary "[$(POD_IP)]" "$(POD_IP)" (contains ":" $values.listenAddress) }}
+{{- $image := printf "%s:%s" $values.image.repository ($values.image.tag | default $.Chart.AppVersion) }}
 {{- $isExposed := include "kubeferry.isExposed" $values.serve }}
 {{- range $process := list "worker" "watch" "beat" "serve" "flower" }}
 {{- $own := get $values $process }}
@@ -35,7 +37,7 @@ spec:
       {{- end }}
       containers:
         - name: {{ $process }}
-          image: "{{ $values.image.repository }}:{{ $values.image.tag | default $.Chart.AppVersion }}"
+          image: {{ quote $image }}
           imagePullPolicy: {{ $values.image.pullPolicy }}
           command: [kubeferry, {{ $process }}]
           env:
@@ -67,6 +69,13 @@ spec:
             {{- if $isServe }}
             - name: KUBEFERRY_SERVER_ADDRESS
               value: "{{ ternary $host "127.0.0.1" (eq $isExposed "true") }}:8080"
+            - name: POD_IP
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
+            - name: KUBEFERRY_GATEWAY_ADDRESS
+              value: "{{ $podHost }}:8081"
+            - name: KUBEFERRY_AGENT_IMAGE
+              value: {{ $values.agentImage | default $image | quote }}
             {{- include "kubeferry.serveEnv" $own | trim | nindent 12 }}
             {{- end }}
             {{- if $renders }}
@@ -85,6 +94,7 @@ spec:
             - {{ ternary "{name: http, containerPort: 5555}" "{name: metrics, containerPort: 9090}" $isFlower }}
             {{- if $isServe }}
             - {name: api, containerPort: 8080}
+            - {name: gateway, containerPort: 8081}
             {{- end }}
           {{- if and $isServe $isExposed }}
           readinessProbe:

@@ -39,6 +39,13 @@ rules:
     resources: [roles, clusterroles]
     verbs: [bind, escalate]
   {{- end }}
+  {{- if and (include "kubeferry.kubeletAddress" .Values.serve) .Values.serve.kubelet.approveCertificate }}
+  # The certificate of the kubelet API.
+  - apiGroups: [certificates.k8s.io]
+    resources: [signers]
+    resourceNames: [{{ quote .Values.serve.kubelet.signer }}]
+    verbs: [approve]
+  {{- end }}
   {{- with .Values.rbac.extraRules }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
