@@ -12,8 +12,12 @@ from urllib.parse import parse_qs, urlsplit
 from marshmallow import ValidationError, fields, validate
 
 from kubeferry.apis.model import Model, declare, integer, one_of, schema_of, text
+from kubeferry.core.keys import DNS_NAME
+
+KUBELET_SERVING_SIGNER = "kubernetes.io/kubelet-serving"
 
 _SENTINEL_SCHEMES = ("sentinel", "sentinels")
+_MOST_PORTS = 1000
 
 
 def _validate_redis_url(url: str) -> None:
@@ -76,6 +80,22 @@ def _validate_server_url(url: str) -> None:
     _validate_safe_url(url)
     if not re.fullmatch(r"https?://[^/?#]+/?", url):
         raise ValidationError("must have only a scheme, a host and a port")
+
+
+def _validate_host(host: str) -> None:
+    with suppress(ValueError):
+        if not ipaddress.ip_address(host).is_unspecified and "%" not in host:
+            return
+    if len(host) > 253 or not re.fullmatch(DNS_NAME, host) or host.replace(".", "").isdigit():
+        raise ValidationError("must be an IP address or a lowercase DNS name, without a port")
+
+
+def _parse_ports(ports: str) -> range:
+    match = re.fullmatch(r"([1-9][0-9]{0,4})-([1-9][0-9]{0,4})", ports)
+    parsed = range(int(match[1]), int(match[2]) + 1) if match else range(0)
+    if not 0 < len(parsed) <= _MOST_PORTS or parsed[-1] > 65535:
+        raise ValidationError(f"must be FIRST-LAST, a range of at most {_MOST_PORTS} ports")
+    return parsed
 
 
 def _seconds() -> fields.Float:
@@ -174,6 +194,22 @@ class Settings(Model):
         fields.Boolean(), "A proxy terminates TLS, so `serve` may use HTTP off loopback.", False
     )
     server_session_seconds: int = declare(integer(60), "How long a login lasts.", 8 * 3600)
+    kubelet_address: str = declare(
+        fields.String(validate=_validate_host),
+        "The IP address or DNS name at which API servers reach `serve`, for `kubectl logs` and "
+        "`exec` on virtual Nodes. Unset: that is off.",
+        "",
+    )
+    kubelet_ports: str = declare(
+        fields.String(validate=_parse_ports),
+        "The kubelet API's ports: one for the hub, and one for each tenant.",
+        "10250-10299",
+    )
+    kubelet_signer: str = declare(
+        text(f"{DNS_NAME}/[-./a-z0-9]+", "a signer's name, such as example.com/serving"),
+        "The hub's signer of the kubelet API's certificate, if the hub verifies kubelets.",
+        KUBELET_SERVING_SIGNER,
+    )
     oidc_issuer_url: str = declare(
         fields.String(validate=_validate_safe_url),
         "The OIDC provider that browsers log in with. Unset: tokens only.",
@@ -248,6 +284,10 @@ class Settings(Model):
     @property
     def flower_listens_on(self) -> tuple[str, int]:
         return split_address(self.flower_address)
+
+    @property
+    def kubelet_port_range(self) -> range:
+        return _parse_ports(self.kubelet_ports)
 
     @property
     def own_server_url(self) -> str:

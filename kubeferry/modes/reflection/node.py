@@ -10,7 +10,7 @@ from kubeferry.apis.kinds import ready_condition
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.selectors import Scope
 from kubeferry.core.keys import HUB, NAMESPACES, NODES, Key, Object
-from kubeferry.modes.workloads.nodes import virtual_node
+from kubeferry.modes.workloads.nodes import virtual_node, with_kubelet_endpoint
 from kubeferry.sdk.context import Read
 from kubeferry.sdk.desired import FullCopy
 
@@ -58,7 +58,7 @@ def node_copy(cluster: Cluster, read: Read) -> FullCopy:
     labels = _platform(nodes, live) | cluster.labels | hostname | _NO_TRAFFIC | _NO_VM
     present = live.get("spec", {}).get("taints", [])
     taints = None if TAINT in present else [*present, TAINT]
-    copy = virtual_node(target, labels, status, taints)
+    copy = virtual_node(target, labels, with_kubelet_endpoint(status, HUB, read), taints)
     return replace(copy, ignored=(*copy.ignored, _NO_VM_POINTER))
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from kubeferry.apis import marks
 from kubeferry.apis.footprint import Footprint
+from kubeferry.apis.kubelet import KUBELET_CONFIG, KUBELET_CONFIG_SCOPE
 from kubeferry.apis.policy import Policy
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.selectors import LabelSelector, Scope
@@ -97,7 +98,7 @@ class ReflectionSyncer(FullSyncer):
         if spec.pods:
             name = node_source(member).name
             sources.append(Scope(member, NAMESPACES, name=name, fields=f"metadata.name={name}"))
-            watches.append(Scope(member, NODES))
+            watches += [Scope(member, NODES), KUBELET_CONFIG_SCOPE]
             there, here = [*there, PODS], [*here, NODES]
         return FullDeclaration(
             sources=sources,
@@ -169,8 +170,9 @@ class ReflectionSyncer(FullSyncer):
         return not is_event or bool(self._namespaces.hub_namespaces(key.namespace))
 
     def map_to_sources(self, changed: Key) -> Iterator[Scope]:
-        if changed.cluster != HUB:
-            yield Scope(changed.cluster, NAMESPACES, name=node_source(changed.cluster).name)
+        if changed.cluster != HUB or changed == KUBELET_CONFIG:
+            member = self._spec.cluster
+            yield Scope(member, NAMESPACES, name=node_source(member).name)
         elif changed.gvr.type == SERVICES.type:
             if self._spec.namespaces is None or changed.namespace in self._spec.namespaces:
                 selector = LabelSelector(match_labels={SERVICE_NAME: changed.name})

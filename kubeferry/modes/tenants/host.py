@@ -7,7 +7,7 @@ from kubeferry.apis.selectors import LabelSelector, Scope
 from kubeferry.core.keys import CRDS, PODS, Key, Object
 from kubeferry.kinds.portable import portable
 from kubeferry.modes.tenants.tenancy import PUBLIC, Tenancy, is_public
-from kubeferry.modes.workloads.nodes import virtual_node
+from kubeferry.modes.workloads.nodes import virtual_node, with_kubelet_endpoint
 from kubeferry.sdk.context import Read
 from kubeferry.sdk.desired import Desired, FullCopy, RequeueAfter, Skip
 
@@ -19,7 +19,7 @@ _LEAVING_SECONDS = 2
 def node_copy(tenancy: Tenancy, key: Key, node: Object, read: Read) -> Iterator[Desired]:
     """Yields a virtual Node for the tenant, if the host's Node runs any of the tenant's Pods.
 
-    Only the host is read, so that an unreachable tenant delays no other.
+    The tenant is not read, so that an unreachable tenant delays no other.
     """
     copies = LabelSelector(match_labels={marks.HUB_LABEL: tenancy.hub_id})
     on_node = Scope(key.cluster, PODS, selector=copies, fields=f"spec.nodeName={key.name}")
@@ -36,6 +36,7 @@ def node_copy(tenancy: Tenancy, key: Key, node: Object, read: Read) -> Iterator[
         status["conditions"] = [
             each | {"lastHeartbeatTime": each.get("lastTransitionTime")} for each in conditions
         ]
+    status = with_kubelet_endpoint(status, tenancy.spec.cluster, read)
     labels = marks.labels(portable(key, node))
     copy = virtual_node(key.on(tenancy.spec.cluster), labels, status)
     # A scheduler in the tenant must not choose it.

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from kubeferry.apis import marks
 from kubeferry.apis.footprint import Footprint
+from kubeferry.apis.kubelet import KUBELET_CONFIG, KUBELET_CONFIG_SCOPE
 from kubeferry.apis.policy import Policy
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.selectors import LabelSelector, Scope
@@ -77,7 +78,7 @@ class TenantSyncer(FullSyncer):
                 Scope(spec.host, keys.EVENTS, namespace_selector=own),
             ],
             footprint=Footprint.by_cluster(types if self._is_active else {}),
-            secondary_watches=[Scope(spec.cluster, keys.SERVICES)],
+            secondary_watches=[Scope(spec.cluster, keys.SERVICES), KUBELET_CONFIG_SCOPE],
             status_types={gvr.type for gvr in (*followed, keys.NODES)},
             dependency_hash=digest(self._rivals),
             patrol_seconds=spec.patrol_seconds if self._is_active else None,
@@ -159,6 +160,9 @@ class TenantSyncer(FullSyncer):
         return not key.namespace or self._tenancy.has_namespace(key.namespace)
 
     def map_to_sources(self, changed: Key) -> Iterator[Scope]:
+        if changed == KUBELET_CONFIG:
+            yield Scope(self._spec.host, keys.NODES)
+            return
         slices = LabelSelector(match_labels={SERVICE_NAME: changed.name})
         yield Scope(changed.cluster, keys.ENDPOINTS, changed.namespace, changed.name)
         yield Scope(changed.cluster, keys.ENDPOINT_SLICES, changed.namespace, selector=slices)
