@@ -50,6 +50,8 @@ HOOK_RUN = f"{DOMAIN}/hook-run"
 HOOK_RELEASE = f"{DOMAIN}/hook-release"
 #: On a source: the number of the wave in which it is applied.
 WAVE = f"{DOMAIN}/wave"
+#: On the objects that run an agent, and on the hub's Secret for its cluster.
+AGENT_LABEL = f"{DOMAIN}/agent"
 #: The label, and the taint, of a Node that has no kubelet.
 VIRTUAL_NODE = f"{DOMAIN}/virtual-node"
 

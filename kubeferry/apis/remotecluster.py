@@ -32,6 +32,10 @@ class Pings(Model):
     failure_threshold: int = declare(integer(1), "Failed pings in a row until not Ready.", 3)
 
 
+#: What `join --agent` sets. The tunnel's own keepalive finds a dead link, at far less cost.
+AGENT_PINGS = Pings(interval_seconds=300, timeout_seconds=10)
+
+
 @dataclass(frozen=True, kw_only=True)
 class RemoteClusterSpec(Spec):
     secret_ref: SecretRef = declare(Nested(SecretRef), "The cluster's credentials.")
@@ -84,12 +88,24 @@ class Ownerless(Model):
 
 
 @dataclass(frozen=True, kw_only=True)
+class AgentStatus(Model):
+    version: str = declare(fields.String(), "Its release of kubeferry.", "")
+    protocol: int = declare(integer(), "The version of the protocol that it speaks.", 0)
+    disconnected_since: str = declare(
+        fields.String(), "When the hub found it disconnected. Unset while it is connected.", ""
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class RemoteClusterStatus(Status):
     cluster_id: str = declare(
         fields.String(data_key="clusterID"), "The UID of its kube-system namespace.", ""
     )
     version: str = declare(fields.String(), "Its Kubernetes version.", "")
     peering: PeeringStatus | None = declare(Nested(PeeringStatus), "For role Peer.", None)
+    agent: AgentStatus | None = declare(
+        Nested(AgentStatus), "For connection Agent, once the agent has logged in.", None
+    )
     ownerless: Ownerless | None = declare(
         Nested(Ownerless), "The ownerless copies at the last search. Unset: not searched yet.", None
     )
@@ -190,6 +206,10 @@ class Cluster:
     @property
     def has_agent(self) -> bool:
         return self.spec.connection == "Agent"
+
+    @cached_property
+    def agent(self) -> AgentStatus:
+        return AgentStatus.load(self.obj.get("status", {}).get("agent", {}), "status.agent")
 
     @cached_property
     def peering(self) -> PeeringStatus:

@@ -210,6 +210,11 @@ class Settings(Model):
         "The hub's signer of the kubelet API's certificate, if the hub verifies kubelets.",
         KUBELET_SERVING_SIGNER,
     )
+    agent_image: str = declare(
+        text("[!-~]+", "the name of an image", 1024),
+        "The image that `serve` advertises, for the manifests of `join --agent`.",
+        "",
+    )
     oidc_issuer_url: str = declare(
         fields.String(validate=_validate_safe_url),
         "The OIDC provider that browsers log in with. Unset: tokens only.",

@@ -4,7 +4,7 @@ import base64
 import json
 import math
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import yaml
 
@@ -50,18 +50,26 @@ def read_secret(hub: Client, cluster: Cluster) -> Object:
     return secret
 
 
+def as_text(kubeconfig: Kubeconfig) -> str:
+    return yaml.safe_dump(kubeconfig.document())
+
+
 def encoded(kubeconfig: Kubeconfig) -> str:
-    return base64.b64encode(yaml.safe_dump(kubeconfig.document()).encode()).decode()
+    return base64.b64encode(as_text(kubeconfig).encode()).decode()
 
 
 def issue_token(member: Client, account: Key, settings: Settings) -> tuple[Object, str]:
     """Returns a kubeconfig user with a new token, and the time at which to renew the token."""
-    issued = datetime.now(UTC)
     grant = member.request_token(account, settings.token_seconds)
-    # Renew after a third of the lifetime, so that the rest can outlast an outage. The server may
-    # grant a shorter lifetime than was asked for.
-    lifetime = datetime.fromisoformat(grant["expirationTimestamp"]) - issued
-    return {"token": grant["token"]}, (issued + lifetime / 3).isoformat(timespec="seconds")
+    # The server may grant a shorter lifetime than was asked for.
+    lifetime = datetime.fromisoformat(grant["expirationTimestamp"]) - datetime.now(UTC)
+    return {"token": grant["token"]}, renewal_time(lifetime.total_seconds())
+
+
+def renewal_time(lifetime_seconds: float) -> str:
+    """A token is renewed after a third of its lifetime, so that the rest can outlast an outage."""
+    due = datetime.now(UTC) + timedelta(seconds=lifetime_seconds / 3)
+    return due.isoformat(timespec="seconds")
 
 
 def account_uid(kubeconfig: Kubeconfig) -> str:

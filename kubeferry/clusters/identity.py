@@ -1,9 +1,13 @@
 """The ServiceAccount and ClusterRole that one hub uses in a member."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+
 from kubeferry.clusters.hub import ensure_system_namespace, new_object
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import GVR, SERVICE_ACCOUNTS, SYSTEM_NAMESPACE, Key, Object
 from kubeferry.kube.client import Client
+from kubeferry.kube.errors import NotFound
 
 RBAC = "rbac.authorization.k8s.io"
 
@@ -21,24 +25,41 @@ def service_account(cluster: str, hub_id: str) -> Key:
     return Key(cluster, SERVICE_ACCOUNTS, SYSTEM_NAMESPACE, name)
 
 
+def identity_objects(cluster: str, hub_id: str) -> list[Object]:
+    """Returns the role, its binding and the ServiceAccount."""
+    role, binding, account = _keys(cluster, hub_id)
+    return [
+        new_object(role, "ClusterRole", rules=_RULES),
+        new_object(binding, "ClusterRoleBinding", **binding_of("ClusterRole", role.name, account)),
+        new_object(account, "ServiceAccount"),
+    ]
+
+
 def ensure_identity(member: Client, hub_id: str) -> None:
-    role, binding, account = _keys(member.name, hub_id)
+    role_key, binding_key, account_key = _keys(member.name, hub_id)
+    role, binding, account = identity_objects(member.name, hub_id)
     ensure_system_namespace(member)
-    owner = member.apply(role, new_object(role, "ClusterRole", rules=_RULES))
-    member.apply(account, _owned(new_object(account, "ServiceAccount"), owner))
-    grant = binding_of("ClusterRole", role.name, account)
-    member.apply(binding, _owned(new_object(binding, "ClusterRoleBinding", **grant), owner))
+    owned = _owned_by(member.apply(role_key, role))
+    member.apply(account_key, account | {"metadata": account["metadata"] | owned})
+    member.apply(binding_key, binding | {"metadata": binding["metadata"] | owned})
 
 
-def remove_identity(member: Client, hub_id: str, as_itself: bool) -> None:
-    """Deletes the role, its binding and the ServiceAccount.
+def remove_identity(
+    member: Client, hub_id: str, as_itself: bool, agent: Sequence[Key] = ()
+) -> None:
+    """Deletes the role, its binding and the ServiceAccount, and the objects in `agent`.
 
     `as_itself` means that `member` authenticates as that ServiceAccount, which loses its
     permissions with the role. Then only the role is deleted, and the garbage collector removes the
     rest.
     """
-    keys = _keys(member.name, hub_id)
-    for key in keys[:1] if as_itself else keys:
+    role, *others = _keys(member.name, hub_id)
+    # A manifest cannot have owner references, as they need the owner's UID.
+    if as_itself and agent and (owner := member.get(role)):
+        for key in (*others, *agent):
+            with suppress(NotFound):
+                member.patch(key, {"metadata": _owned_by(owner)})
+    for key in [role] if as_itself else [*agent, role, *others]:
         member.delete_if_present(key)
 
 
@@ -53,8 +74,7 @@ def _keys(cluster: str, hub_id: str) -> tuple[Key, Key, Key]:
     return role, role.served_as(GVR(RBAC, "v1", "clusterrolebindings")), account
 
 
-def _owned(obj: Object, owner: Object) -> Object:
+def _owned_by(owner: Object) -> Object:
     reference = {name: owner[name] for name in ("apiVersion", "kind")}
     reference |= {name: owner["metadata"][name] for name in ("name", "uid")}
-    obj["metadata"]["ownerReferences"] = [reference]
-    return obj
+    return {"ownerReferences": [reference]}

@@ -18,6 +18,10 @@ class Unreachable(KubeError):
     reason = "Unreachable"
 
 
+class AgentNotConnected(Unreachable):
+    """The request was not sent, because the cluster's agent has no connection to the hub."""
+
+
 class Unavailable(KubeError):
     """The server is throttling or failing."""
 

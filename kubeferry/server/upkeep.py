@@ -30,8 +30,9 @@ class Advertiser:
         """Takes up a replaced key or CA, and restores a deleted advertisement."""
         self.keys.seed = ensure_seed(self._hub)
         public_key = proof.public_key(self.keys.signing)
+        settings = self._settings
         own = Advertisement(
-            self._settings.own_server_url, advertised_ca(self._settings), public_key
+            settings.own_server_url, advertised_ca(settings), public_key, settings.agent_image
         )
         # What another replica wrote is left alone, or two with different settings would fight.
         if own != self._published or Advertisement.read(self._hub) is None:

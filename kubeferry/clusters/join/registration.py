@@ -19,7 +19,7 @@ from kubeferry.clusters.join.trial import try_credentials
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.keys import DNS_NAME, HUB, SECRETS, SYSTEM_NAMESPACE, Key, Object
 from kubeferry.kube.client import Client
-from kubeferry.kube.errors import Conflict, NotFound
+from kubeferry.kube.errors import Conflict, NotFound, UnknownFields
 from kubeferry.kube.kubeconfig import Kubeconfig
 
 _PROBE_SECONDS = 3
@@ -40,11 +40,11 @@ class Registration:
         self.settings = settings
         self._registered = registered(hub)
         self.cluster = next((each for each in self._registered if each.name == name), None)
-        self._own_secret = Key(HUB, SECRETS, SYSTEM_NAMESPACE, name)
+        self.own_secret = Key(HUB, SECRETS, SYSTEM_NAMESPACE, name)
 
     @cached_property
     def secret(self) -> Object | None:
-        return self.hub.get(self.cluster.secret_key if self.cluster else self._own_secret)
+        return self.hub.get(self.cluster.secret_key if self.cluster else self.own_secret)
 
     @property
     def secret_is_ours(self) -> bool:
@@ -92,32 +92,47 @@ class Registration:
                 return self.connect(Kubeconfig.find(path, context))
         return None
 
+    def joined_as_other(self, seen_id: str) -> Cluster | None:
+        return first_registration(self.name, seen_id, self._registered)
+
     def check(self, seen_id: str, role: str, labels: Mapping[str, str]) -> None:
-        """Raises if the cluster cannot be joined under this name. Writes nothing."""
+        """Raises if the cluster cannot be joined under this name. Writes nothing.
+
+        `seen_id` is empty if the cluster's ID is not known yet.
+        """
         name, cluster, where = self.name, self.cluster, f"on {self.hub.name}"
-        if first := first_registration(name, seen_id, self._registered):
+        if seen_id and (first := self.joined_as_other(seen_id)):
             raise BadInput(f"this cluster is already joined as {first.name} {where}; unjoin that")
         if cluster and marks.is_terminating(cluster.obj):
             raise BadInput(f"{name} is being unjoined {where}; finish with `kubeferry unjoin`")
         if cluster and cluster.spec.role != role:
             raise BadInput(f"{name} is a {cluster.spec.role} {where}; unjoin it first")
-        secret = self.hub.get(self._own_secret)
+        secret = self.hub.get(self.own_secret)
         if secret and credentials.JOINED_FROM not in marks.annotations(secret):
-            path = self._own_secret.path
+            path = self.own_secret.path
             raise BadInput(f"Secret {path} {where} was not made by `join`; choose another name")
         if not cluster:
             self.hub.create(self.key, self._manifest({"role": role}, labels), dry_run=True)
 
+    def check_schema(self, spec: Object) -> None:
+        """Raises if the hub's CRD lacks one of these fields, which it would silently drop."""
+        try:
+            self.hub.apply(self.key, self._manifest(spec, {}), dry_run=True)
+        except UnknownFields:
+            raise BadInput(
+                "the hub's CRDs are too old for this; run `kubeferry install`, or upgrade the chart"
+            ) from None
+
     def store(self, kubeconfig: Kubeconfig, annotations: Mapping[str, str]) -> None:
         data = {"kubeconfig": credentials.encoded(kubeconfig)}
-        secret = new_object(self._own_secret, "Secret", data=data)
+        secret = new_object(self.own_secret, "Secret", data=data)
         secret["metadata"]["annotations"] = annotations
-        stored = self.hub.apply(self._own_secret, secret)
+        stored = self.hub.apply(self.own_secret, secret)
         # An apply keeps the annotation that a renewal patched in. Remove it, because these
         # credentials must not be renewed.
         if credentials.RENEW_AFTER in marks.annotations(stored).keys() - annotations.keys():
             no_renewal = {"annotations": {credentials.RENEW_AFTER: None}}
-            self.hub.patch(self._own_secret, {"metadata": no_renewal})
+            self.hub.patch(self.own_secret, {"metadata": no_renewal})
 
     def store_token(
         self, admin: Client, account: Key, kubeconfig: Kubeconfig, annotations: Mapping[str, str]
@@ -144,7 +159,9 @@ class Registration:
                 )
                 return user
 
-    def register(self, spec: Object, labels: Mapping[str, str], status: Object) -> None:
+    def register(
+        self, spec: Object, labels: Mapping[str, str], status: Object | None = None
+    ) -> None:
         manifest = self._manifest(spec, labels)
         if self.cluster:
             self.hub.patch(self.key, manifest)
@@ -154,7 +171,8 @@ class Registration:
                 [marks.FINALIZER] if spec.get("role") == "Peer" else []
             )
             self.hub.create(self.key, manifest)
-        self.hub.patch_status(self.key, {"status": status})
+        if status:
+            self.hub.patch_status(self.key, {"status": status})
 
     def deregister(self, withdraw: bool, revoke: Callable[[], None] = lambda: None) -> None:
         """Deletes the RemoteCluster, and then calls `revoke`.
@@ -189,7 +207,7 @@ class Registration:
 
     def _stored_token_is_valid(self, admin: Client, account: Key, wanted: Kubeconfig) -> bool:
         """Returns whether the stored kubeconfig is as wanted, works, and is not due for renewal."""
-        secret = self.hub.get(self._own_secret)
+        secret = self.hub.get(self.own_secret)
         if not secret or credentials.RENEW_AFTER not in marks.annotations(secret):
             return False
         with suppress(KubeferryError):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from kubeferry.apis.kinds import ReadyCondition, ready_condition
 from kubeferry.apis.remotecluster import REMOTE_CLUSTER, Cluster
 from kubeferry.clusters import credentials
+from kubeferry.clusters.agents.record import AgentRecord, Entry
 from kubeferry.clusters.claims import UNPINGED_SECONDS, ManagedElsewhere
 from kubeferry.clusters.connections import check_id, first_registration
 from kubeferry.clusters.hub import cluster_id
@@ -27,6 +28,7 @@ from kubeferry.kube.errors import (
 )
 from kubeferry.state.queue.report import Report
 from kubeferry.state.queue.request import Request
+from workers.controllers.cluster import agents
 from workers.controllers.cluster.peers import Granted, peering_status, unreached_status
 from workers.controllers.cluster.windows import announce_windows, window_conditions
 from workers.controllers.conditions import retry_after_conflict, write_status
@@ -37,6 +39,7 @@ log = logging.getLogger(__name__)
 SOON = 1
 # With pings off, a peer or a cluster that is not Ready is still tried.
 _PROBE_SECONDS = 10
+_RECONNECT_SECONDS = 5
 _UNCHANGED_SECONDS = 3600
 
 
@@ -69,14 +72,16 @@ class HealthCheck:
 
     def run(self) -> Report:
         name, failed = self.cluster.name, False
+        secret: Object = {}
         try:
-            secret = credentials.read_secret(self.snapshot.clients.hub, self.cluster)
+            secret = self._read_secret()
+            agents.check_joined(self.cluster, secret)
             ready, fields = self._examine(secret)
         except KubeferryError as error:
             if isinstance(error, Unreachable) and error.unreachable != name:
                 raise
             failed = True
-            ready, fields = self._after_failure(error)
+            ready, fields = self._after_failure(error, secret)
         try:
             written = self._write(ready, fields)
         except (Conflict, NotFound):
@@ -90,12 +95,21 @@ class HealthCheck:
         hurry = backlog or suspected or changing or self.cluster.leaving
         usual = UNPINGED_SECONDS if ready.ready and not self.granted else _PROBE_SECONDS
         after: float = SOON if hurry else self.cluster.spec.health.interval_seconds or usual
+        if failed and self.cluster.has_agent:
+            # An agent's pings are minutes apart, and it may only be reconnecting.
+            after = _RECONNECT_SECONDS if ready.ready else _PROBE_SECONDS
         if written.is_pinged_by_watch and not (hurry or failed):
             # The `watch` process enqueues the cluster as soon as its ping result changes.
             renewal = credentials.seconds_until_renewal(secret)
             after = max(after, min(renewal, _UNCHANGED_SECONDS))
         summary = "no answer" if failed and ready.ready else ready.message
         return Report(name, failed=failed, after=after, summary=summary)
+
+    def _read_secret(self) -> Object:
+        hub, cluster = self.snapshot.clients.hub, self.cluster
+        if cluster.has_agent:
+            return hub.get(cluster.secret_key) or {}
+        return credentials.read_secret(hub, cluster)
 
     def _examine(self, secret: Object) -> tuple[ReadyCondition, Object]:
         cluster, ready = self.cluster, ReadyCondition.of(self.cluster.obj)
@@ -112,12 +126,13 @@ class HealthCheck:
                 ready = self._attend_to_lease(member) or ready
             return ready, {}
         try:
-            fields = self._ping(member)
+            fields = self._ping(member, secret)
         except Unauthorized:
             if self.granted and handover.receive(hub, member, cluster, secret):
                 log.info("%s: new token received", cluster.key)
+            agents.ask_for_token(hub, secret)
             raise
-        ready = ReadyCondition(True, "Reachable", "the API server answers")
+        ready = ReadyCondition(True, "Reachable", f"the API server answers{agents.route(secret)}")
         if due or self.granted:
             ready = self._renew_token(member, secret, is_due=due) or ready
         if not self.granted:
@@ -128,10 +143,12 @@ class HealthCheck:
             )
         return ready, fields
 
-    def _ping(self, member: Client) -> Object:
+    def _ping(self, member: Client, secret: Object) -> Object:
         cluster, timeout = self.cluster, self.cluster.spec.health.timeout_seconds
         seen = cluster_id(member, timeout)
-        check_id(cluster, seen)
+        # An agent that has enrolled with a new join token may be in a rebuilt cluster.
+        if seen != AgentRecord(secret)[Entry.CLUSTER_ID]:
+            check_id(cluster, seen)
         others = (
             each for each in self.snapshot.cluster_index.with_id(seen) if each.name != cluster.name
         )
@@ -142,6 +159,7 @@ class HealthCheck:
             raise DuplicateCluster("this cluster is the hub itself, which cannot be its own peer")
         peering = self.granted and peering_status(cluster, self.granted, member)
         fields = {"clusterID": seen, "version": member.version(timeout), "peering": peering}
+        fields["agent"] = agents.status(secret)
         # The ID changed, so the ownerless copies on record were found on a different cluster.
         return fields if seen == cluster.id else fields | {"ownerless": None}
 
@@ -169,7 +187,9 @@ class HealthCheck:
             return ReadyCondition(True, "TokenNotRenewed", f"{need}, but {error}")
         return None
 
-    def _after_failure(self, error: KubeferryError) -> tuple[ReadyCondition, Object]:
+    def _after_failure(
+        self, error: KubeferryError, secret: Object
+    ) -> tuple[ReadyCondition, Object]:
         name, earlier = self.cluster.name, ready_condition(self.cluster.obj)
         tolerated = (
             self.request.state.failures(name) + 1 < self.cluster.spec.health.failure_threshold
@@ -181,7 +201,8 @@ class HealthCheck:
         fields: Object = {"peering": self.granted and unreached_status(self.cluster)}
         if isinstance(error, DuplicateCluster):
             fields["clusterID"] = ""
-        return ReadyCondition(False, error.reason, str(error)), fields
+        ready, fields["agent"] = agents.explain(self.cluster, secret, error)
+        return ready, fields
 
     def _write(self, ready: ReadyCondition, fields: Object) -> Cluster:
         cluster, snapshot = self.cluster, self.snapshot

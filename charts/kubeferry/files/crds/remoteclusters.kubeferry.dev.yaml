@@ -282,6 +282,22 @@ spec:
                     description: Whether the peer takes this hub's copies.
                     default: Closed
                 description: For role Peer.
+              agent:
+                type: object
+                properties:
+                  version:
+                    type: string
+                    description: Its release of kubeferry.
+                  protocol:
+                    type: integer
+                    minimum: 0
+                    description: The version of the protocol that it speaks.
+                    default: 0
+                  disconnectedSince:
+                    type: string
+                    description: When the hub found it disconnected. Unset while it
+                      is connected.
+                description: For connection Agent, once the agent has logged in.
               ownerless:
                 type: object
                 properties:
