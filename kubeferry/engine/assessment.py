@@ -14,6 +14,7 @@ from kubeferry.engine.apply.ownership import AlreadyExists
 from kubeferry.engine.changes import Action
 from kubeferry.engine.inspection import Inspection, withheld
 from kubeferry.engine.plan.plan import PlannedCopy
+from kubeferry.engine.quoted_secrets import encoded_values
 from kubeferry.engine.results import Result
 from kubeferry.kinds import custom_health, health
 from kubeferry.kinds.rules import is_custom, reports_health, rules_for
@@ -97,7 +98,9 @@ def health_of(planned: PlannedCopy, result: Result) -> CopyHealth | None:
 
 def _secrets(planned: PlannedCopy, inspection: Inspection) -> Iterator[str]:
     yield from secret_values(inspection.obj)
-    yield from inspection.snapshot.syncers[planned.policy.ref].secret_values(inspection.target)
+    syncer = inspection.snapshot.syncers[planned.policy.ref]
+    yield from syncer.secret_values(inspection.target)
+    yield from encoded_values(syncer, [inspection.obj])
     if isinstance(planned.desired, FullCopy) and planned.desired.is_stored:
         # The manifest may be in a Secret, and an admission policy can quote a Pod's environment.
         yield from container_values(planned.desired.body)

@@ -1,7 +1,7 @@
-"""Reads the Secrets on a member that a copy's controller or Pods may quote in a message."""
+"""Finds the Secret values that a member, a controller or a Pod may quote in a message."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 
@@ -9,8 +9,10 @@ from kubeferry.apis.selectors import Scope
 from kubeferry.core.keys import SECRETS, Key, Object
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kinds import secret_references
+from kubeferry.kinds.free_text import FreeText, values_in
 from kubeferry.kinds.rules import is_custom
 from kubeferry.kube.errors import Forbidden
+from kubeferry.sdk.full_syncer import FullSyncer
 from kubeferry.telemetry.redaction import passwords_in
 
 _MAX_SECRETS = 50
@@ -37,6 +39,14 @@ def quotable_values(
         for key in islice(dict.fromkeys(keys), _MAX_SECRETS)
     ]
     return passwords_in(filter(None, secrets), obj)
+
+
+def encoded_values(syncer: FullSyncer, objects: Iterable[Object]) -> set[str]:
+    """Returns the text in these copies that a chart may have made from a Secret's value."""
+    if (secrets := syncer.template_secrets()) is None:
+        return set()
+    free_text = FreeText(secrets, values_in(syncer.policy.obj["spec"]))
+    return set[str]().union(*map(free_text.quotable, objects))
 
 
 def _owned(snapshot: Snapshot, scope: Scope) -> Iterator[tuple[str, Key]]:

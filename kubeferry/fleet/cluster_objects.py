@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from kubeferry.core.errors import BadInput, KubeferryError
-from kubeferry.core.keys import Key, Object, is_secret
+from kubeferry.core.keys import HUB, Key, Object, is_secret
 from kubeferry.engine.plan.plan import Plan
 from kubeferry.engine.plan.reader import Reader
 from kubeferry.engine.preview.assumptions import assuming
@@ -13,17 +13,19 @@ from kubeferry.fleet.narrowing import Narrowing
 from kubeferry.fleet.previews import RenderedPreview, unsuspended
 from kubeferry.fleet.releases import without_rollouts
 from kubeferry.fleet.visibility.secrets import SecretValues, masked_whole
+from kubeferry.fleet.visibility.withholding import MayRead, free_text_of
 from kubeferry.modes.propagation.syncer import PropagationSyncer
 from kubeferry.sdk.desired import FullCopy, IgnoredCopy, RenderError
 from kubeferry.telemetry.redaction import MASK, masked_object
 
 
 def objects_for(
-    snapshot: Snapshot, assumed: Mapping[Key, Object], cluster: str, is_served: bool = False
+    snapshot: Snapshot, assumed: Mapping[Key, Object], cluster: str, may_read: MayRead | None = None
 ) -> tuple[list[Object], list[str]]:
     """Returns the masked objects, hooks included, and notes on them.
 
-    If they are to be served, a Secret's values are also masked in the other objects.
+    `may_read` is given if they are to be served. A Secret's values are then also kept out of the
+    other objects.
     """
     Narrowing(clusters=(cluster,)).check_clusters(snapshot.clusters)
     whole = assuming(snapshot, assumed)
@@ -50,10 +52,13 @@ def objects_for(
             notes.append(f"{ref} does not place anything on {cluster}")
             continue
         is_placed = True
-        secrets = SecretValues(alone).of_policy(ref, cluster) if is_served else set()
-        for body in _bodies(alone, syncer, cluster):
-            shown = preview.masked(ref, cluster, _masked(body))
-            found.append(masked_whole(shown, secrets) if is_served else shown)
+        secrets = SecretValues(alone, may_read).of_policy(ref, cluster) if may_read else set()
+        for copy in _copies(alone, syncer, cluster):
+            body, source = _masked(copy.body), copy.target.on(HUB)
+            if may_read and (free_text := free_text_of([alone], ref, source, cluster, may_read)):
+                body = free_text.withheld(body)
+            shown = preview.masked(ref, cluster, body)
+            found.append(masked_whole(shown, secrets) if may_read else shown)
         notes += (f"{ref}: {each}" for each in syncer.checks.warnings)
         if policy.obj["spec"].get("split"):
             notes.append(f"{ref}: split replicas are divided at the release, and may differ")
@@ -76,7 +81,7 @@ def _preview(
     return preview, [*preview.notes, *notes]
 
 
-def _bodies(snapshot: Snapshot, syncer: PropagationSyncer, cluster: str) -> Iterator[Object]:
+def _copies(snapshot: Snapshot, syncer: PropagationSyncer, cluster: str) -> Iterator[FullCopy]:
     live = syncer.release.live
     contents = syncer.release.narrowed(live, cluster) or live
     read = Reader(snapshot)
@@ -91,7 +96,7 @@ def _bodies(snapshot: Snapshot, syncer: PropagationSyncer, cluster: str) -> Iter
             copies.append(desired)
     for copy in (*copies, *syncer.hooks_on(cluster, read)):
         if isinstance(copy, FullCopy):
-            yield copy.body
+            yield copy
         elif not isinstance(copy, IgnoredCopy):
             raise KubeferryError(f"{copy.target.gvr.type} {copy.target.path}: {copy.message}")
 

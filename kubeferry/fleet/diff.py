@@ -28,6 +28,7 @@ from kubeferry.fleet.releases import (
 from kubeferry.fleet.shares import describe_share
 from kubeferry.fleet.visibility.ownership import Visibility
 from kubeferry.fleet.visibility.previews import Redactor, visible_part
+from kubeferry.fleet.visibility.withholding import MayRead, may_read_none
 from kubeferry.releases.status import has_rollout
 from kubeferry.telemetry.redaction import mask, masked_pair
 
@@ -43,12 +44,14 @@ def compare(
     report: Object,
     on_found: Callable[[list[Object], list[Object]], None] | None = None,
     git_ref: str = "",
+    may_read: MayRead = may_read_none,
 ) -> None:
     """Fills in the report, as if `assumed` were applied and no cluster were suspended.
 
     With `on_found`, each source's changes and holds are passed to it instead of being kept.
     `git_ref` replaces the version of the Git entries of `only.policy`.
-    With `only.permitted`, the report has nothing that belongs to another policy.
+    With `only.permitted`, the report has nothing that belongs to another policy, and no free
+    text that may come from a Secret that the user may not read.
     """
     applied = assuming(snapshot, assumed)
     if only.permitted is not None and only.clusters:
@@ -66,7 +69,7 @@ def compare(
     previewer = Previewer(snapshot, policies=policies, clusters=only.clusters)
     redactor = None
     if only.permitted is not None:
-        redactor = Redactor(Visibility(rendered.snapshot, only.permitted), live)
+        redactor = Redactor(Visibility(rendered.snapshot, only.permitted, may_read), live)
     faults = rendered.failures + [
         f"{ref}: {problem.message}"
         for ref, syncer in sorted(snapshot.syncers.items())
@@ -131,7 +134,10 @@ def _changes(
     for target, change in preview.changes():
         sides = (content(obj) if obj else {} for obj in (change.before, change.after))
         policy = policies[target]
-        before, after = (rendered.masked(policy, target.cluster, it) for it in masked_pair(*sides))
+        pair = masked_pair(*sides)
+        if redactor:
+            pair = redactor.withheld_sides(policy, preview.plan.key, target.cluster, *pair)
+        before, after = (rendered.masked(policy, target.cluster, it) for it in pair)
         if redactor:
             before, after = redactor.masked_sides(policy, target, change.before, before, after)
         details = {"action": str(change.action), "before": before or None, "after": after or None}

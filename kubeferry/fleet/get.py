@@ -1,10 +1,12 @@
 """Lists one type on every member, as objects or as kubectl's table."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
+from kubeferry.apis import marks
 from kubeferry.apis.selectors import Scope
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import Key, Object, ResourceType
@@ -14,7 +16,13 @@ from kubeferry.fleet.names import ObjectName, UnknownType
 from kubeferry.fleet.narrowing import Narrowing
 from kubeferry.fleet.visibility.ownership import Visibility
 from kubeferry.fleet.visibility.secrets import SecretValues, masked
-from kubeferry.telemetry.redaction import masked_object
+from kubeferry.kinds.free_text import values_in
+from kubeferry.telemetry.redaction import MASK, mask, masked_object
+
+#: The columns that name an object, count its Pods or give its state.
+_SUMMARIES = re.compile(
+    "NAME(SPACE)?|AGE|STATUS|READY|RESTARTS|DESIRED|CURRENT|UP-TO-DATE|AVAILABLE|COMPLETIONS"
+)
 
 
 @dataclass(frozen=True)
@@ -107,10 +115,14 @@ class Listing:
         )
         shows_namespace = served.namespaced and query.all_namespaces
         rows = (it for page in pages for it in _rows(page, self._form, shows_namespace))
-        return list(self._shown(cluster, served, rows))
+        return list(self._shown(cluster, served, query, rows))
 
     def _shown(
-        self, cluster: str, served: ResourceType, rows: Iterator[tuple[Object, Object]]
+        self,
+        cluster: str,
+        served: ResourceType,
+        query: Query,
+        rows: Iterator[tuple[Object, Object]],
     ) -> Iterator[Object]:
         # In a list of a built-in type, the items have no apiVersion or kind.
         head = {"apiVersion": served.gvr.api_version, "kind": served.kind}
@@ -118,10 +130,34 @@ class Listing:
         if visibility is None:
             yield from (_whole(head | obj) if as_objects else cells for obj, cells in rows)
             return
-        secrets = SecretValues(visibility.snapshot)
+        secrets = SecretValues(visibility.snapshot, visibility.may_read)
         for obj, cells in rows:
-            if found := visibility.owned(Key.of(cluster, served.gvr, obj), head | obj):
-                yield secrets.masked(found) if as_objects else masked(cells, secrets.around(found))
+            if not (found := visibility.owned(Key.of(cluster, served.gvr, obj), head | obj)):
+                continue
+            shown = secrets.withheld(found)
+            if not _tests_withheld_label(query.selector, found.obj, shown):
+                left = cells if shown is found.obj else _withheld_cells(cells, found.obj, shown)
+                yield secrets.masked(found) if as_objects else masked(left, secrets.around(found))
+
+
+def _tests_withheld_label(selector: str, obj: Object, shown: Object) -> bool:
+    """Whether a match would tell something about a label's withheld value."""
+    labels, words = marks.labels(obj), re.findall(r"[\w./-]+", selector)
+    return any(labels.get(each) != marks.labels(shown).get(each) for each in words)
+
+
+def _withheld_cells(cells: Object, obj: Object, shown: Object) -> Object:
+    """A column can print any field, so a cell stays only if it has none of the withheld values."""
+    withheld = {str(each) for each in values_in(obj) - values_in(shown)}
+
+    def is_clear(cell: str) -> bool:
+        # JSON's escapes would hide a value from the search.
+        return "\\" not in cell and mask(cell, withheld) == cell
+
+    return {
+        heading: cell if _SUMMARIES.fullmatch(heading) or is_clear(cell) else MASK
+        for heading, cell in cells.items()
+    }
 
 
 def _whole(obj: Object) -> Object:

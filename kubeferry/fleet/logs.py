@@ -52,7 +52,8 @@ class Logs:
 
         A Pod is read as soon as it is found, so a slow cluster delays no other.
         """
-        work, pods, secrets = Parallel[FoundPod | Lines](), set[Key](), SecretValues(snapshot)
+        work, pods = Parallel[FoundPod | Lines](), set[Key]()
+        secrets = SecretValues(snapshot, search.may_read)
         slots = defaultdict[str, threading.Semaphore](
             lambda: threading.Semaphore(_READS_FOR_EACH_CLUSTER)
         )
@@ -140,7 +141,7 @@ class Transcript:
 def _with_their_lines(values: set[str]) -> set[str]:
     """A log is masked line by line, so a value of several lines would not be found whole."""
     lines = (line.strip() for each in values for line in each.splitlines())
-    return {each for each in lines if len(each) >= _SHORTEST_SECRET}
+    return values | {each for each in lines if len(each) >= _SHORTEST_SECRET}
 
 
 def _secrets_of(snapshot: Snapshot, pod: FoundPod) -> set[str]:

@@ -13,6 +13,7 @@ from kubeferry.fleet.members import Failures, with_role
 from kubeferry.fleet.names import ObjectName, UnknownType
 from kubeferry.fleet.narrowing import Narrowing
 from kubeferry.fleet.visibility.ownership import Owned, Visibility
+from kubeferry.fleet.visibility.withholding import may_read_none
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class PodSearch:
         if visibility:
             visibility.check_clusters(clusters)
         self._visibility = visibility
+        self.may_read = visibility.may_read if visibility else may_read_none
         self._only = Narrowing(clusters=clusters)
         self._only.check_clusters(snapshot.clusters)
         self.namespace = named.namespace or snapshot.clients.hub.kubeconfig.namespace

@@ -17,7 +17,7 @@ from kubeferry.fleet.names import ObjectName
 from kubeferry.fleet.releases import describe_copy, overrides_of
 from kubeferry.fleet.visibility.ownership import Visibility
 from kubeferry.fleet.visibility.previews import visible_part
-from kubeferry.fleet.visibility.secrets import SecretValues, masked
+from kubeferry.fleet.visibility.secrets import SecretValues
 from kubeferry.sdk.desired import IgnoredCopy
 from kubeferry.state.key_state import WHOLE_KEY
 from kubeferry.state.queue.inspection import retries
@@ -184,7 +184,8 @@ def _status_of(target: Key, live: Object | None, visibility: Visibility | None) 
     if not (visibility and live and status):
         return status
     owned = visibility.owned(target, live)
-    return masked(status, SecretValues(visibility.snapshot).around(owned)) if owned else {}
+    secrets = SecretValues(visibility.snapshot, visibility.may_read)
+    return secrets.masked(owned)["status"] if owned else {}
 
 
 def _ignored_entry(

@@ -180,6 +180,10 @@ class FullSyncer(Syncer, WritesBack, MapsChanges, Orphans):
         """Returns what to mask in messages about this source, beyond the Secrets that it reads."""
         return ()
 
+    def template_secrets(self) -> set[str] | None:
+        """Returns the Secret values that its templates get, or None if they get no Secret."""
+        return None
+
     def describe(self, read: Read) -> Object:
         """Returns extra fields for the policy's status."""
         return {}

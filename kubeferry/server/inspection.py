@@ -1,14 +1,17 @@
 """Works out which policies a request may read on the members. The hub is always asked afresh."""
 
 from collections.abc import Collection, Iterable
+from functools import cache
 
 from kubeferry.apis.policy import Policy
 from kubeferry.apis.roles import Verb
+from kubeferry.core.keys import Key
 from kubeferry.engine.snapshot.loading import read_policy
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.fleet.policies import parse_ref
 from kubeferry.fleet.visibility.ownership import Visibility
 from kubeferry.fleet.visibility.snapshots import policies_in, with_policies
+from kubeferry.fleet.visibility.withholding import MayRead
 from kubeferry.kube.errors import NotFound
 from kubeferry.modes.propagation.types import PROPAGATION
 from kubeferry.server.backend import Backend
@@ -28,6 +31,16 @@ def permitted(caller: Caller, policies: Iterable[Policy], *verbs: Verb) -> froze
     return frozenset(ref for ref, rights in needs.items() if rights <= granted)
 
 
+def secret_access(caller: Caller) -> MayRead:
+    """The result asks the hub once about each Secret, so it is for one request."""
+
+    @cache
+    def may_get(secret: Key) -> bool:
+        return bool(caller.allowed([right_on(secret, Verb.GET)], fresh=True))
+
+    return lambda secrets: all(map(may_get, secrets))
+
+
 def require_any(
     caller: Caller, refs: Collection[str], namespaces: Collection[str], *verbs: Verb
 ) -> None:
@@ -43,7 +56,8 @@ def visible_in(backend: Backend, caller: Caller, namespace: str) -> Visibility:
     policies = policies_in(empty, namespaces)
     refs = permitted(caller, policies, Verb.INSPECT)
     require_any(caller, refs, namespaces, Verb.INSPECT)
-    return Visibility(with_policies(empty, (it for it in policies if it.ref in refs)), refs)
+    snapshot = with_policies(empty, (it for it in policies if it.ref in refs))
+    return Visibility(snapshot, refs, secret_access(caller))
 
 
 def visible_of(backend: Backend, caller: Caller, ref: str) -> Visibility:
@@ -52,7 +66,8 @@ def visible_of(backend: Backend, caller: Caller, ref: str) -> Visibility:
     caller.require(right_on(key, Verb.INSPECT), fresh=True)
     if (policy := read_policy(backend.hub, kind, key)) is None:
         raise NotFound(f"there is no {ref}")
-    return Visibility(with_policies(backend.snapshots.without_policies(), [policy]), [ref])
+    snapshot = with_policies(backend.snapshots.without_policies(), [policy])
+    return Visibility(snapshot, [ref], secret_access(caller))
 
 
 def inspected_namespaces(backend: Backend, caller: Caller) -> set[str]:

@@ -66,6 +66,11 @@ class RemoteEntry:
         ref = self.spec.secret_ref
         return Key(HUB, SECRETS, self.namespace, ref.name) if ref else None
 
+    @property
+    def values_secrets(self) -> list[Key]:
+        names = (each.name for each in self.helm.values_from if each.kind == "Secret")
+        return [Key(HUB, SECRETS, self.namespace, name) for name in names]
+
     @cached_property
     def remote_id(self) -> str:
         """Equal for entries that name the same version with the same Secret."""

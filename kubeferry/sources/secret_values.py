@@ -14,12 +14,12 @@ from kubeferry.sources.inputs import RemoteEntry
 _SHORTEST_PASSWORD = 6
 
 
-def passwords_of(entries: Iterable[RemoteEntry]) -> set[str]:
-    """Returns the values from Secrets, except those so short that any text may have them."""
+def passwords_of(entries: Iterable[RemoteEntry], shortest: int = _SHORTEST_PASSWORD) -> set[str]:
+    """Returns the values from Secrets, by default except those that any text may have."""
     found: set[str] = set()
     for entry in entries:
         with suppress(RenderFailed):
-            found |= {each for each in secret_texts(entry) if len(each) >= _SHORTEST_PASSWORD}
+            found |= {each for each in secret_texts(entry) if len(each) >= shortest}
     return found
 
 

@@ -15,6 +15,7 @@ from kubeferry.engine.plan.parents import MAX_PARENTS, parent_of
 from kubeferry.engine.plan.reader import Reader
 from kubeferry.engine.plan.sharing import Sharing, is_waiting, may_share, sharing
 from kubeferry.engine.plan.waiting import untouched_if_waiting
+from kubeferry.engine.quoted_secrets import encoded_values
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.sdk.desired import (
     DeleteCopy,
@@ -137,6 +138,8 @@ class Plan:
         secrets = set(secret_values(*self.read.objects.copy().values(), *bodies, *more))
         secrets.update(*(each.secret_values(self.key) for each in self.syncers))
         stored = {id(copy.body): copy.body for copy in copies if copy.is_stored}
+        objects = [*stored.values(), *filter(None, more)]
+        secrets.update(*(encoded_values(each, objects) for each in self.syncers))
         return mask(text, secrets.union(*map(container_values, stored.values())))
 
     def _desired(self, syncer: FullSyncer) -> Iterable[Desired]:

@@ -34,7 +34,8 @@ _JOBS = GVR("batch", "v1", "jobs")
 
 
 def explain_failure(visibility: Visibility, ref: str, cluster: str) -> FailureReport:
-    policy, secrets = visibility.policies[ref], SecretValues(visibility.snapshot)
+    policy = visibility.policies[ref]
+    secrets = SecretValues(visibility.snapshot, visibility.may_read)
     recorded = [*failed_revision(policy, cluster), *failed_copies(policy, cluster)]
     # A rollback may have taken the policy off the cluster on which it failed.
     if not recorded:

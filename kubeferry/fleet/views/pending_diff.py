@@ -9,11 +9,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 
+from kubeferry.apis.policy import Policy
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.rollout import HistoryEntry, RolloutStatus
 from kubeferry.core import nesting
 from kubeferry.core.errors import BadInput
-from kubeferry.core.keys import Object, is_secret
+from kubeferry.core.keys import Key, Object, is_secret
 from kubeferry.core.words import some
 from kubeferry.engine.snapshot.context import HubReader
 from kubeferry.fleet import stages
@@ -21,6 +22,8 @@ from kubeferry.fleet.diff_lines import diff_lines
 from kubeferry.fleet.masking import Masker
 from kubeferry.fleet.views.records import PolicyRecord, version_of
 from kubeferry.fleet.views.replies.policy import DiffGroup, ObjectDiff, PendingDiff
+from kubeferry.fleet.visibility.withholding import MayRead, secrets_behind
+from kubeferry.kinds.free_text import FreeText, values_in
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import NotFound
 from kubeferry.modes.propagation import differences, overrides
@@ -30,6 +33,7 @@ from kubeferry.releases import revisions
 from kubeferry.releases.status import rollout_status
 from kubeferry.sources import stored
 from kubeferry.sources.results import Results
+from kubeferry.sources.secret_values import passwords_of
 from kubeferry.telemetry.redaction import masked_pair
 
 _MOST_GROUPS, _MOST_OBJECTS, _MOST_LINES = 20, 200, 400
@@ -43,7 +47,12 @@ class _NotComparable(Exception):
 
 
 def pending_diff(
-    hub: Client, record: PolicyRecord, clusters: Mapping[str, Cluster], revision: int, stage: str
+    hub: Client,
+    record: PolicyRecord,
+    clusters: Mapping[str, Cluster],
+    revision: int,
+    stage: str,
+    may_read: MayRead,
 ) -> PendingDiff:
     policy = record.load()
     state = rollout_status(policy.status) or RolloutStatus()
@@ -59,7 +68,7 @@ def pending_diff(
         for each in members[name]
         if each["revision"] != revision
     }
-    comparison = _Comparison(hub, record.ref, state, {revision, *behind.values()}, clusters)
+    comparison = _Comparison(hub, policy, state, {revision, *behind.values()}, clusters, may_read)
     groups, notes = defaultdict(list), defaultdict(list)
     for name, current in behind.items():
         try:
@@ -100,22 +109,26 @@ class _Comparison:
     def __init__(
         self,
         hub: Client,
-        policy: str,
+        policy: Policy,
         state: RolloutStatus,
         numbers: set[int | None],
         clusters: Mapping[str, Cluster],
+        may_read: MayRead,
     ) -> None:
         ids = {each.id: each.revision for each in state.history if each.revision in numbers}
         self._clusters = clusters
         self._revisions = {
             ids[id]: RevisionContents(each, {}, None, state.inputs)
-            for id, each in revisions.load(HubReader(hub, {}), policy, ids).items()
+            for id, each in revisions.load(HubReader(hub, {}), policy.ref, ids).items()
         }
         entries = [it for each in self._revisions.values() for it in each.remote_entries]
-        rendered = stored.load(hub.get, policy).results if entries else Results()
+        rendered = stored.load(hub.get, policy.ref).results if entries else Results()
         #: With the `valuesFrom` of every compared revision, for masking.
         self._rendered = replace(rendered, entries=[*rendered.entries, *entries])
         self._changed = cache(_changed_sources)
+        self._may_read = may_read
+        secrets = passwords_of(self._rendered.entries, shortest=1)
+        self._free_text = FreeText(secrets, values_in(policy.obj["spec"]))
 
     def moves_namespaces(self, current: int | None, wanted: int) -> bool:
         before, after = self._revisions.get(current or 0), self._revisions.get(wanted)
@@ -134,11 +147,15 @@ class _Comparison:
         masker = Masker(self._rendered, self._rendered, name)
         for source_id in source_ids:
             old, new = (_body(each, source_id, cluster) for each in (before, after))
-            if old != new:
-                first, second = (
-                    nesting.dumps(masker.masked(it) if it else {}) for it in masked_pair(old, new)
-                )
-                yield first, second
+            if old == new:
+                continue
+            pair, secrets = masked_pair(old, new), set[Key]()
+            for each in filter(None, (before, after)):
+                secrets |= secrets_behind(each, each.remote_entries, source_id, name)
+            if not self._may_read(secrets):
+                pair = self._free_text.withheld_pair(*pair)
+            first, second = (nesting.dumps(masker.masked(it) if it else {}) for it in pair)
+            yield first, second
 
     def _contents(self, number: int, cluster: Cluster) -> RevisionContents:
         if number not in self._revisions:

@@ -17,6 +17,7 @@ from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import GVR, Key, Object
 from kubeferry.engine.prune.copies import source_of
 from kubeferry.engine.snapshot.snapshot import Snapshot
+from kubeferry.fleet.visibility.withholding import MayRead, may_read_none
 from kubeferry.kube.errors import Forbidden, NotServed
 
 # Owner references can form a cycle.
@@ -44,6 +45,10 @@ class Owned:
         return self.lineage[-1]
 
     @property
+    def is_event(self) -> bool:
+        return self.parent is not None and self.key.gvr.type in _SUBJECT_FIELDS
+
+    @property
     def uid(self) -> str:
         return str(self.obj["metadata"].get("uid", ""))
 
@@ -51,8 +56,11 @@ class Owned:
 class Visibility:
     """Lasts for one request, as it remembers the owners that it has read."""
 
-    def __init__(self, snapshot: Snapshot, refs: Collection[str]) -> None:
+    def __init__(
+        self, snapshot: Snapshot, refs: Collection[str], may_read: MayRead = may_read_none
+    ) -> None:
         self.snapshot = snapshot
+        self.may_read = may_read
         self.policies = {ref: snapshot.policies[ref] for ref in sorted(refs)}
         self._owners: dict[Key, Object | None] = {}
 

@@ -12,6 +12,7 @@ from kubeferry.engine.results import Result
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.fleet.visibility.ownership import Visibility
 from kubeferry.fleet.visibility.secrets import SecretValues, masked_whole
+from kubeferry.fleet.visibility.withholding import free_text_of
 from kubeferry.sdk.desired import FullCopy
 
 
@@ -20,14 +21,21 @@ class Redactor:
 
     def __init__(self, visibility: Visibility, live: Snapshot) -> None:
         self.visibility = visibility
-        self._previewed, self._live = SecretValues(visibility.snapshot), SecretValues(live)
+        self._snapshots = visibility.snapshot, live
+        self._secrets = [SecretValues(each, visibility.may_read) for each in self._snapshots]
+
+    def withheld_sides(
+        self, policy: str, source: Key, cluster: str, before: Object, after: Object
+    ) -> tuple[Object, Object]:
+        free_text = free_text_of(self._snapshots, policy, source, cluster, self.visibility.may_read)
+        return free_text.withheld_pair(before, after) if free_text else (before, after)
 
     def masked_sides(
         self, policy: str, target: Key, live: Object | None, before: Object, after: Object
     ) -> tuple[Object, Object]:
         """`live` is the copy as it was read, before anything in it was masked."""
         values = set[str]()
-        for known in (self._previewed, self._live):
+        for known in self._secrets:
             values |= known.of_policy(policy, target.cluster)
             if live and (owned := self.visibility.owned(target, live)):
                 values |= known.rendered_into(owned)

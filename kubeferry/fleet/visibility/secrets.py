@@ -1,16 +1,19 @@
 """Masks Secrets' values wherever they have ended up: in other objects, in messages and in logs."""
 
 from collections.abc import Collection, Iterator
-from functools import cache
+from functools import cache, partial
 from math import inf
 from typing import TypeVar, cast
 
 from kubeferry.apis import marks
-from kubeferry.core.keys import SECRETS, Object
+from kubeferry.core.keys import CONFIGMAPS, GVR, SECRETS, Object
 from kubeferry.engine.quoted_secrets import quotable_values
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.fleet.masking import Masker
 from kubeferry.fleet.visibility.ownership import Owned
+from kubeferry.fleet.visibility.withholding import MayRead, free_text_of
+from kubeferry.kinds.free_text import FreeText, values_in
+from kubeferry.modes.propagation.sources import StoredSource
 from kubeferry.modes.propagation.syncer import PropagationSyncer
 from kubeferry.telemetry.redaction import (
     MASK,
@@ -28,20 +31,36 @@ _NO_OBJECT: Object = {"metadata": {}}
 class SecretValues:
     """Lasts for one request."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, may_read: MayRead) -> None:
         self._snapshot = snapshot
         self.of_policy = cache(self._of_policy)
+        self._free_text = cache(partial(free_text_of, (snapshot,), may_read=may_read))
+        self._configmaps = cache(self._configmaps_of)
         self._by_uid: dict[str, set[str]] = {}
 
     def masked(self, found: Owned) -> Object:
-        return masked_whole(masked_object(found.obj), self.around(found))
+        return masked_whole(masked_object(self.withheld(found)), self.around(found))
+
+    def withheld(self, found: Owned) -> Object:
+        """Returns the object without its free text, if that may have come from a Secret."""
+        free_text = self._free_text_of(found)
+        return free_text.withheld(found.obj) if free_text and not found.is_event else found.obj
 
     def around(self, found: Owned) -> set[str]:
         """Returns the values that the object, its status, its Events or its log may contain."""
+        if (free_text := self._free_text_of(found)) is None:
+            return self._known(found)
+        subject, *owners = (each.obj for each in found.lineage if not each.is_event)
+        configmaps = self._configmaps(found.policy, found.key.cluster)
+        named = values_in(subject.get("spec"))
+        used = [each for each in configmaps if each["metadata"]["name"] in named]
+        return self._known(found) | free_text.quotable(subject, *owners, *used)
+
+    def _known(self, found: Owned) -> set[str]:
         if found.uid not in self._by_uid:
             may_leave_namespace = not self._snapshot.policies[found.policy].source_namespace
             used = quotable_values(self._snapshot, found.key, found.obj, inf, may_leave_namespace)
-            inherited = self.around(found.parent) if found.parent else set()
+            inherited = self._known(found.parent) if found.parent else set()
             self._by_uid[found.uid] = used | inherited | self.rendered_into(found)
         return self._by_uid[found.uid]
 
@@ -65,12 +84,25 @@ class SecretValues:
         syncer = self._snapshot.syncers.get(ref)
         if not isinstance(syncer, PropagationSyncer):
             return set()
-        release, results = syncer.release, syncer.render_state.remote.rendered.results
-        parts = filter(None, (release.narrowed(each, cluster) for each in release.all_contents))
-        stored = (each for part in parts for each in part.stored.values())
-        secrets = (each.load().body for each in stored if each.key.gvr == SECRETS)
+        results = syncer.render_state.remote.rendered.results
+        secrets = (each.load().body for each in self._stored(ref, cluster, SECRETS))
         generated = Masker(results, results, cluster).generated_values
         return syncer.render_state.secret_values | generated | passwords_in(secrets, _NO_OBJECT)
+
+    def _free_text_of(self, found: Owned) -> FreeText | None:
+        root = found.root
+        source = marks.source_key(root.obj, root.key.gvr.version)
+        return self._free_text(root.policy, source, root.key.cluster)
+
+    def _configmaps_of(self, ref: str, cluster: str) -> list[Object]:
+        return [each.load().body for each in self._stored(ref, cluster, CONFIGMAPS)]
+
+    def _stored(self, ref: str, cluster: str, gvr: GVR) -> list[StoredSource]:
+        syncer = self._snapshot.syncers[ref]
+        assert isinstance(syncer, PropagationSyncer)
+        release = syncer.release
+        parts = filter(None, (release.narrowed(each, cluster) for each in release.all_contents))
+        return [each for part in parts for each in part.stored.values() if each.key.gvr == gvr]
 
     def _manifest_of(self, copy: Owned) -> Object:
         syncer = self._snapshot.syncers.get(copy.policy)

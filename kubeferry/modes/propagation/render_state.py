@@ -4,14 +4,14 @@ from functools import cached_property
 
 from kubeferry.apis.kinds import ReadyCondition
 from kubeferry.apis.manifests import ManifestStatus
-from kubeferry.core.keys import Object
+from kubeferry.core.keys import HUB, SECRETS, Key, Object
 from kubeferry.core.words import some
 from kubeferry.modes.propagation.release import Release
 from kubeferry.modes.propagation.waits import ClusterWaits
 from kubeferry.releases.reporting import RENDERING, WAITING_TO_RENDER
 from kubeferry.releases.status import recorded_steps
 from kubeferry.sdk.checks import Checks
-from kubeferry.sources.inputs import Backfill, RenderRequest, cluster_inputs
+from kubeferry.sources.inputs import Backfill, RemoteEntry, RenderRequest, cluster_inputs
 from kubeferry.sources.secret_values import passwords_of
 from kubeferry.sources.version import Version
 
@@ -77,10 +77,29 @@ class RenderState:
         return {each.ref_id: each.version for each in entries}
 
     @cached_property
+    def _rendered_entries(self) -> list[RemoteEntry]:
+        """Those of the last render, and of each revision in use."""
+        earlier = (it for each in self._release.revisions.values() for it in each.remote_entries)
+        return [*self.remote.rendered.results.entries, *earlier]
+
+    @cached_property
+    def values_secrets(self) -> set[Key]:
+        """The Secrets that `valuesFrom` names or has ever named. Their values outlast the spec."""
+        recorded = self._checks.policy.status.get("valuesSecrets", ())
+        entries = (*self.remote.entries, *self._rendered_entries)
+        named = {key for each in entries for key in each.values_secrets}
+        return named | {Key.parse(HUB, SECRETS, path) for path in recorded}
+
+    @cached_property
     def secret_values(self) -> set[str]:
         """What charts may have put into any object from a `valuesFrom` Secret, in any revision."""
-        earlier = (it for each in self._release.revisions.values() for it in each.remote_entries)
-        return passwords_of((*self.remote.rendered.results.entries, *earlier))
+        return passwords_of(self._rendered_entries)
+
+    @cached_property
+    def template_secrets(self) -> set[str] | None:
+        """Also has the short values. None if no chart has got a Secret."""
+        entries = [each for each in self._rendered_entries if each.values_secrets]
+        return passwords_of(entries, shortest=1) if entries else None
 
     def obstacle(self, excused: list[str]) -> ReadyCondition | None:
         """Returns why the policy is not Ready, even if its copies are in sync."""

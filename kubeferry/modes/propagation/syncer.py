@@ -171,6 +171,12 @@ class PropagationSyncer(FullSyncer):
         # Hiding a value that is also the object's name, such as `postgres`, would hide nothing.
         return (each for each in self.render_state.secret_values if each not in key.path)
 
+    def template_secrets(self) -> set[str] | None:
+        return self.render_state.template_secrets
+
+    def describe(self, read: Read) -> Object:
+        return {"valuesSecrets": sorted(each.path for each in self.render_state.values_secrets)}
+
     def describe_copy(self, key: Key, cluster: str, read: Read) -> Object:
         """Returns the `revision`, `waitsFor` and `share` of a source's copies on a cluster."""
         found: Object = {}

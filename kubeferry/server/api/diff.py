@@ -21,6 +21,7 @@ from kubeferry.server.inspection import (
     inspected_namespaces,
     permitted,
     require_any,
+    secret_access,
 )
 from kubeferry.server.previewing import assumed_for, parsed, require_for_ref
 from kubeferry.server.visibility import right_on
@@ -121,7 +122,9 @@ def diff(backend: CurrentBackend, caller: CurrentCaller, asked: DiffRequest) -> 
     if not ref:
         require_any(caller, refs, namespaces, *verbs)
     only, report = Narrowing(ref, "", tuple(asked.clusters), refs), diffing.empty_report()
-    diffing.compare(snapshot, assumed, only, report, git_ref=asked.ref)
+    diffing.compare(
+        snapshot, assumed, only, report, git_ref=asked.ref, may_read=secret_access(caller)
+    )
     return Diff.model_validate(report)
 
 
@@ -131,7 +134,7 @@ def render(backend: CurrentBackend, caller: CurrentCaller, asked: RenderRequest)
     objects = parsed(asked.objects)
     snapshot = current_snapshot(backend, _namespaces(asked.namespace, objects))
     assumed = assumed_for(caller, snapshot, objects, asked.namespace)
-    items, notes = objects_for(snapshot, assumed, asked.cluster, is_served=True)
+    items, notes = objects_for(snapshot, assumed, asked.cluster, secret_access(caller))
     return Rendered(items=items, notes=[mask(each) for each in notes])
 
 

@@ -14,6 +14,7 @@ from kubeferry.server import limits
 from kubeferry.server.api.parameters import Limit, Offset, PolicyName, Repeated, Standings, Text
 from kubeferry.server.backend import CurrentBackend
 from kubeferry.server.callers import CurrentCaller, Right
+from kubeferry.server.inspection import secret_access
 from kubeferry.server.visibility import find_row, right_on, visible_to
 
 router = APIRouter(tags=["views"])
@@ -62,4 +63,4 @@ def pending_changes(
     caller.require(right_on(key, Verb.INSPECT), fresh=True)
     state = backend.cache.current()
     record = find_row(state, policy).record
-    return pending_diff(backend.hub, record, state.clusters, revision, stage)
+    return pending_diff(backend.hub, record, state.clusters, revision, stage, secret_access(caller))

@@ -13,7 +13,13 @@ from kubeferry.kube.errors import Forbidden
 from kubeferry.server.api.parameters import Name, Namespace, TypeName
 from kubeferry.server.backend import CurrentBackend
 from kubeferry.server.callers import CurrentCaller
-from kubeferry.server.inspection import current_snapshot, permitted, require_any, right_in
+from kubeferry.server.inspection import (
+    current_snapshot,
+    permitted,
+    require_any,
+    right_in,
+    secret_access,
+)
 
 router = APIRouter()
 
@@ -66,7 +72,7 @@ def trace(
     snapshot = current_snapshot(backend, [namespace])
     refs = permitted(caller, snapshot.policies.values(), Verb.INSPECT)
     require_any(caller, refs, [namespace], Verb.INSPECT)
-    visibility = Visibility(snapshot, refs)
+    visibility = Visibility(snapshot, refs, secret_access(caller))
     scopes = (scope for ref in refs for scope in snapshot.syncers[ref].declared.sources)
     if origin not in {HUB, *(scope.cluster for scope in scopes)}:
         raise Forbidden(f"{caller.name} may inspect no policy with sources in {origin!r}")

@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
 from kubeferry.apis.roles import Verb
 from kubeferry.clusters.hub import connect_hub
 from kubeferry.server.backend import Backend
 from tests.support.chart import Chart
+from tests.support.origins import GitServer
 from tests.support.server import ScriptedCaller, api_client
 
 
@@ -22,3 +25,22 @@ def api(controllers):
         return api_client(backend, ScriptedCaller(grants) if grants else team)
 
     return client
+
+
+@pytest.fixture
+def git(controllers, tmp_path):
+    with GitServer(tmp_path / "git", tls=False) as server:
+        controllers._settings = replace(controllers._settings, allowed_urls=server.url)
+        controllers.restart()
+        yield server
+
+
+@pytest.fixture
+def untyped_events(controllers, monkeypatch):
+    """A cluster in memory has no field selector for an Event's type."""
+    listed = controllers.eu._list
+
+    def without_type(query):
+        return query | {"fieldSelector": query.get("fieldSelector", "").replace("type=Warning", "")}
+
+    monkeypatch.setattr(controllers.eu, "_list", lambda *it: listed(*it[:2], without_type(it[2])))

@@ -24,9 +24,8 @@ def warn(cluster, subject, reason, message):
     cluster.add(objects.event(subject, reason, message) | {"type": "Warning"})
 
 
-def test_it_names_the_pod_the_cause_and_the_log(chart, controllers, api, monkeypatch):
-    eu, listed = controllers.eu, controllers.eu._list
-    monkeypatch.setattr(eu, "_list", lambda *asked: listed(*asked[:2], _without_type(asked[2])))
+def test_it_names_the_pod_the_cause_and_the_log(chart, controllers, api, untyped_events):
+    eu = controllers.eu
     controllers.faults["web:1"] = "crashes"
     chart.install(web(1), web(1, "well"))
     eu.add(objects.secret("shop", values={"password": "hunter2!"}))
@@ -57,11 +56,6 @@ def test_it_names_the_pod_the_cause_and_the_log(chart, controllers, api, monkeyp
         "previous": True,
     }
     assert "theirs" not in reply.text
-
-
-def _without_type(query):
-    """A cluster in memory has no field selector for an Event's type."""
-    return query | {"fieldSelector": query.get("fieldSelector", "").replace("type=Warning", "")}
 
 
 def test_it_finds_a_copy_that_the_status_has_no_room_for(chart, controllers, api):

@@ -7,7 +7,6 @@ import pytest
 from kubeferry.apis.roles import Verb
 from tests.support import objects
 from tests.support.objects import CONFIGMAPS, configmap, propagation
-from tests.support.origins import GitServer
 
 VIEW, RELEASE, EDIT = (), (Verb.RELEASE,), (Verb.RELEASE, Verb.UPDATE)
 PACKED = objects.secret("shop", "packed", type="kubeferry.dev/manifests")
@@ -123,14 +122,6 @@ def test_trace_stays_in_the_namespace(controllers, api):
         assert refused.status_code == 403
 
 
-@pytest.fixture
-def git(controllers, tmp_path):
-    with GitServer(tmp_path / "git", tls=False) as server:
-        controllers._settings = replace(controllers._settings, allowed_urls=server.url)
-        controllers.restart()
-        yield server
-
-
 def test_what_a_chart_got_from_a_secret_or_generated_is_masked(controllers, api, git):
     git.commit(CHART)
     values = [
@@ -142,10 +133,10 @@ def test_what_a_chart_got_from_a_secret_or_generated_is_masked(controllers, api,
     controllers.apply(*values, propagation("shop", clusters=["eu"], manifests=[entry]))
     git.commit({"values.yaml": "colour: blue"})
 
-    listed = api().get("/objects", params={"type": "configmaps", "namespace": "shop"})
+    listed = api(Verb.GET).get("/objects", params={"type": "configmaps", "namespace": "shop"})
     data = listed.json()["items"][0]["object"]["data"]
     assert data == {"token": "***", "made": "made-***", "colour": "red"}
-    compared = diff(api(*EDIT), policy="propagation/policy", ref="main").json()
+    compared = diff(api(*EDIT, Verb.GET), policy="propagation/policy", ref="main").json()
     expected = {"token": "***", "made": "made-(generated)", "colour": "blue"}
     assert compared["changes"][0]["after"]["data"] == expected
     assert compared["origins"]

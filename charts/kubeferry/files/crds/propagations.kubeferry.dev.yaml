@@ -1687,6 +1687,11 @@ spec:
                       type: string
                       description: Why nothing newer is in use.
                 description: For each entry of spec.manifests, if one is fetched.
+              valuesSecrets:
+                type: array
+                items:
+                  type: string
+                description: Each Secret that helm.valuesFrom has ever named.
               rollout:
                 type: object
                 properties:

@@ -154,6 +154,9 @@ class PropagationStatus(PolicyStatus):
     manifests: tuple[ManifestStatus, ...] = declare(
         ListOf(Nested(ManifestStatus)), "For each entry of spec.manifests, if one is fetched.", ()
     )
+    values_secrets: tuple[str, ...] = declare(
+        ListOf(fields.String()), "Each Secret that helm.valuesFrom has ever named.", ()
+    )
     rollout: RolloutStatus | None = declare(Nested(RolloutStatus), "With spec.rollout.", None)
     check_footprint: CheckFootprint | None = declare(
         Nested(CheckFootprint), "Where checks may have Jobs and tests.", None
