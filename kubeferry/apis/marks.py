@@ -54,6 +54,8 @@ WAVE = f"{DOMAIN}/wave"
 AGENT_LABEL = f"{DOMAIN}/agent"
 #: The label, and the taint, of a Node that has no kubelet.
 VIRTUAL_NODE = f"{DOMAIN}/virtual-node"
+#: On a Pod: kubectl's name for its main container.
+DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 
 
 def labels(obj: Object) -> dict[str, str]:

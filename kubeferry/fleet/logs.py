@@ -19,7 +19,6 @@ from kubeferry.kube.log import LogOptions
 from kubeferry.kube.stream import Stream
 from kubeferry.telemetry.redaction import mask, secret_values
 
-_DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 _READS_FOR_EACH_CLUSTER = 8
 # Shorter values, such as `true` or `admin`, would be masked all over a log.
 _SHORTEST_SECRET = 6
@@ -91,7 +90,7 @@ class Logs:
 
     def _container(self, pod: Object) -> str:
         names = [each["name"] for each in pod["spec"]["containers"]]
-        default = marks.annotations(pod).get(_DEFAULT_CONTAINER, "")
+        default = marks.annotations(pod).get(marks.DEFAULT_CONTAINER, "")
         return self._options.container or (default if default in names else names[0])
 
     def _read_one(

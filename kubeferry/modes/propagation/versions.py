@@ -18,7 +18,6 @@ from kubeferry.sources.inputs import RemoteEntry
 #: health of each for a moment, so the policy's status is always written again.
 WORKLOAD_TYPES = ("deployments.apps", "statefulsets.apps", "daemonsets.apps")
 _VERSION_LABEL = "app.kubernetes.io/version"
-_DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 _LONGEST, _DIGEST_DIGITS = 40, 7
 
 
@@ -90,7 +89,7 @@ def of_workload(body: Object) -> str:
         template = body["spec"]["template"]
         containers = template["spec"]["containers"]
         annotations = (template.get("metadata") or {}).get("annotations") or {}
-        wanted = annotations.get(_DEFAULT_CONTAINER, body["metadata"]["name"])
+        wanted = annotations.get(marks.DEFAULT_CONTAINER, body["metadata"]["name"])
         main = next((each for each in containers if each["name"] == wanted), containers[0])
         name, _, digest = main["image"].partition("@")
         tag = name.rpartition("/")[2].partition(":")[2]
