@@ -26,16 +26,19 @@ def follow(hub: Client, narrowing: Narrowing) -> Iterator[Object]:
     """Yields a summary or an error every second. Only the first read of the hub may raise."""
     try:
         follower = _Follower(hub)
-        narrowing.check_clusters(follower.read()[0])
+        clusters, policies = follower.read()
     except Forbidden:
         follower = None
+        yield status.own_summary(hub, narrowing)
+    else:
+        narrowing.check_clusters(clusters)
+        yield status.summary(clusters, policies, narrowing)
 
     def summary() -> Object:
         if follower is None:
             return status.own_summary(hub, narrowing)
         return status.summary(*follower.read(), narrowing)
 
-    yield summary()
     while True:
         time.sleep(_POLL_SECONDS)
         try:
