@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from kubeferry.apis.health import Health
-from kubeferry.apis.rollout import ACTIVE_PHASES, FAILED_PHASES
+from kubeferry.apis.rollout import ACTIVE_PHASES, FAILED_PHASES, Phase
 from kubeferry.apis.steps import Step
 from kubeferry.core.keys import Object
 from kubeferry.fleet.waiting.faults import LASTING_REASONS
@@ -91,6 +91,13 @@ def clusters_of(report: Object, rows: list[Row]) -> dict[str, Standing]:
     worst = {name: min(standings) for name, standings in sorted(found.items())}
     order = sorted(worst, key=lambda name: (worst[name], -_troubles(found[name])))
     return {name: worst[name] for name in order}
+
+
+def awaits_approval(policy: Object) -> bool:
+    """A policy that is suspended, invalid or deleted keeps its phase, but needs something else."""
+    is_stuck = policy["reason"] in {*LASTING_REASONS, "Withdrawing"} - {"PruneHeld"}
+    is_awaiting = rollout_phase(policy) == Phase.AWAITING_APPROVAL
+    return is_awaiting and not (is_stuck or policy["suspended"])
 
 
 def cluster_standing(cluster: Object) -> Standing:

@@ -68,6 +68,17 @@ def test_a_release_that_awaits_approval_shows_what_runs_where(controllers, views
     assert rollout["undoTo"] == 1
 
 
+@pytest.mark.parametrize("spec", [{"suspend": True}, {"health": {"enabled": False}}])
+def test_no_approval_is_offered_while_the_policy_is_suspended_or_invalid(controllers, views, spec):
+    policy = release(controllers)
+    controllers.edit(WEB, with_image("2"))
+    assert views.get("/policy", policy=REF)["canApprove"]
+    controllers.edit(policy, {"spec": spec})
+    view = views.get("/policy", policy=REF)
+    assert (view["phase"], view["canApprove"]) == ("AwaitingApproval", False)
+    assert views.get("/fleet")["waiting"] == []
+
+
 def test_the_cluster_that_failed_stays_red_after_the_rollback(controllers, views):
     release(controllers)
     controllers.faults["web:2"] = "crashes"

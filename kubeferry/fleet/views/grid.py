@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from kubeferry.apis.rollout import Phase
-from kubeferry.fleet.standing import Standing
+from kubeferry.fleet.standing import Standing, awaits_approval
 from kubeferry.fleet.views.clusters import RankedClusters
 from kubeferry.fleet.views.filters import Filters, Page
 from kubeferry.fleet.views.replies.fleet import (
@@ -23,7 +23,7 @@ from kubeferry.releases.status import ROLLOUT
 
 _MOST_WAITING = _MOST_LABELS = _MOST_LABEL_VALUES = 50
 _MOST_VERSIONS = 3
-_NEEDS_A_PERSON = (Phase.AWAITING_APPROVAL, Phase.PAUSED, Phase.ROLLBACK_FAILED)
+_NEEDS_A_PERSON = (Phase.PAUSED, Phase.ROLLBACK_FAILED)
 
 
 def fleet(visible: Visible, filters: Filters, group_by: str, page: Page, columns: Page) -> Fleet:
@@ -141,7 +141,7 @@ def _group_cell(row: PolicyRow, members: frozenset[str]) -> GroupCell | None:
 def _waiting(row: PolicyRow) -> Iterator[Waiting]:
     record, rollout = row.record, row.record.report[ROLLOUT]
     causes = []
-    if (phase := rollout.get("phase")) in _NEEDS_A_PERSON:
+    if (phase := rollout.get("phase")) in _NEEDS_A_PERSON or awaits_approval(record.report):
         in_stage = (it for it in record.alike if it.counts.get("stage") == rollout.get("stage", ""))
         causes.append((phase, rollout.get("message", ""), sum(len(it.clusters) for it in in_stage)))
     elif not phase and row.summary.state == HOOK_FAILED:

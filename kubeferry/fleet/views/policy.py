@@ -9,6 +9,7 @@ from kubeferry.apis.rollout import FAILED_PHASES
 from kubeferry.core.keys import Object
 from kubeferry.fleet import origins
 from kubeferry.fleet.rollouts import has_failed_hook
+from kubeferry.fleet.standing import awaits_approval
 from kubeferry.fleet.status import SHARED_STATUS_FIELDS
 from kubeferry.fleet.views.clusters import replica_shares
 from kubeferry.fleet.views.replies.base import HubState
@@ -48,6 +49,7 @@ def policy_view(row: PolicyRow, hub: HubState, may: PolicyRights) -> PolicyView:
         origins=[Origin.model_validate(each) for each in origins.origins(release)],
         clusters=clusters,
         rollout=rollout_view(row, policy, clusters) if is_staged else None,
+        can_approve=awaits_approval(row.record.report),
         can_retry=is_propagation and _can_retry(row, policy),
         problems=list(_problems(status)),
         warnings=status.get("warnings", []),

@@ -175,6 +175,8 @@ class PolicyView(PolicySummary, Polled):
     clusters: list[PolicyCluster]
     """All of them, trouble first."""
     rollout: RolloutView | None
+    can_approve: bool
+    """A stage awaits approval, and the policy is neither suspended nor invalid."""
     can_retry: bool
     """A revision or a hook has failed, or was undone."""
     problems: list[Problem]

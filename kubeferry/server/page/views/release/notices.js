@@ -10,12 +10,12 @@ import { approve, prune } from "./actions.js";
 const NEEDS_ROLE = h("small", "Needs the role ", h("code", "kubeferry-approve"));
 
 export function notices(policy) {
-  const { rollout, held, waits, warnings } = policy;
+  const { held, waits, warnings } = policy;
   const found = [
     policy.deleting &&
       callout("Deleting", "This policy was deleted", "It stays until its copies are withdrawn."),
     trouble(policy),
-    rollout?.phase === "AwaitingApproval" && !policy.suspended && approval(policy),
+    policy.canApprove && approval(policy),
     held && heldCopies(policy),
     waits.filter((it) => !isFailingFor(it, policy)).map(wait),
     warnings
