@@ -53,6 +53,10 @@ def test_trouble_comes_first_and_each_filter_is_in_the_url(page, visit, apps):
     button(page, "Previous clusters").click()
     expect_grid(page, ["web", "api"], ["us", "eu"])
 
+    page.goto("/?offset=50")
+    page.get_by_role("link", name="Go to the first page").click()
+    expect_grid(page, ["web", "api"], ["us", "eu"])
+
     page.get_by_role("searchbox").fill(MARKUP)
     page.get_by_role("link", name="Clear the filters").click()
     expect(page.get_by_role("searchbox")).to_have_value("")

@@ -5,6 +5,7 @@ import { navigate, route, urlWith } from "../router.js";
 import { number } from "../words.js";
 import { table } from "./blocks.js";
 import { icon } from "./icons.js";
+import { empty, nothingMatches } from "./states.js";
 import { STANDINGS, glyph, tallied } from "./status.js";
 
 const FIRST_PAGE = { offset: null, clusterOffset: null };
@@ -80,11 +81,22 @@ export function pager(noun, parameter, size, total) {
   );
 }
 
+/** For a page that has no items although the list has some, as after a list has shrunk. */
+function pastTheEnd(parameter) {
+  const first = h("a.button", { href: urlWith({ [parameter]: null }) }, "Go to the first page");
+  return empty("search", "This page is past the end", h("p", "The list is not that long."), first);
+}
+
+/** For an empty page of a filtered list. `href` leads to the list without filters. */
+export const emptyPage = (total, href) => (total ? pastTheEnd("offset") : nothingMatches(href));
+
 /** One page of a list that the server sends whole. */
 export function pagedTable(items, columns, { noun, parameter = "offset", size = 10, keyOf }) {
   const offset = offsetOf(parameter);
   return [
-    table(items.slice(offset, offset + size), columns, keyOf),
+    offset && offset >= items.length
+      ? pastTheEnd(parameter)
+      : table(items.slice(offset, offset + size), columns, keyOf),
     h("footer", pager(noun, parameter, size, items.length)),
   ];
 }

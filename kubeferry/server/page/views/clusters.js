@@ -1,8 +1,8 @@
 // Members, peers and tenants, as a list.
 
 import { heading, table } from "../components/blocks.js";
-import { chips, offsetOf, pager, searchBox } from "../components/filters.js";
-import { empty, nothingMatches } from "../components/states.js";
+import { chips, emptyPage, offsetOf, pager, searchBox } from "../components/filters.js";
+import { empty } from "../components/states.js";
 import { isCordoned, status, tallySummary } from "../components/status.js";
 import { clusterLink, labels } from "../components/text.js";
 import { h } from "../dom.js";
@@ -42,7 +42,7 @@ function draw({ clusters, total, roles }) {
     h(
       "section.card",
       h("header", chips("Role", "role", roles)),
-      clusters.length ? table(clusters, COLUMNS, (it) => it.name) : nothingMatches("/clusters"),
+      clusters.length ? table(clusters, COLUMNS, (it) => it.name) : emptyPage(total, "/clusters"),
       h("footer", pager("clusters", "offset", ROWS, total)),
     ),
   ];

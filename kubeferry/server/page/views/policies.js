@@ -1,8 +1,8 @@
 // Every policy of every kind, as a list.
 
 import { heading, table } from "../components/blocks.js";
-import { chips, menu, offsetOf, pager, searchBox } from "../components/filters.js";
-import { noPolicies, nothingMatches } from "../components/states.js";
+import { chips, emptyPage, menu, offsetOf, pager, searchBox } from "../components/filters.js";
+import { noPolicies } from "../components/states.js";
 import { STANDINGS, policyState, status, tallySummary } from "../components/status.js";
 import { brief, version } from "../components/text.js";
 import { h } from "../dom.js";
@@ -42,7 +42,7 @@ function draw({ policies, total, kinds }) {
     h(
       "section.card",
       h("header", chips("Kind", "kind", kinds)),
-      policies.length ? table(policies, COLUMNS, (it) => it.policy) : nothingMatches("/policies"),
+      policies.length ? table(policies, COLUMNS, (it) => it.policy) : emptyPage(total, "/policies"),
       h("footer", pager("policies", "offset", ROWS, total)),
     ),
   ];

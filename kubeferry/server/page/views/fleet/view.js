@@ -1,9 +1,16 @@
 // The fleet: apps by clusters, trouble first.
 
 import { heading } from "../../components/blocks.js";
-import { menu, offsetOf, pager, searchBox, standingChips } from "../../components/filters.js";
+import {
+  emptyPage,
+  menu,
+  offsetOf,
+  pager,
+  searchBox,
+  standingChips,
+} from "../../components/filters.js";
 import { icon } from "../../components/icons.js";
-import { noPolicies, nothingMatches } from "../../components/states.js";
+import { noPolicies } from "../../components/states.js";
 import { describeTally, total } from "../../components/status.js";
 import { h } from "../../dom.js";
 import { session } from "../../session.js";
@@ -34,7 +41,7 @@ export function fleetView() {
         "section.card.fleet",
         { "aria-label": "Apps" },
         h("header", standingChips(fleet.tally), columnPager(fleet, query)),
-        fleet.rows.length ? grid(fleet, query.groupBy) : nothingMatches("/"),
+        fleet.rows.length ? grid(fleet, query.groupBy) : emptyPage(fleet.total, "/"),
         h("footer", pager("apps", "offset", ROWS, fleet.total)),
       ),
     ];
