@@ -5,6 +5,7 @@ from functools import cache
 from celery import Celery
 
 from kubeferry.apis.settings import Settings
+from kubeferry.clusters import gateways
 from kubeferry.clusters.hub import connect_hub
 from kubeferry.engine.snapshot.cache import SnapshotCache
 from kubeferry.engine.snapshot.loading import read_snapshot
@@ -23,6 +24,8 @@ from kubeferry.modes.tenants.types import TENANT
 from kubeferry.plugins import loading
 from kubeferry.plugins.registry import Registry
 from kubeferry.sdk.mode import Mode
+from kubeferry.state.agents.directory import AgentDirectory
+from kubeferry.state.agents.lookup import GatewayLookup
 from kubeferry.state.background.polls import Polls
 from kubeferry.state.background.queue import BackgroundQueue
 from kubeferry.state.copies.index import Index
@@ -61,6 +64,11 @@ def open_hubs_store(settings: Settings, hub_cluster_id: str) -> Store:
     store = open_store(settings)
     check_owner(store, hub_cluster_id)
     return store
+
+
+def use_gateways_directly(store: Store) -> None:
+    """For the long-running processes. Commands reach agents through the server's URL instead."""
+    gateways.use(GatewayLookup(AgentDirectory(store)))
 
 
 def open_services(settings: Settings, celery: Celery | None = None) -> Services:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from prometheus_client import REGISTRY
 
 from kubeferry.apis.settings import Settings
-from kubeferry.app import open_services
+from kubeferry.app import open_services, use_gateways_directly
 from kubeferry.core.backoff import backoff
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.memory import collect_less_often
@@ -62,6 +62,7 @@ class Clock:
 def run(settings: Settings, stopping: threading.Event) -> None:
     collect_less_often()
     services = open_services(settings)
+    use_gateways_directly(services.store)
     clock, loop, outage = Clock(services, stopping), EventLoop(), Outage(log, "watch")
     watches, pings = Watches(services, loop), Pingers(services, loop)
     threading.Thread(

@@ -23,7 +23,7 @@ from kubeferry.apis.tasks import (
     ReconcileArguments,
     ResyncArguments,
 )
-from kubeferry.app import open_services
+from kubeferry.app import open_services, use_gateways_directly
 from kubeferry.celery import app
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.memory import collect_less_often
@@ -65,6 +65,7 @@ def _started() -> tuple[Services, Runner]:
 @cache
 def _start() -> tuple[Services, Runner]:
     opened = open_services(Settings.from_environment(), app)
+    use_gateways_directly(opened.store)
     return opened, Runner(opened.queue, opened.settings, partial(Dispatcher, opened))
 
 

@@ -49,6 +49,14 @@ def _validate_address(address: str) -> None:
         raise ValidationError("must be HOST:PORT")
 
 
+def _validate_gateway_address(address: str) -> None:
+    with suppress(ValueError):
+        host, port = split_address(address)
+        if 0 <= port < 65536 and not ipaddress.ip_address(host).is_unspecified:
+            return
+    raise ValidationError("must be IP:PORT, with an IP that workers can reach, so not 0.0.0.0")
+
+
 def split_address(address: str) -> tuple[str, int]:
     host, _, port = address.rpartition(":")
     return host.strip("[]"), int(port)
@@ -192,6 +200,11 @@ class Settings(Model):
     )
     server_behind_proxy: bool = declare(
         fields.Boolean(), "A proxy terminates TLS, so `serve` may use HTTP off loopback.", False
+    )
+    gateway_address: str = declare(
+        fields.String(validate=_validate_gateway_address),
+        "IP:PORT where `serve` relays to agents for the other processes. Port 0: any free port.",
+        "127.0.0.1:0",
     )
     server_session_seconds: int = declare(integer(60), "How long a login lasts.", 8 * 3600)
     kubelet_address: str = declare(

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from kubeferry.apis.settings import Settings
 from kubeferry.app import registry
 from kubeferry.clusters.hub import connect_hub
+from kubeferry.clusters.server_access import ServerUnusable
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.keys import HUB, PODS, Key, Object
 from kubeferry.engine.snapshot.loading import read_snapshot
@@ -17,7 +18,6 @@ from kubeferry.fleet.names import ObjectName
 from kubeferry.kube.errors import Forbidden
 from kubeferry.kube.log import LogOptions
 from kubeferry.server.client import Server
-from kubeferry.server.errors import ServerUnusable
 
 
 @dataclass(frozen=True)

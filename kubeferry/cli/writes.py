@@ -11,6 +11,7 @@ from kubeferry.apis.policy import Policy
 from kubeferry.apis.settings import Settings
 from kubeferry.cli.output import wait
 from kubeferry.clusters.admission import is_own_refusal
+from kubeferry.clusters.server_access import ServerUnusable
 from kubeferry.core.keys import Object
 from kubeferry.fleet.holds import Hold
 from kubeferry.fleet.packing.changes import Changes
@@ -21,7 +22,6 @@ from kubeferry.fleet.waiting.refresh import ask_workers
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import Forbidden, Unreachable
 from kubeferry.server.client import Server
-from kubeferry.server.errors import ServerUnusable
 
 
 class Writes:

@@ -11,6 +11,7 @@ import yaml
 from kubeferry.apis import marks
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.settings import Settings
+from kubeferry.clusters import gateways
 from kubeferry.clusters.identity import service_account
 from kubeferry.clusters.peering import levels
 from kubeferry.core import times
@@ -18,6 +19,7 @@ from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import Key, Object
 from kubeferry.kube.client import Client, unchanged
 from kubeferry.kube.kubeconfig import Kubeconfig
+from kubeferry.kube.tunnel import Tunnel
 
 #: The kubeconfig context that `join` used. A Secret without this annotation belongs to the user,
 #: and kubeferry never changes or deletes it.
@@ -26,6 +28,8 @@ JOINED_FROM = f"{marks.DOMAIN}/joined-from"
 JOINED_WITH = f"{marks.DOMAIN}/joined-with-kubeconfig"
 #: When to renew the token. Set only if the token is for a ServiceAccount that `join` made.
 RENEW_AFTER = f"{marks.DOMAIN}/renew-after"
+#: A Secret with this entry is of a cluster that is reached through its agent.
+GATEWAY_PASSWORD = "gateway-password"
 
 
 class BadCredentials(BadInput):
@@ -38,9 +42,13 @@ def stored_kubeconfig(secret: Object, entry: str, settings: Settings) -> Kubecon
         raise BadCredentials(f"{origin} has no entry {entry!r}")
     content = base64.b64decode(secret["data"][entry])
     try:
-        return Kubeconfig.from_stored(content, origin, settings.exec_commands)
+        kubeconfig = Kubeconfig.from_stored(content, origin, settings.exec_commands)
     except BadInput as error:
         raise BadCredentials(str(error)) from None
+    if password := base64.b64decode(secret["data"].get(GATEWAY_PASSWORD, "")):
+        tunnel = Tunnel(gateways.current(settings), password.decode(errors="replace"))
+        return replace(kubeconfig, tunnel=tunnel)
+    return kubeconfig
 
 
 def read_secret(hub: Client, cluster: Cluster) -> Object:

@@ -10,7 +10,7 @@ import pycurl
 from kubeferry.kube import tls
 from kubeferry.kube.errors import BadField
 from kubeferry.kube.kubeconfig import Kubeconfig
-from kubeferry.kube.proxy import choose_proxy
+from kubeferry.kube.proxy import Proxy, choose_proxy
 
 _HOST = re.compile(r"[\w.:-]+", re.ASCII)
 _E_PROXY = 97  # pycurl has no name for it
@@ -27,16 +27,20 @@ _COMMON: tls.Options = {
     pycurl.PROXY: "",
     pycurl.NOPROXY: "",
 }
+# A watch through an agent is long, so only these probes show that a gateway's machine is gone.
+_TO_GATEWAY: tls.Options = {pycurl.TCP_KEEPIDLE: 10, pycurl.TCP_KEEPINTVL: 2}
 
 
 class Endpoint:
-    def __init__(self, kubeconfig: Kubeconfig) -> None:
+    def __init__(self, kubeconfig: Kubeconfig, gateway: Proxy | None = None) -> None:
+        """A kubeconfig with a tunnel has no proxy other than `gateway`."""
         cluster = kubeconfig.cluster
         self._server = server = _parse_server(kubeconfig)
         self.is_tls = server.scheme == "https"
         #: The server's names: its host, and the one in its certificate.
         self.host_names = {server.hostname, (cluster.get("tls-server-name") or "").lower()} - {""}
-        self.proxy = proxy = choose_proxy(server, cluster.get("proxy-url") or "")
+        proxy_url = cluster.get("proxy-url") or ""
+        self.proxy = proxy = gateway if kubeconfig.tunnel else choose_proxy(server, proxy_url)
         #: What comes before a request's path.
         self.url = server.geturl().rstrip("/")
         # Without "Expect:", libcurl waits for 100 Continue before it sends a large body.
@@ -50,6 +54,8 @@ class Endpoint:
         if proxy and (proxy.user or proxy.password):
             self._options[pycurl.PROXYUSERNAME] = proxy.user.encode()
             self._options[pycurl.PROXYPASSWORD] = proxy.password.encode()
+        if gateway:
+            self._options |= _TO_GATEWAY
         if cluster.get("tls-server-name") and self.is_tls:
             self._verify_as(server, cluster["tls-server-name"])
 

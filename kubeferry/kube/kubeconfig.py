@@ -11,6 +11,7 @@ from typing import Self, cast
 from kubeferry.core.documents import parse_documents, read_file
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import Object
+from kubeferry.kube.tunnel import Tunnel
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key")
@@ -28,6 +29,8 @@ class Kubeconfig:
     namespace: str = "default"
     #: Whether it comes from a Secret on the hub. If so, its plugin never gets the terminal.
     is_stored: bool = field(default=False, compare=False)
+    #: Set if the server is reached through an agent. It is not part of `document`.
+    tunnel: Tunnel | None = field(default=None, compare=False)
 
     @property
     def server(self) -> str:

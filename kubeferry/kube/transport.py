@@ -23,6 +23,7 @@ from kubeferry.kube.kubeconfig import Kubeconfig
 from kubeferry.kube.multiplexer import Exchange, Multiplexer
 from kubeferry.kube.request import HttpRequest, HttpResponse
 from kubeferry.kube.stream import Stream, StreamHandle
+from kubeferry.kube.tunnel import Tunnel, not_connected
 from kubeferry.telemetry import metrics, watchdog
 from kubeferry.telemetry.redaction import mask
 
@@ -47,6 +48,8 @@ class Transport:
             raise self._unusable(error) from None
         #: Where the last redirect led. It is kept so that its connections are used again.
         self._redirected = "", self._endpoint
+        #: Likewise, the gateway that last held the cluster's agent.
+        self._tunnelled = "", self._endpoint
 
     def send(
         self,
@@ -127,19 +130,22 @@ class Transport:
     ) -> _Answer:
         """Makes the attempt, and follows its redirects within the same deadline."""
         deadline = time.monotonic() + timeout
-        answer = attempt(self._endpoint, request, credentials, timeout)
+        route = self._route()
+        answer = attempt(route, request, credentials, timeout)
         while answer.status in redirects.STATUSES:
             request = redirects.follow(request, answer.status, answer.location, self._endpoint)
             self._count(request, answer.status)
             seconds_left = deadline - time.monotonic()
-            answer = attempt(self._endpoint_at(request.origin), request, credentials, seconds_left)
+            endpoint = self._redirect(route, request.origin)
+            answer = attempt(endpoint, request, credentials, seconds_left)
         return answer
 
     async def _start_following(
         self, over: Multiplexer, request: HttpRequest, credentials: Credentials, timeout: float
     ) -> Exchange:
         deadline = time.monotonic() + timeout
-        exchange = await self._start(over, self._endpoint, request, credentials, timeout)
+        route = self._known_route() or await in_thread(self._route)
+        exchange = await self._start(over, route, request, credentials, timeout)
         while (status := await exchange.status()) in redirects.STATUSES:
             with closing(exchange):
                 await exchange.read_all()
@@ -148,11 +154,38 @@ class Transport:
                 request = redirects.follow(request, status, location, self._endpoint)
             except redirects.NotFollowed as refusal:
                 raise self._not_followed(refusal) from None
-            endpoint, seconds_left = self._endpoint_at(request.origin), deadline - time.monotonic()
+            endpoint = self._redirect(route, request.origin)
+            seconds_left = deadline - time.monotonic()
             exchange = await self._start(over, endpoint, request, credentials, seconds_left)
         return exchange
 
-    def _endpoint_at(self, origin: str) -> Endpoint:
+    def _route(self) -> Endpoint:
+        """Returns the server's endpoint. For a cluster with an agent, it finds the gateway."""
+        if not (tunnel := self._kubeconfig.tunnel):
+            return self._endpoint
+        gateways = tunnel.gateways
+        if not (address := gateways.cached(self._name) or gateways.find(self._name)):
+            raise not_connected(self._name)
+        return self._through(tunnel, address)
+
+    def _known_route(self) -> Endpoint | None:
+        """Like `_route`, but returns None rather than block."""
+        if not (tunnel := self._kubeconfig.tunnel):
+            return self._endpoint
+        address = tunnel.gateways.cached(self._name)
+        return self._through(tunnel, address) if address else None
+
+    def _through(self, tunnel: Tunnel, address: str) -> Endpoint:
+        known_address, endpoint = self._tunnelled
+        if address != known_address:
+            endpoint = Endpoint(self._kubeconfig, tunnel.proxy(self._name, address))
+            self._tunnelled = address, endpoint
+        return endpoint
+
+    def _redirect(self, route: Endpoint, origin: str) -> Endpoint:
+        # An agent connects to one address only, so another origin is beyond reach.
+        if not origin or self._kubeconfig.tunnel:
+            return route
         known_origin, endpoint = self._redirected
         if origin != known_origin:
             cluster = self._kubeconfig.cluster | {"server": origin}
@@ -253,6 +286,8 @@ class Transport:
             self._authentication.refused(credentials)
             return self._unusable(field)
         proxy = endpoint.proxy
+        if proxy and (tunnel := self._kubeconfig.tunnel):
+            return tunnel.explain(self._name, proxy, handle.curl, cause)
         return self._unreachable(cause, f" through {proxy.description}" if proxy else "")
 
     def _not_followed(self, refusal: redirects.NotFollowed) -> Unavailable:

@@ -1,29 +1,20 @@
 """The commands' client of `serve`. It must not import FastAPI, which is slow to load."""
 
-import secrets
-from base64 import b64encode
 from collections.abc import Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 from urllib.parse import urlencode
 
 import orjson
 
-from kubeferry.apis.settings import Settings, is_safe_for_credentials
-from kubeferry.clusters.advertisement import ADVERTISEMENT, Advertisement
+from kubeferry.clusters.server_access import ServerAccess, ServerUnusable
 from kubeferry.core import nesting
-from kubeferry.core.documents import read_file
 from kubeferry.core.keys import Object
-from kubeferry.kube.client import Client
-from kubeferry.kube.errors import Forbidden, Unavailable
-from kubeferry.kube.kubeconfig import Kubeconfig
+from kubeferry.kube.errors import Unavailable
 from kubeferry.kube.request import HttpRequest, HttpResponse
 from kubeferry.kube.stream import Stream
-from kubeferry.kube.transport import Transport
-from kubeferry.server import proof
-from kubeferry.server.errors import ServerUnusable, error_of
+from kubeferry.server.errors import error_of
 
 API = "/api/v1"
 #: The server may have to fetch and render a chart, or ask many members, before it answers.
@@ -35,35 +26,8 @@ Query = Mapping[str, object]
 _USE_A_TOKEN = "use a kubeconfig with a token or an exec plugin, as from `kubectl create token`"
 
 
-class Server:
+class Server(ServerAccess):
     """Paths are relative to /api/v1. An error reply is raised as the error that the server had."""
-
-    def __init__(self, hub: Client, advertised: Advertisement, url: str = "") -> None:
-        self.url = url or advertised.url
-        if not is_safe_for_credentials(self.url):
-            raise ServerUnusable(f"your token is not sent to {self.url}, which does not use TLS")
-        self._hub = hub
-        self._advertised = advertised
-        authority = b64encode(advertised.ca.encode()).decode()
-        cluster = {"server": self.url, "certificate-authority-data": authority}
-        self._transport = Transport(Kubeconfig(cluster, {}), "kubeferry's server", connections=4)
-
-    @classmethod
-    def find(cls, hub: Client, settings: Settings) -> Self:
-        """Returns the hub's server without contacting it. Raises ServerUnusable if it has none."""
-        url, advertised = settings.server_url.rstrip("/"), None
-        with suppress(Forbidden):
-            advertised = Advertisement.read(hub)
-        if not (advertised or url):
-            raise ServerUnusable(
-                f"the hub advertises no server in ConfigMap {ADVERTISEMENT.path}; "
-                "ask an admin to run `kubeferry install` and `kubeferry serve`"
-            )
-        advertised = advertised or Advertisement(url)
-        if settings.server_ca_file:
-            ca = read_file(Path(settings.server_ca_file)).decode(errors="replace")
-            advertised = replace(advertised, ca=ca)
-        return cls(hub, advertised, url)
 
     def get(self, path: str, query: Query | None = None) -> Any:
         return self._decode(self.send("GET", _target(path, query)))
@@ -93,8 +57,7 @@ class Server:
 
     def open(self, method: str, target: str, body: bytes | None = None) -> Stream:
         token = self._token()
-        if not self.url.startswith("https://"):
-            self._demand_proof()
+        self.verify()
         request = HttpRequest.build(method, "", None, {"Authorization": f"Bearer {token}"}, body)
         return self._transport.stream(replace(request, target=API + target), ANSWER_SECONDS)
 
@@ -107,16 +70,6 @@ class Server:
             "kubeferry's server needs a token, and a client certificate or a password cannot be "
             f"passed on to it; {_USE_A_TOKEN}"
         )
-
-    def _demand_proof(self) -> None:
-        """Runs before each request, because the port can pass to another program at any time."""
-        nonce, advertised = secrets.token_urlsafe(), self._advertised
-        reply = self._transport.send("GET", proof.PATH, self._hub.timeout, {"nonce": nonce})
-        if not proof.is_valid(reply.data, advertised.public_key, advertised.url, nonce):
-            raise ServerUnusable(
-                f"what listens at {self.url} is not this hub's server, so your token was not sent; "
-                "set KUBEFERRY_SERVER_URL to where you reach `kubeferry serve`"
-            )
 
     def _decode(self, response: HttpResponse) -> Any:
         is_success = 200 <= response.status < 300

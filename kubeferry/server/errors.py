@@ -18,12 +18,6 @@ class TooManyRequests(KubeferryError):
     reason = "TooManyRequests"
 
 
-class ServerUnusable(KubeferryError):
-    """No server is advertised, or this user's credentials cannot be sent to it."""
-
-    reason = "ServerUnusable"
-
-
 # The first match counts.
 _STATUSES: dict[type[KubeferryError], int] = {
     NotLoggedIn: 401,

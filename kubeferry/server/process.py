@@ -10,12 +10,13 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import PlainTextResponse
 
 from kubeferry.apis.settings import Settings, is_loopback
-from kubeferry.clusters.hub import connect_hub
+from kubeferry.app import open_store, use_gateways_directly
+from kubeferry.clusters import server_proof
+from kubeferry.clusters.hub import cluster_id, connect_hub
 from kubeferry.core.errors import KubeferryError
 from kubeferry.kube import throttling
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import Forbidden
-from kubeferry.server import proof
 from kubeferry.server.api.session import session_router
 from kubeferry.server.app import create_app
 from kubeferry.server.authentication import Authenticator
@@ -23,12 +24,15 @@ from kubeferry.server.authorization import Authorizer
 from kubeferry.server.backend import Backend
 from kubeferry.server.bindings import Bindings
 from kubeferry.server.cookies import SealedCookie
+from kubeferry.server.gateway.admission import Admission
+from kubeferry.server.gateway.gateway import Gateway
 from kubeferry.server.keys import Keys
 from kubeferry.server.listening import Certificate, check, listen
 from kubeferry.server.oidc import oidc_router
 from kubeferry.server.reviews import review_access, review_token
 from kubeferry.server.running import run
 from kubeferry.server.upkeep import Advertiser, repeat
+from kubeferry.state.agents.directory import AgentDirectory
 from kubeferry.telemetry.endpoint import serve_process
 from kubeferry.telemetry.logs import Outage, configure_logging
 
@@ -42,8 +46,13 @@ def serve(settings: Settings) -> None:
     hub, tls = connect_hub(settings), None
     # A server whose port is taken must not advertise it.
     listen(settings.server_address, "--server-address").close()
+    gateway_listener = listen(settings.gateway_address, "--gateway-address")
     serve_process(settings)
-    keys = _advertise(settings, hub)
+    keys, hub_cluster_id = _advertise(settings, hub)
+    store = open_store(settings)
+    store.hub = hub_cluster_id
+    use_gateways_directly(store)
+    gateway = Gateway(gateway_listener, Admission(hub, settings), AgentDirectory(store))
     if settings.server_tls_cert_file:
         certificate = Certificate(settings)
         repeat("reloading the certificate", certificate.reload)
@@ -61,7 +70,7 @@ def serve(settings: Settings) -> None:
         app = create_app(Backend(settings, hub), authenticator, *public)
         listener = listen(settings.server_address, "--server-address")
         log.info("serving %s", settings.own_server_url)
-        run(app, listener, tls)
+        run(app, listener, tls, gateway)
 
 
 def login_routers(
@@ -76,29 +85,30 @@ def login_routers(
 def _proof_router(keys: Keys, url: str) -> APIRouter:
     router = APIRouter(include_in_schema=False)
 
-    @router.get(proof.PATH)
+    @router.get(server_proof.PATH)
     async def prove(
         request: Request, nonce: Annotated[str, Query(max_length=128)]
     ) -> PlainTextResponse:
         # Otherwise a program on a user's own machine could pass the question on to us.
         if not (request.client and is_loopback(request.client.host)):
             raise Forbidden("the proof is given only on loopback")
-        return PlainTextResponse(proof.sign(keys.signing, url, nonce))
+        return PlainTextResponse(server_proof.sign(keys.signing, url, nonce))
 
     return router
 
 
-def _advertise(settings: Settings, hub: Client) -> Keys:
-    """Waits until the hub is reachable and kubeferry is installed there."""
+def _advertise(settings: Settings, hub: Client) -> tuple[Keys, str]:
+    """Waits until kubeferry is installed on the hub. Returns the keys and the cluster's ID."""
     outage = Outage(log, "advertising the server")
     while True:
         try:
             advertiser = Advertiser(settings, hub)
             advertiser.refresh()
+            hub_cluster_id = cluster_id(hub)
         except KubeferryError as error:
             outage.failed(error)
             time.sleep(1)
         else:
             outage.ended()
             repeat("advertising the server", advertiser.refresh)
-            return advertiser.keys
+            return advertiser.keys, hub_cluster_id

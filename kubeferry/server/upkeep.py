@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable
 
 from kubeferry.apis.settings import Settings
+from kubeferry.clusters import server_proof
 from kubeferry.clusters.advertisement import Advertisement
 from kubeferry.core.errors import KubeferryError
 from kubeferry.kube.client import Client
-from kubeferry.server import proof
 from kubeferry.server.keys import Keys, ensure_seed
 from kubeferry.server.listening import advertised_ca
 from kubeferry.telemetry import watchdog
@@ -29,7 +29,7 @@ class Advertiser:
     def refresh(self) -> None:
         """Takes up a replaced key or CA, and restores a deleted advertisement."""
         self.keys.seed = ensure_seed(self._hub)
-        public_key = proof.public_key(self.keys.signing)
+        public_key = server_proof.public_key(self.keys.signing)
         settings = self._settings
         own = Advertisement(
             settings.own_server_url, advertised_ca(settings), public_key, settings.agent_image

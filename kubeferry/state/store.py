@@ -34,6 +34,7 @@ _SHARED = (
     "queue/lua/_leases.lua",
     "queue/lua/_probes.lua",
     "background/lua/_background.lua",
+    "agents/lua/_agents.lua",
 )
 
 Send = Callable[[str, dict[str, Any]], str]
@@ -108,7 +109,7 @@ def _scripts() -> dict[str, str]:
     shared = "".join(root.joinpath(path).read_text() for path in _SHARED)
     return {
         file.name.removesuffix(".lua"): shared + file.read_text()
-        for folder in ("queue", "copies", "status", "background")
+        for folder in ("queue", "copies", "status", "background", "agents")
         for file in root.joinpath(folder, "lua").iterdir()
         if not file.name.startswith("_")
     }

@@ -45,6 +45,15 @@ CHECK_RESULTS = Counter(
     "Results of stages' checks, by state: Passed, Failed or Unknown.",
     ["policy", "check", "state"],
 )
+AGENTS = Gauge("kubeferry_agents_connected", "Agents that this replica of `serve` holds.")
+AGENT_LOGINS = Counter(
+    "kubeferry_agent_logins_total", "Agents' logins, by outcome: success or failure.", ["outcome"]
+)
+TUNNEL_BYTES = Counter(
+    "kubeferry_tunnel_bytes_total",
+    "Bytes that were sent to agents or received from them, without TLS and keepalives.",
+    ["direction"],
+)
 
 # These describe the whole hub. Only `watch` serves them, and it reads them at each scrape.
 QUEUE_DEPTH = Gauge(

@@ -7,6 +7,8 @@ from kubeferry.core.keys import Object
 
 #: Enough for a token and a CA bundle.
 MAX_MESSAGE_BYTES = 128 * 1024
+#: Both ends give up on a login that takes longer.
+LOGIN_SECONDS = 20.0
 
 
 class Disconnected(KubeferryError):

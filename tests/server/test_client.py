@@ -5,13 +5,13 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from fastapi.testclient import TestClient
 
+from kubeferry.clusters import server_proof
 from kubeferry.clusters.advertisement import Advertisement
+from kubeferry.clusters.server_access import ServerUnusable
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import Conflict, Unreachable
 from kubeferry.kube.kubeconfig import Kubeconfig
-from kubeferry.server import proof
 from kubeferry.server.client import Server
-from kubeferry.server.errors import ServerUnusable
 from kubeferry.server.keys import Keys
 from kubeferry.server.relay import relay_router
 from tests.support.gateways import LocalServer, QuietHandler
@@ -25,7 +25,7 @@ class Handler(QuietHandler):
         server, url = self.server, urlsplit(self.path)
         if token := self.headers["Authorization"]:
             server.tokens.append(token)
-        if url.path == proof.PATH:
+        if url.path == server_proof.PATH:
             self.reply(200, server.prove(parse_qs(url.query)["nonce"][0]).encode())
         elif url.path == "/api/v1/logs":
             self.reply(200, b'{"n": 1}\n\n{"n": 2}\n')
@@ -41,14 +41,14 @@ class Handler(QuietHandler):
 def listener(folder=None):
     server = LocalServer(Handler, folder)
     server.url, server.tokens = f"{'https' if folder else 'http'}://{server.address}", []
-    server.prove = lambda nonce: proof.sign(OWN, server.url, nonce)
+    server.prove = lambda nonce: server_proof.sign(OWN, server.url, nonce)
     return server
 
 
 def client_of(url, user=None, ca=""):
     """The hub is never contacted."""
     hub = Client(Kubeconfig({"server": "https://hub.test"}, user or {"token": "mine"}), "the hub")
-    return Server(hub, Advertisement(url, ca, proof.public_key(OWN)))
+    return Server(hub, Advertisement(url, ca, server_proof.public_key(OWN)))
 
 
 def test_queries_streams_and_errors_arrive_as_they_were_sent():
@@ -66,9 +66,9 @@ def test_queries_streams_and_errors_arrive_as_they_were_sent():
     "answer",
     [
         lambda url, nonce: "<html>another program</html>",
-        lambda url, nonce: proof.sign(OTHER, url, nonce),
-        lambda url, nonce: proof.sign(OWN, url, "an earlier nonce"),
-        lambda url, nonce: proof.sign(OWN, "https://ferry.test", nonce),
+        lambda url, nonce: server_proof.sign(OTHER, url, nonce),
+        lambda url, nonce: server_proof.sign(OWN, url, "an earlier nonce"),
+        lambda url, nonce: server_proof.sign(OWN, "https://ferry.test", nonce),
     ],
 )
 def test_a_program_that_takes_over_the_port_gets_no_token(answer):
@@ -84,7 +84,7 @@ def test_a_program_that_takes_over_the_port_gets_no_token(answer):
 @pytest.mark.parametrize(("peer", "status"), [("127.0.0.1", 200), ("192.0.2.1", 403)])
 def test_the_proof_is_given_only_on_loopback(peer, status):
     in_process = TestClient(Site().app, "http://localhost", client=(peer, 1))
-    assert in_process.get(proof.PATH, params={"nonce": "n"}).status_code == status
+    assert in_process.get(server_proof.PATH, params={"nonce": "n"}).status_code == status
 
 
 def test_over_tls_the_token_goes_only_to_a_verified_server(tls):

@@ -6,7 +6,7 @@ from kubeferry.cli.options import ALL_SETTINGS, current_settings, setting_option
 @click.command("serve")
 @setting_options(ALL_SETTINGS)
 def command() -> None:
-    """Serve the shared API and web page. Any number may run.
+    """Serve the shared API, the web page and the agents' gateway. Any number may run.
 
     The hub authenticates each caller and authorises each request.
     """

@@ -52,6 +52,10 @@ class Admission:
         self._revoking.cancel()
         self._cache.stop()
 
+    @property
+    def has_agents(self) -> bool:
+        return bool(self._cache.records())
+
     async def admit(self, messages: Messages) -> Admitted:
         """The caller must limit the time that this takes."""
         try:

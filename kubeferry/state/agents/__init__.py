@@ -1,0 +1,1 @@
+"""Which gateway holds each cluster's agent."""

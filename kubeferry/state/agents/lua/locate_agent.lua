@@ -1,0 +1,1 @@
+return cjson.encode({result = locate(args.cluster), send = {}})
