@@ -13,4 +13,6 @@ def entries_of(secret: Object) -> dict[str, str]:
 
 def as_data(entries: Mapping[str, str | None]) -> Object:
     """Returns a Secret's `data`. None stays None, which removes the entry in a merge patch."""
-    return {name: value and b64encode(value.encode()).decode() for name, value in entries.items()}
+    return {
+        str(name): value and b64encode(value.encode()).decode() for name, value in entries.items()
+    }
