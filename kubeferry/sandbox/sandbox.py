@@ -141,6 +141,11 @@ class Sandbox:
         # Keep the signing key across restarts, so that tokens already issued stay valid.
         if not (key := self.folder / f"{name}.key").exists():
             credentials.write_key(key)
+            credentials.write_authority(self.folder / f"{name}-ca")
+            client = self.folder / f"{name}-kubelet-client"
+            credentials.write_client(
+                client, self.folder / f"{name}-ca", "apiserver", "system:masters"
+            )
         tokens = self.folder / f"{name}.tokens"
         tokens.write_text(f"{self._tokens[name]},admin,admin,system:masters\n")
         command = [
@@ -152,6 +157,9 @@ class Sandbox:
             f"--secure-port={self._ports[name]}",
             "--tls-cert-file=tls.crt",
             "--tls-private-key-file=tls.key",
+            f"--client-ca-file={name}-ca.crt",
+            f"--kubelet-client-certificate={name}-kubelet-client.crt",
+            f"--kubelet-client-key={name}-kubelet-client.key",
             f"--token-auth-file={tokens}",
             "--authorization-mode=RBAC",
             f"--service-account-issuer=https://{name}.sandbox.invalid",
@@ -176,6 +184,8 @@ class Sandbox:
                 f"--service-account-private-key-file={cluster.name}.key",
                 f"--controllers={','.join(cluster.controllers)}",
                 "--root-ca-file=tls.crt",
+                f"--cluster-signing-cert-file={cluster.name}-ca.crt",
+                f"--cluster-signing-key-file={cluster.name}-ca.key",
                 "--flex-volume-plugin-dir=plugins",
             ]
             self.processes.start(f"{cluster.name}-controller-manager", command)
