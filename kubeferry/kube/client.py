@@ -203,6 +203,9 @@ class Client:
     def update_status(self, key: Key, body: Object, dry_run: bool = False) -> Object:
         return self._write("PUT", key, body, dry_run, subresource="/status")
 
+    def update_approval(self, signing_request: Key, body: Object) -> Object:
+        return self._write("PUT", signing_request, body, subresource="/approval")
+
     def resize(self, pod: Key, body: Object, dry_run: bool = False) -> Object:
         return self._write("PUT", pod, body, dry_run, subresource="/resize")
 

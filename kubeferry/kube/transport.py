@@ -21,13 +21,14 @@ from kubeferry.kube.errors import BadField, Unavailable, Unreachable, UnusableKu
 from kubeferry.kube.handles import IDLE_SECONDS, Handle, idle
 from kubeferry.kube.kubeconfig import Kubeconfig
 from kubeferry.kube.multiplexer import Exchange, Multiplexer
+from kubeferry.kube.raw import RawStream
 from kubeferry.kube.request import HttpRequest, HttpResponse
 from kubeferry.kube.stream import Stream, StreamHandle
 from kubeferry.kube.tunnel import Tunnel, not_connected
 from kubeferry.telemetry import metrics, watchdog
 from kubeferry.telemetry.redaction import mask
 
-_Answer = TypeVar("_Answer", HttpResponse, Stream)
+_Answer = TypeVar("_Answer", HttpResponse, Stream, RawStream)
 _Attempt = Callable[[Endpoint, HttpRequest, Credentials, float], _Answer]
 
 
@@ -66,6 +67,10 @@ class Transport:
 
     def stream(self, request: HttpRequest, timeout: float) -> Stream:
         return self._with_retries(self._open_stream, request, timeout)
+
+    def open_raw(self, request: HttpRequest, timeout: float) -> RawStream:
+        """Sends the request on a new connection, which the caller must close."""
+        return self._authenticated(self._open_raw, request, timeout)
 
     async def exchange(self, over: Multiplexer, request: HttpRequest, timeout: float) -> Exchange:
         """Like `stream`, for an asyncio loop. Returns once the status is known."""
@@ -205,11 +210,17 @@ class Transport:
         timeout: float | None,
     ) -> None:
         """Loads the request into a handle, without sending it."""
+        headers = self._headers(endpoint, request, credentials)
+        handle.load(request, endpoint.url + request.target, headers, timeout)
+
+    def _headers(
+        self, endpoint: Endpoint, request: HttpRequest, credentials: Credentials
+    ) -> list[bytes]:
         headers = [f"{name}: {value}".encode() for name, value in request.headers.items()]
         headers += (*endpoint.headers, *self._authentication.impersonation)
         if credentials.header:
             headers.append(credentials.header)
-        handle.load(request, endpoint.url + request.target, headers, timeout)
+        return headers
 
     def _perform(
         self, endpoint: Endpoint, request: HttpRequest, credentials: Credentials, timeout: float
@@ -238,6 +249,15 @@ class Transport:
         self._load(endpoint, handle, request, credentials, None)
         release = partial(idle.put, key, most=self._connections)
         return Stream(handle, timeout, release, partial(self._explain, endpoint, credentials))
+
+    def _open_raw(
+        self, endpoint: Endpoint, request: HttpRequest, credentials: Credentials, timeout: float
+    ) -> RawStream:
+        handle = Handle(endpoint.options(credentials.certificate))
+        self._load(endpoint, handle, request, credentials, timeout)
+        url, headers = endpoint.url + request.target, self._headers(endpoint, request, credentials)
+        explain = partial(self._explain, endpoint, credentials, handle)
+        return RawStream(handle, request.method, url, headers, timeout, explain)
 
     async def _start(
         self,
