@@ -23,6 +23,7 @@ from kubeferry.core.words import some
 from kubeferry.engine.snapshot.loading import read_snapshot
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.fleet import origins
+from kubeferry.fleet.kubelet_check import KubeletCheck
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import Unreachable
 from kubeferry.state import plugins
@@ -66,6 +67,8 @@ def run(settings: Settings) -> Iterator[Finding]:
         with ThreadPoolExecutor(8) as pool:
             yield from pool.map(checks.cluster, sorted(checks.snapshot.clusters))
         yield from checks.manifests()
+        with suppress(KubeferryError):
+            yield from checks.kubelet_api()
 
 
 def _try(
@@ -184,6 +187,22 @@ class _Checks:
             yield Finding(f"manifests of {ref}", FAILED, mask(why))
         if fetched and not failures:
             yield Finding("manifests", OK, "no worker reports a failed fetch or render")
+
+    def kubelet_api(self) -> Iterator[Finding]:
+        """Yields nothing if no policy makes virtual Nodes."""
+        check = KubeletCheck(self.snapshot)
+        if check.callers and not check.config.address:
+            message = (
+                "it is off, so `kubectl logs` and `exec` fail on virtual Nodes; "
+                "give `serve` a --kubelet-address that the API servers can reach"
+            )
+            yield Finding("kubelet API", SKIPPED, message)
+            return
+        with ThreadPoolExecutor(8) as pool:
+            yield from pool.map(
+                lambda name: _try(f"kubelet API for {name}", partial(check.cluster, name)),
+                sorted(check.callers),
+            )
 
     def cluster(self, name: str) -> Finding:
         advice = f"fix its Secret, or run `kubeferry join {name}` again"

@@ -39,11 +39,13 @@ def check(settings: Settings) -> None:
     advertised_ca(settings)
 
 
-def listen(address: str, flag: str) -> socket.socket:
+def listen(address: str, flag: str, is_dual_stack: bool = False) -> socket.socket:
     host, port = split_address(address)
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=2048)
+        listener = socket.create_server(
+            (host, port), family=family, backlog=2048, dualstack_ipv6=is_dual_stack
+        )
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
         raise BadInput(

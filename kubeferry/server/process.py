@@ -27,6 +27,7 @@ from kubeferry.server.cookies import SealedCookie
 from kubeferry.server.gateway.admission import Admission
 from kubeferry.server.gateway.gateway import Gateway
 from kubeferry.server.keys import Keys
+from kubeferry.server.kubelet import service as kubelet_api
 from kubeferry.server.listening import Certificate, check, listen
 from kubeferry.server.oidc import oidc_router
 from kubeferry.server.reviews import review_access, review_token
@@ -67,7 +68,9 @@ def serve(settings: Settings) -> None:
         closing(Authenticator(partial(review_token, hub), authorizer, session)) as authenticator,
     ):
         public = login_routers(settings, keys, session, authenticator)
-        app = create_app(Backend(settings, hub), authenticator, *public)
+        backend = Backend(settings, hub)
+        kubelet_api.start(settings, hub, backend.snapshots.without_policies)
+        app = create_app(backend, authenticator, *public)
         listener = listen(settings.server_address, "--server-address")
         log.info("serving %s", settings.own_server_url)
         run(app, listener, tls, gateway)

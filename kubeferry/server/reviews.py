@@ -31,9 +31,13 @@ def review_token(hub: Client, token: str) -> User | None:
 
 
 def review_access(hub: Client, user: User, right: Right) -> bool:
-    subject = {"user": user.name, "groups": user.groups, "uid": user.uid, "extra": dict(user.extra)}
-    spec = subject | _attributes(right)
-    return bool(_review(hub, _AUTHORIZATION, "SubjectAccessReview", spec).get("allowed"))
+    return _allows(hub, user, _attributes(right))
+
+
+def review_node_proxy(cluster: Client, user: User, verb: str, node: str) -> bool:
+    """Asks what a kubelet asks about its caller. An empty `node` stands for all Nodes."""
+    attributes = {"version": "v1", "resource": "nodes", "subresource": "proxy", "name": node}
+    return _allows(cluster, user, {"resourceAttributes": attributes | {"verb": verb}})
 
 
 def review_self(hub: Client) -> User:
@@ -49,6 +53,12 @@ def has_webhook_authorizer(hub: Client) -> bool:
     """A webhook cannot list its rules, so the hub then calls any list of rules incomplete."""
     spec = {"namespace": SYSTEM_NAMESPACE}
     return bool(_review(hub, _AUTHORIZATION, "SelfSubjectRulesReview", spec).get("incomplete"))
+
+
+def _allows(cluster: Client, user: User, attributes: Object) -> bool:
+    subject = {"user": user.name, "groups": user.groups, "uid": user.uid, "extra": dict(user.extra)}
+    status = _review(cluster, _AUTHORIZATION, "SubjectAccessReview", subject | attributes)
+    return bool(status.get("allowed"))
 
 
 def _attributes(right: Right) -> Object:

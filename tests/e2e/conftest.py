@@ -39,8 +39,8 @@ def audited(tmp_path_factory):
     policy = tmp_path_factory.mktemp("audit") / "policy.json"
     policy.write_text(json.dumps(AUDIT_POLICY))
 
-    def plan(name, **controllers):
-        flags = (f"--audit-policy-file={policy}", f"--audit-log-path={name}.audit")
+    def plan(name, *more_flags, **controllers):
+        flags = (f"--audit-policy-file={policy}", f"--audit-log-path={name}.audit", *more_flags)
         return ClusterPlan(name, api_server_flags=flags, **controllers)
 
     return plan

@@ -16,7 +16,8 @@ from tests.support.tenants import ENFORCE, TAINT, Tenant, policy
 
 @pytest.fixture(scope="package")
 def both(installation, sandbox, hub, audited):
-    plans = audited("team-a", controller_manager=True), audited("team-b")
+    verifying = "--kubelet-certificate-authority=team-a-ca.crt"
+    plans = audited("team-a", verifying, controller_manager=True), audited("team-b")
     with sandbox.extra_clusters(*plans, audited("team-c")), ExitStack() as cleanup:
         installation.grant("tenants", ["node.k8s.io"])
         for plan in plans:
