@@ -37,6 +37,27 @@ def variables(pod):
     return {each.pop("name"): each for each in pod["containers"][0]["env"]}
 
 
+def settings_of(given, pod_ip="10.1.2.3"):
+    given = {name: it.replace("$(POD_IP)", pod_ip) for name, it in given.items()}
+    return Settings.load(given | {"KUBEFERRY_REDIS_URL": "redis://redis"})
+
+
+def servers_settings(rendered, **pod):
+    found = variables(pod_of(rendered, "serve"))
+    return settings_of({name: it.get("value", "") for name, it in found.items()}, **pod)
+
+
+def admitted(rendered, port):
+    """The peers that the NetworkPolicy lets reach a port."""
+    return [
+        peer
+        for rule in rendered["NetworkPolicy", "kubeferry"]["spec"]["ingress"]
+        for ports in rule["ports"]
+        if ports["port"] <= port <= ports.get("endPort", ports["port"])
+        for peer in rule["from"]
+    ]
+
+
 def test_the_crds_and_the_values_schema_are_up_to_date():
     folders = (chart.CRDS, chart.ADMISSION, chart.ROLES)
     paths = [*(it for each in folders for it in each.iterdir()), chart.CHART / "values.schema.json"]
@@ -61,6 +82,10 @@ def test_the_chart_passes_lint_and_names_this_version(helm):
         ("--set=serve.ingress.enabled=true", "set serve.url"),
         ("--set=serve.service.type=LoadBalancer", "needs serve.url"),
         ("--set=serve.oidc.clientId=ferry", "needs both"),
+        ("--set=serve.kubelet.address=10.0.0.9:10250", "address"),
+        ("--set=serve.kubelet.address=k,rbac.writeAnyType=false", "needs rbac.writeAnyType"),
+        ("--set=serve.kubelet.address=k,serve.kubelet.firstPort=65500", "past port 65535"),
+        ("--set=serve.kubelet.service.type=NodePort", "type"),
         ("--namespace=default", "add --namespace kubeferry-system"),
     ],
 )
@@ -98,11 +123,10 @@ def test_the_server_leaves_loopback_only_with_tls_or_a_proxy(helm, tmp_path, ser
             given = {
                 name: it.replace(mount["mountPath"], str(secret)) for name, it in given.items()
             }
-    settings = Settings.load(given | {"KUBEFERRY_REDIS_URL": "redis://redis"})
+    settings = settings_of(given)
     listening.check(settings)
     assert (settings.server_address, settings.own_server_url) == (address, url)
-    rules = rendered["NetworkPolicy", "kubeferry"]["spec"]["ingress"]
-    assert any(each["ports"] == [{"port": 8080}] for each in rules) == bool(serve)
+    assert bool(admitted(rendered, 8080)) == bool(serve)
     if "ingress" in serve:
         ingress = rendered["Ingress", "kubeferry-serve"]["spec"]
         assert ingress["tls"][0]["hosts"] == [ingress["rules"][0]["host"]] == ["ferry.example.com"]
@@ -112,9 +136,71 @@ def test_the_server_leaves_loopback_only_with_tls_or_a_proxy(helm, tmp_path, ser
         assert not settings.server_behind_proxy
 
 
+@pytest.mark.parametrize(
+    ("listens", "pod_ip", "address"),
+    [("0.0.0.0", "10.1.2.3", "10.1.2.3:8081"), ("::", "fd00::7", "[fd00::7]:8081")],
+)
+def test_only_the_processes_that_call_members_reach_the_gateway(helm, listens, pod_ip, address):
+    rendered = helm.template(listenAddress=listens)
+    assert servers_settings(rendered, pod_ip=pod_ip).gateway_address == address
+    (peer,) = admitted(rendered, 8081)
+    assert list(peer) == ["podSelector"]
+    (expression,) = peer["podSelector"]["matchExpressions"]
+    pods = {
+        name: it["spec"]["template"]
+        for (kind, name), it in rendered.items()
+        if kind == "Deployment"
+    }
+    selected = {
+        name.removeprefix("kubeferry-")
+        for name, pod in pods.items()
+        if pod["metadata"]["labels"][expression["key"]] in expression["values"]
+    }
+    assert selected == {"worker", "watch", "serve"}
+
+
+@pytest.mark.parametrize(("given", "image"), [("", "ferry:7"), ("mirror/ferry:6",) * 2])
+def test_agents_get_the_charts_image_unless_another_is_named(helm, given, image):
+    rendered = helm.template(image={"repository": "ferry", "tag": "7"}, agentImage=given)
+    assert servers_settings(rendered).agent_image == image
+
+
+@pytest.mark.parametrize(
+    ("kubelet", "address", "has_service"),
+    [
+        ({}, "", False),
+        ({"service": {"type": "LoadBalancer"}}, "", True),
+        ({"service": {"clusterIP": "10.96.0.50"}}, "10.96.0.50", True),
+        ({"address": "kubelet.example.com"}, "kubelet.example.com", True),
+    ],
+)
+def test_the_kubelet_api_is_off_until_it_has_an_address(helm, kubelet, address, has_service):
+    rendered = helm.template(serve={"kubelet": kubelet | {"firstPort": 20000, "ports": 3}})
+    settings, ports = servers_settings(rendered), [20000, 20001, 20002]
+    assert settings.kubelet_address == address
+    assert (settings.kubelet_ports == "20000-20002") == bool(address)
+    opened = [port for port in range(19999, 20004) if admitted(rendered, port)]
+    assert opened == (ports if address else [])
+    service = rendered.get(("Service", "kubeferry-kubelet"), {"spec": {"ports": []}})
+    assert [each["port"] for each in service["spec"]["ports"]] == (ports if has_service else [])
+    assert "approve" not in str(rendered["ClusterRole", "kubeferry"]["rules"])
+
+
+def test_the_right_to_approve_is_for_one_signer(helm):
+    kubelet = {"address": "10.0.0.9", "signer": "example.com/own", "approveCertificate": True}
+    rendered = helm.template(serve={"kubelet": kubelet})
+    (rule,) = (
+        it for it in rendered["ClusterRole", "kubeferry"]["rules"] if "approve" in it["verbs"]
+    )
+    assert (
+        rule["resourceNames"] == [servers_settings(rendered).kubelet_signer] == ["example.com/own"]
+    )
+
+
 def test_the_server_can_be_left_out(helm):
-    rendered = helm.template(serve={"enabled": False})
-    assert [kind for kind, name in rendered if name == "kubeferry-serve"] == []
+    rendered = helm.template(serve={"enabled": False, "kubelet": {"address": "10.0.0.9"}})
+    assert not {name for _, name in rendered} & {"kubeferry-serve", "kubeferry-kubelet"}
+    assert not admitted(rendered, 8081)
 
 
 def test_an_external_redis_replaces_the_bundled_one(helm):
