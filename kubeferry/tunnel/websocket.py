@@ -42,7 +42,7 @@ _CAUSES: dict[int, str] = {
     Close.GOING_AWAY: "the other end is stopping",
     Close.PROTOCOL_ERROR: "the tunnel's protocol was violated",
     Close.REPLACED: "another agent has connected as this cluster",
-    Close.REVOKED: "the agent's key was revoked",
+    Close.REVOKED: "the hub wants a new login",
 }
 
 
