@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 # there are few, and get longer to keep the rate of new watches at about this many a second.
 _OPENED_PER_SECOND = 4
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 15, 150
+# An agent's tunnel finds a dead link by itself, and ends its watches. The link may be metered.
+_AGENT_SECONDS = 900
 # A watch that outlasts its time by this much was not being read, as when the process is paused.
 _OVERDUE_SECONDS = 5
 # The longest waits between attempts. An unserved type is retried sooner, because its CRD is often
@@ -37,10 +39,10 @@ _FAILED_SECONDS, _UNSERVED_SECONDS = 10, 4
 _COALESCE_SECONDS = 0.1
 
 
-def watch_seconds(cluster: str, watches: int) -> int:
+def watch_seconds(cluster: str, watches: int, has_agent: bool = False) -> int:
     """Returns a watch's timeout. The hub's are always short, because every edit depends on them."""
     spread = 0 if cluster == HUB else watches / _OPENED_PER_SECOND
-    seconds = min(_LONGEST_SECONDS, max(_SHORTEST_SECONDS, spread))
+    seconds = _AGENT_SECONDS if has_agent else min(_LONGEST_SECONDS, max(_SHORTEST_SECONDS, spread))
     return round(seconds * random.uniform(1, 4 / 3))
 
 
@@ -122,7 +124,8 @@ class _Reflector:
 
     async def _watch(self, client: AsyncClient, scope: Scope) -> None:
         """Runs one watch to its end, and notes the resourceVersion to continue from."""
-        seconds, version = watch_seconds(scope.cluster, self._shared.count), self._version
+        seconds = watch_seconds(scope.cluster, self._shared.count, client.has_agent)
+        version = self._version
         overdue_at, was_silent = time.monotonic() + seconds + _OVERDUE_SECONDS, True
         async with client.watch(scope, version, seconds) as batches:
             self._outage.ended()

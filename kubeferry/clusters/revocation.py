@@ -18,7 +18,7 @@ from kubeferry.kube.errors import Forbidden, Unauthorized
 
 _SHORTEST_TOKEN_SECONDS = 600
 # The server caches for 10 s, and needs up to 1 s to see the deletion.
-_CACHE_SECONDS = 11
+CACHE_SECONDS = 11
 
 
 class Account:
@@ -37,13 +37,11 @@ class Account:
                 f"your context for {self.admin.name} has the very credentials that are to be "
                 "revoked; use one with your own"
             )
-        # A finalizer would keep the ServiceAccount, and its tokens, alive after the delete.
-        if (live := self.admin.get(self.key)) and live["metadata"].get("finalizers"):
-            self.admin.patch(self.key, {"metadata": {"finalizers": None}})
+        remove_finalizers(self.admin, self.key)
         self.ensure()
         grant = self.admin.request_token(self.key, _SHORTEST_TOKEN_SECONDS)
         probe = self._client({"token": grant["token"]})
-        if not _is_accepted(probe):
+        if not is_accepted(probe):
             raise BadInput(
                 f"{probe.kubeconfig.server} does not accept ServiceAccount tokens, so none could "
                 "be tested; use a context that leads directly to the API server"
@@ -53,12 +51,12 @@ class Account:
     def delete(self) -> None:
         if self.admin.get(self.key):
             self.admin.delete_if_present(self.key)
-            self._cached_until = time.monotonic() + _CACHE_SECONDS
+            self._cached_until = time.monotonic() + CACHE_SECONDS
 
     def still_accepts_earlier(self) -> str:
         """Says that an earlier token may still work, or returns "" once none does."""
         # Also wait out the cache: a stolen token may have been cached later than the known tokens.
-        if time.monotonic() < self._cached_until or any(map(_is_accepted, self._earlier)):
+        if time.monotonic() < self._cached_until or any(map(is_accepted, self._earlier)):
             return f"{self.admin.name} still accepts an earlier token"
         return ""
 
@@ -75,7 +73,13 @@ class Account:
         return Client(replace(self.admin.kubeconfig, user=user), self.admin.name)
 
 
-def _is_accepted(client: Client) -> bool:
+def remove_finalizers(client: Client, account: Key) -> None:
+    """A finalizer would keep the ServiceAccount, and its tokens, alive after a delete."""
+    if (live := client.get(account)) and live["metadata"].get("finalizers"):
+        client.patch(account, {"metadata": {"finalizers": None}})
+
+
+def is_accepted(client: Client) -> bool:
     try:
         cluster_id(client)
     except Unauthorized:

@@ -36,6 +36,7 @@ OK, FAILED, SKIPPED = "ok", "failed", "skipped"
 
 _OLDEST_REDIS = (6, 2)
 _PING_SECONDS = 3
+_AGENT_ADVICE = "read the agent's log there, and check that `serve` runs at the advertised URL"
 _START_ADVICE = "start `kubeferry {}` or `kubeferry run` with this KUBEFERRY_REDIS_URL"
 
 
@@ -205,19 +206,23 @@ class _Checks:
             )
 
     def cluster(self, name: str) -> Finding:
+        cluster = self.snapshot.clusters[name]
         advice = f"fix its Secret, or run `kubeferry join {name}` again"
-        return _try(
-            f"cluster {name}", partial(self._permissions, self.snapshot.clusters[name]), advice
-        )
+        if cluster.has_agent:
+            advice = _AGENT_ADVICE
+        return _try(f"cluster {name}", partial(self._permissions, cluster), advice)
 
     def _permissions(self, cluster: Cluster) -> str:
         needed, ping = set(self._needed_rights(cluster)), ready_condition(cluster.obj)
+        if cluster.has_agent and str(ping.get("reason")).startswith("Agent"):
+            raise KubeferryError(ping["message"])
         try:
             missing = lacking(self.snapshot.clients.of(cluster.name), needed)
         except Unreachable as error:
             advice = "check its address and the network"
             if cluster.is_ready:
                 advice = "a worker last found it Ready, so run this where the workers run"
+            advice = _AGENT_ADVICE if cluster.has_agent else advice
             raise KubeferryError(f"{error}; {advice}") from None
         if missing:
             advice = f"grant that there, or run `kubeferry join {cluster.name}` again"
@@ -229,7 +234,8 @@ class _Checks:
                 f"see `kubectl describe remotecluster {cluster.name}`"
             )
         allows = "allows all that the policies need" if needed else "no policy needs rights there"
-        return f"it answers, and {allows}{' (suspended)' if cluster.spec.suspend else ''}"
+        agent = f" through its agent ({cluster.agent.version})" if cluster.agent.version else ""
+        return f"it answers{agent}, and {allows}{' (suspended)' if cluster.spec.suspend else ''}"
 
     def _needed_rights(self, cluster: Cluster) -> Iterator[Right]:
         for syncer in self.snapshot.syncers.values():

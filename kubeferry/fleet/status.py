@@ -91,6 +91,8 @@ def cluster_entry(cluster: Cluster) -> Object:
         "role": cluster.spec.role,
         "clusterID": cluster.id,
         **({"peering": cluster.peering.phase} if cluster.is_peer else {}),
+        "connection": cluster.spec.connection,
+        **({"agent": cluster.agent.dump()} if cluster.agent.version else {}),
         "version": cluster.obj.get("status", {}).get("version", ""),
         "suspended": cluster.spec.suspend,
         "scheduling": cluster.spec.scheduling,

@@ -20,6 +20,10 @@ class AsyncClient:
         self._client = client
         self._multiplexer = multiplexer
 
+    @property
+    def has_agent(self) -> bool:
+        return self._client.kubeconfig.tunnel is not None
+
     async def get(self, key: Key, timeout: float) -> Object | None:
         with suppress(errors.NotFound):
             return await self._call(HttpRequest.build("GET", path_of(key)), key, timeout)

@@ -193,3 +193,7 @@ def test_a_handler_that_hangs_holds_up_no_other_watch(server, watch, monkeypatch
 )
 def test_watches_on_members_last_longer_when_they_are_many(cluster, watches, least):
     assert least <= reflector.watch_seconds(cluster, watches) <= least * 4 / 3 + 1
+
+
+def test_watches_through_an_agent_are_long_however_few_they_are():
+    assert 900 <= reflector.watch_seconds("edge", 1, has_agent=True) <= 1200

@@ -13,7 +13,8 @@ from kubeferry.core.errors import BadInput
 @click.option(
     "--member-context",
     default="",
-    help="A context with admin rights in the cluster. Unset: the one that `join` used.",
+    help="A context with admin rights in the cluster. Unset: the one that `join` used, or the "
+    "cluster's agent.",
 )
 @click.option(
     "--member-kubeconfig", default="", help="The kubeconfig with that context. Unset: the hub's."
@@ -32,6 +33,8 @@ def command(
 
     Succeeds once the cluster refuses the old token and accepts the new one, after about 10 s.
     """
+    from kubeferry.clusters.agents.record import AgentRecord
+    from kubeferry.clusters.agents.rotating import rotate_agent
     from kubeferry.clusters.hub import connect_hub, read_hub
     from kubeferry.clusters.join.registration import Registration
     from kubeferry.clusters.join.rotating import rotate
@@ -46,6 +49,7 @@ def command(
     read_hub(hub)
     registration = Registration(hub, settings, name)
     is_peer = registration.cluster and registration.cluster.is_peer
+    agent = AgentRecord(registration.secret or {})
     waiting = partial(wait, timeout=timeout)
     if this_hub_only and not is_peer:
         raise BadInput(f"--this-hub-only is for peers, and this hub has no peer {name!r}")
@@ -61,6 +65,9 @@ def command(
     elif is_peer:
         rotate_peer(registration, kubeconfig, waiting)
         click.echo(f"{name} and this hub have new tokens, and both refuse the earlier ones.")
+    elif agent.exists and not agent.has_direct_credentials:
+        rotate_agent(registration, kubeconfig, waiting)
+        click.echo(f"{name} has a new token and its agent a new key. The earlier ones are refused.")
     else:
         rotate(registration, kubeconfig, waiting)
         click.echo(f"{name} has a new token, and refuses the earlier ones.")

@@ -135,6 +135,9 @@ def policy_message(policy: Object) -> str:
 
 def _role(cluster: Object) -> str:
     detail = cluster.get("peering") or cluster["scheduling"].removeprefix("Open")
+    if cluster.get("connection") == "Agent":
+        agent = f"agent {cluster.get('agent', {}).get('version', '')}".strip()
+        detail = ", ".join(filter(None, (agent, detail)))
     return f"{cluster['role']} ({detail})" if detail else str(cluster["role"])
 
 

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from urllib.parse import urlsplit
 
 from kubeferry.apis import marks
-from kubeferry.apis.remotecluster import AGENT_PINGS
+from kubeferry.apis.remotecluster import AGENT_PINGS, Pings
 from kubeferry.apis.settings import is_loopback, is_safe_for_credentials
 from kubeferry.clusters import credentials
 from kubeferry.clusters.advertisement import Advertisement
@@ -55,7 +55,7 @@ def join_with_agent(registration: Registration, request: AgentRequest) -> AgentM
     expires = times.now(request.join_token_seconds)
     token, entries = new_join_token(expires)
     record = _store(registration, entries)
-    if not (registration.cluster and registration.cluster.has_agent):
+    if registration.cluster is None or registration.cluster.spec.health == Pings():
         spec["health"] = AGENT_PINGS.dump()
     registration.register(spec, request.labels)
 
@@ -98,11 +98,11 @@ def _store(registration: Registration, entries: dict[str, str | None]) -> AgentR
             entries = entries | {
                 "kubeconfig": credentials.as_text(registration.stored_kubeconfig())
             }
-    blank = new_object(key, "Secret")
-    blank["metadata"]["annotations"] = {credentials.JOINED_FROM: ""}
+    blank, labels = new_object(key, "Secret"), {marks.AGENT_LABEL: "true"}
+    blank["metadata"] |= {"annotations": {credentials.JOINED_FROM: ""}, "labels": labels}
     while True:
         # `serve` or a worker may write the Secret at the same moment.
         with suppress(Conflict):
             record = AgentRecord(hub.get(key) or hub.create(key, blank))
             entries[Entry.HUB_KEY] = record[Entry.HUB_KEY] or login.new_hub_key()
-            return record.update(hub, entries, labels={marks.AGENT_LABEL: "true"})
+            return record.update(hub, entries, labels=labels)

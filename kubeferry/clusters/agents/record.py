@@ -12,6 +12,7 @@ from enum import StrEnum
 from functools import cached_property
 
 from kubeferry.apis import marks
+from kubeferry.clusters import credentials
 from kubeferry.core import times
 from kubeferry.core.keys import HUB, SECRETS, Key, Object
 from kubeferry.core.secret_data import as_data, entries_of
@@ -28,7 +29,7 @@ class Entry(StrEnum):
     #: These three are set at enrolment.
     AGENT_KEY = "agent-public-key"
     CLUSTER_ID = "cluster-id"
-    GATEWAY_PASSWORD = "gateway-password"
+    GATEWAY_PASSWORD = credentials.GATEWAY_PASSWORD
     #: What the agent said at its last login.
     AGENT_VERSION = "agent-version"
     AGENT_PROTOCOL = "agent-protocol"
@@ -38,6 +39,7 @@ class Entry(StrEnum):
 
 @dataclass(frozen=True)
 class AgentRecord:
+    #: Empty if the Secret is missing.
     secret: Object = field(repr=False)
 
     def __getitem__(self, entry: Entry) -> str:
@@ -54,11 +56,16 @@ class AgentRecord:
     @property
     def exists(self) -> bool:
         """Whether `join --agent` has written to the Secret."""
-        return marks.AGENT_LABEL in marks.labels(self.secret)
+        return bool(self.secret) and marks.AGENT_LABEL in marks.labels(self.secret)
 
     @property
     def is_enrolled(self) -> bool:
         return bool(self[Entry.AGENT_KEY])
+
+    @property
+    def has_direct_credentials(self) -> bool:
+        """A cluster that is moving to an agent keeps using these until that agent enrols."""
+        return "kubeconfig" in self._entries and not self.is_enrolled
 
     @property
     def protocol(self) -> int | None:

@@ -5,13 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from kubeferry.apis.remotecluster import AGENT_PINGS
 from kubeferry.apis.settings import Settings
 from kubeferry.clusters import credentials
+from kubeferry.clusters.agents.removal import remove_agent
 from kubeferry.clusters.hub import cluster_id, read_hub
 from kubeferry.clusters.identity import ensure_identity, service_account
 from kubeferry.clusters.join.registration import Registration
 from kubeferry.clusters.join.trial import try_credentials
 from kubeferry.core.errors import BadInput
+from kubeferry.core.keys import Object
 from kubeferry.kube.client import Client
 from kubeferry.kube.kubeconfig import Kubeconfig
 
@@ -64,6 +67,11 @@ def join(hub: Client, settings: Settings, request: JoinRequest, role: str = "Mem
         ensure_identity(member, hub_id)
         account = service_account(request.name, hub_id)
         registration.store_token(member, account, stored, request.origin)
+    spec: Object = {"role": role}
+    if registration.cluster and registration.cluster.has_agent:
+        spec["connection"] = "Direct"
+        spec |= {"health": None} if registration.cluster.spec.health == AGENT_PINGS else {}
+    remove_agent(registration, member, hub_id)
     status = {"clusterID": member_id, "version": member.version()}
-    registration.register({"role": role}, request.labels, status)
+    registration.register(spec, request.labels, status)
     return member_id

@@ -12,6 +12,7 @@ from kubeferry.apis.remotecluster import REMOTE_CLUSTER, Cluster
 from kubeferry.apis.selectors import Scope
 from kubeferry.apis.settings import Settings
 from kubeferry.clusters import credentials
+from kubeferry.clusters.agents.record import AgentRecord
 from kubeferry.clusters.connections import first_registration
 from kubeferry.clusters.finalizers import set_finalizer
 from kubeferry.clusters.hub import cluster_id, new_object
@@ -23,6 +24,7 @@ from kubeferry.kube.errors import Conflict, NotFound, UnknownFields
 from kubeferry.kube.kubeconfig import Kubeconfig
 
 _PROBE_SECONDS = 3
+_REMOVE_AGENT = f"{marks.DOMAIN}/remove-agent"
 
 
 def registered(hub: Client) -> list[Cluster]:
@@ -62,6 +64,8 @@ class Registration:
         """
         if self.cluster or not self.secret_is_ours:
             return bool(self.cluster and self.cluster.is_peer)
+        if AgentRecord(self.secret or {}).exists:
+            return False
         return is_peer_namespace(self.stored_kubeconfig().namespace)
 
     def stored_kubeconfig(self) -> Kubeconfig:
@@ -73,7 +77,8 @@ class Registration:
     def connect(self, kubeconfig: Kubeconfig) -> Client:
         """Returns a client, after checking that it reaches the registered cluster."""
         client = Client(kubeconfig, self.name, self.settings.request_timeout_seconds)
-        seen_id = cluster_id(client, _PROBE_SECONDS)
+        # An agent's link may be slow.
+        seen_id = cluster_id(client, None if kubeconfig.tunnel else _PROBE_SECONDS)
         if self.cluster and self.cluster.id and seen_id != self.cluster.id:
             raise BadInput(f"{kubeconfig.server} is not the cluster joined as {self.name}")
         return client
@@ -192,6 +197,15 @@ class Registration:
                     revoke()
                     if not withdraw and (left := self.hub.get(self.key)):
                         set_finalizer(self.hub, self.key, left, False)
+                return
+
+    def keep_for_agent(self, is_kept: bool) -> None:
+        """Sets or removes a finalizer. `serve` disconnects an agent that has no RemoteCluster."""
+        while True:
+            with suppress(Conflict):
+                with suppress(NotFound):
+                    if obj := self.hub.get(self.key):
+                        set_finalizer(self.hub, self.key, obj, is_kept, _REMOVE_AGENT)
                 return
 
     def delete_secret(self) -> None:

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from kubeferry.apis import marks
 from kubeferry.apis.kinds import ReadyCondition
 from kubeferry.clusters import claims, credentials
-from kubeferry.clusters.hub import Hub, read_hub
+from kubeferry.clusters.agents.manifest import AgentObjects
+from kubeferry.clusters.agents.record import AgentRecord
+from kubeferry.clusters.hub import Hub, cluster_id, read_hub
 from kubeferry.clusters.identity import remove_identity
 from kubeferry.clusters.join.registration import Registration
 from kubeferry.core.errors import BadInput, KubeferryError
@@ -58,26 +60,42 @@ def unjoin(
     connection = reach(registration, request if needed else replace(request, force=True))
     if request.withdraw:
         wait(lambda: vacate(registration.hub, name))
+    has_agent = AgentRecord(secret or {}).exists
     if registration.cluster:
+        registration.keep_for_agent(has_agent and connection is not None)
         registration.deregister(withdraw=request.withdraw and connection is not None)
         wait(lambda: _waiting_for(registration))
     left = unreached(name) if needed and not connection else ""
     if connection:
-        left = _leave(connection, hub, has_identity)
+        left = _leave(registration, connection, hub, has_identity, has_agent)
+    elif has_agent and not left:
+        left = f"the agent of {name} never joined; if its manifest was applied, those objects stay"
     registration.delete_secret()
+    registration.keep_for_agent(False)
     return left
 
 
-def _leave(connection: Connection, hub: Hub, has_identity: bool) -> str:
-    """Deletes the Lease and the ServiceAccount, unless another hub with this ID needs them."""
+def _leave(
+    registration: Registration,
+    connection: Connection,
+    hub: Hub,
+    has_identity: bool,
+    has_agent: bool,
+) -> str:
+    """Deletes the Lease, the ServiceAccount and the agent, unless something else needs them."""
     member = connection.client
+    agent = AgentObjects(registration.name, hub.id).keys if has_agent else []
+    if agent and (other := registration.joined_as_other(cluster_id(member))):
+        for key in agent:
+            member.delete_if_present(key)
+        return f"this cluster is also joined as {other.name}, so the ServiceAccount there stays"
     try:
         claims.check_holder(member, hub)
     except claims.ManagedElsewhere:
         return f"another hub with this ID manages {member.name}, so its ServiceAccount there stays"
     claims.release(member, hub)
-    if has_identity:
-        remove_identity(member, hub.id, as_itself=not connection.is_admin)
+    if has_identity or agent:
+        remove_identity(member, hub.id, as_itself=not connection.is_admin, agent=agent)
     return ""
 
 

@@ -43,6 +43,9 @@ def ownership_of(
         raise AlreadyExists("an object of this name exists, and is the copy of another source")
     if marks.annotations(live).get(marks.ORPHANED_FROM) == hub_id:
         return Ownership.OURS
+    if marks.AGENT_LABEL in marks.labels(live):
+        # A wrong edit, or a later prune, would cut the cluster off until someone goes there.
+        raise AlreadyExists("an object of this name exists, and belongs to the cluster's agent")
     if adopt:
         return Ownership.ADOPTING
     raise AlreadyExists(f"an object of this name exists that kubeferry did not make; {advice}")

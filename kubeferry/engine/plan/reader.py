@@ -7,6 +7,7 @@ from functools import partial
 
 from kubeferry.apis.selectors import FEW_SCOPES, Scope
 from kubeferry.core import times
+from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import Key, Object
 from kubeferry.engine.plan.parents import MAX_PARENTS, parent_of
 from kubeferry.engine.plan.readahead import ReadAhead
@@ -127,7 +128,13 @@ class Reader:
 
     def server(self, cluster: str) -> str:
         with self._limiter(cluster):
-            return self._snapshot.clients.of(cluster).kubeconfig.server
+            kubeconfig = self._snapshot.clients.of(cluster).kubeconfig
+        if kubeconfig.tunnel:
+            raise BadInput(
+                f"the hub reaches {cluster} through an agent, and knows no address for it; "
+                "set its Tenant's spec.apiServer"
+            )
+        return kubeconfig.server
 
 
 class SharedReader(Reader):

@@ -86,6 +86,8 @@ class RankedClusters:
             since=ready.get("lastTransitionTime", ""),
             suspended=bool(cluster and cluster.spec.suspend),
             kubernetes_version=shown.version if shown else "",
+            connection=cluster.spec.connection if cluster else "",
+            agent_version=shown.agent.version if shown else "",
             peering=shown.peering.phase if shown and shown.is_peer else "",
             opens_at=times.at(closure.until) if closure and closure.opens else "",
         )

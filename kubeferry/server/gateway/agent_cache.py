@@ -22,9 +22,9 @@ class _Registration:
 
     @classmethod
     def of(cls, obj: Object) -> Self:
-        cluster = Cluster(obj)
-        # An agent's Secret has its cluster's name.
-        has_agent = cluster.has_agent and cluster.secret_key.name == cluster.name
+        # The spec is not parsed, so that one invalid RemoteCluster cannot stop all logins.
+        cluster, spec = Cluster(obj), obj["spec"]
+        has_agent = spec.get("connection") == "Agent" and spec["secretRef"]["name"] == cluster.name
         return cls(cluster.name, cluster.id, has_agent)
 
 

@@ -23,6 +23,7 @@ EXISTING = {
     "another hub's orphan": orphan_of("another-hub"),
     "this hub's orphan": orphan_of(HUB_ID),
     "this source's copy": copy_of(THEIRS),
+    "the agent's": objects.configmap("shop", labels={"kubeferry.dev/agent": "true"}),
 }
 
 
@@ -34,6 +35,7 @@ EXISTING = {
         ("someone's own", {"optional": True}, "NONE"),
         ("another hub's copy", {"adopt": True}, "AlreadyExists"),
         ("another source's copy", {"adopt": True}, "AlreadyExists"),
+        ("the agent's", {"adopt": True}, "AlreadyExists"),
         ("another hub's orphan", {}, "AlreadyExists"),
         ("this hub's orphan", {}, "UPDATE"),
         ("this source's copy", {}, "UPDATE"),

@@ -1,15 +1,18 @@
 """The part of a health check that is about a cluster's agent."""
 
 import logging
+from base64 import b64encode
 from contextlib import suppress
+from dataclasses import replace
 
 from kubeferry.apis.kinds import ReadyCondition
 from kubeferry.apis.remotecluster import AgentStatus, Cluster
 from kubeferry.clusters.agents.record import AgentRecord, Entry, version_fault
-from kubeferry.clusters.credentials import BadCredentials
+from kubeferry.clusters.credentials import BadCredentials, as_text
+from kubeferry.clusters.hub import cluster_id
 from kubeferry.core import times
 from kubeferry.core.errors import KubeferryError
-from kubeferry.core.keys import Object
+from kubeferry.core.keys import CONFIGMAPS, SYSTEM_NAMESPACE, Key, Object
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import AgentNotConnected, Conflict, NotFound
 
@@ -74,6 +77,11 @@ def explain(
         since = cluster.agent.disconnected_since or times.now()
         message = f"the agent of {cluster.name} has been disconnected since {since}"
         ready = ReadyCondition(False, "AgentDisconnected", message)
+        # Enrolment causes a health check, which may come before the tunnel is open.
+        is_first_try = not cluster.agent.disconnected_since
+        if is_first_try and ReadyCondition.of(cluster.obj).reason == AgentNotJoined.reason:
+            message = f"the agent of {cluster.name} has enrolled, and is connecting"
+            ready = ReadyCondition(False, AgentNotJoined.reason, message)
     is_absent = isinstance(error, AgentNotConnected | AgentNotJoined)
     if is_absent and record.protocol is not None:
         fault = version_fault(cluster.name, record[Entry.AGENT_VERSION], record.protocol)
@@ -89,3 +97,22 @@ def ask_for_token(hub: Client, secret: Object) -> None:
         with suppress(Conflict, NotFound):
             record.update(hub, {Entry.NEEDS_TOKEN: "true"})
             log.info("%s refuses its token, so its agent is asked for a new one", record.name)
+
+
+def follow_ca(hub: Client, member: Client, cluster: Cluster, secret: Object) -> None:
+    """Takes up the cluster's new CA while the old one still verifies the connection.
+
+    An agent's key alone cannot change the CA. Without this, a CA rotation would need a visit.
+    """
+    if not AgentRecord(secret).is_enrolled:
+        return
+    stored = member.kubeconfig
+    with suppress(KubeferryError):
+        published = member.get(Key(cluster.name, CONFIGMAPS, SYSTEM_NAMESPACE, "kube-root-ca.crt"))
+        bundle = ((published or {}).get("data") or {}).get("ca.crt", "")
+        trust = {"certificate-authority-data": b64encode(bundle.encode()).decode()}
+        if bundle and stored.cluster | trust != stored.cluster:
+            updated = replace(stored, cluster=stored.cluster | trust)
+            cluster_id(Client(updated, cluster.name, member.timeout))
+            AgentRecord(secret).update(hub, {cluster.spec.secret_ref.key: as_text(updated)})
+            log.info("%s: CA updated", cluster.key)

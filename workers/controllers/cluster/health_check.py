@@ -133,6 +133,8 @@ class HealthCheck:
             agents.ask_for_token(hub, secret)
             raise
         ready = ReadyCondition(True, "Reachable", f"the API server answers{agents.route(secret)}")
+        if not due:
+            agents.follow_ca(hub, member, cluster, secret)
         if due or self.granted:
             ready = self._renew_token(member, secret, is_due=due) or ready
         if not self.granted:

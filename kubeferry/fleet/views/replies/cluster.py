@@ -4,13 +4,16 @@ from kubeferry.fleet.views.replies.base import Cell, ClusterSummary, Polled, Rep
 
 
 class ClusterDetail(ClusterSummary):
-    """`message`, `kubernetesVersion` and `peering` are empty unless the caller may get it."""
+    """`message`, the versions and `peering` are empty unless the caller may get it."""
 
     message: str
     since: str
     """When it last became Ready, or stopped being Ready."""
     suspended: bool
     kubernetes_version: str
+    connection: str
+    """Direct or Agent."""
+    agent_version: str
     peering: str
     """A peer's phase, such as Bidirectional."""
     opens_at: str

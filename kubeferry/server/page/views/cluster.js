@@ -96,6 +96,8 @@ function about(cluster) {
     ["Changed", ago(cluster.since)],
     ["Scheduling", cluster.scheduling],
     ["Kubernetes", cluster.kubernetesVersion],
+    ["Connection", cluster.connection],
+    ["Agent version", cluster.agentVersion],
     ["Peering", cluster.peering],
     ["Labels", labels(cluster.labels)],
   ];
