@@ -65,6 +65,9 @@ class ResyncArguments(_Arguments):
     prune: bool = declare(
         fields.Boolean(), "Also delete the copies that are held, or have no policy.", False
     )
+    periodic: bool = declare(
+        fields.Boolean(), "List a cluster that has an agent only about every six hours.", False
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -93,7 +93,13 @@ def _configuration(settings: Settings) -> dict[str, Any]:
         "worker_prefetch_multiplier": 1,
         "worker_cancel_long_running_tasks_on_connection_loss": True,
         "worker_hijack_root_logger": False,
-        "beat_schedule": {"resync": {"task": RESYNC, "schedule": settings.resync_seconds}},
+        "beat_schedule": {
+            "resync": {
+                "task": RESYNC,
+                "kwargs": {"periodic": True},
+                "schedule": settings.resync_seconds,
+            }
+        },
         "beat_max_loop_interval": 1,
         # Empty, because Flower's worker page shows this setting unmasked, password and all. `beat`
         # gives RedBeat a client instead.

@@ -18,7 +18,7 @@ from kubeferry import app
 from kubeferry.apis import remotecluster
 from kubeferry.apis.remotecluster import REMOTE_CLUSTER
 from kubeferry.apis.settings import Settings
-from kubeferry.apis.tasks import CHECK_JOBS, CHECK_QUERY, FETCH, NOTIFY, RENDER
+from kubeferry.apis.tasks import CHECK_JOBS, CHECK_QUERY, FETCH, NOTIFY, RENDER, ResyncArguments
 from kubeferry.core.keys import GVR, HUB, SYSTEM_NAMESPACE, Key
 from kubeferry.kube.client import Client
 from kubeferry.kube.watch import Event
@@ -32,6 +32,7 @@ from workers.controllers.cluster.health_check import publish
 from workers.controllers.dispatch import Dispatcher
 from workers.controllers.manifests import fetch, render
 from workers.controllers.notifications import delivery
+from workers.jobs import resync
 from workers.runtime import background
 from workers.runtime.reads import ReadLimiter, read_slots
 from workers.runtime.timeouts import Timeouts
@@ -157,6 +158,10 @@ class Controllers:
             self._services.queue.tick()
             self._services.background.tick()
             self._settle()
+
+    def resync(self, **arguments):
+        resync.run(self._services, ResyncArguments.from_call((), arguments))
+        self._settle()
 
     def apply(self, *manifests):
         """Creates these on the hub, and runs."""

@@ -1,7 +1,8 @@
 """Searches the clusters for ownerless copies, and stores the counts for `kubeferry status`.
 
 A search lists every type, so it is rare: when a cluster joins, when a policy vanishes, and about
-once an hour. It runs in threads of its own, so that it holds up no reconcile.
+once an hour, or once a day through an agent, whose link may be metered. It runs in threads of its
+own, so that it holds up no reconcile.
 """
 
 import logging
@@ -33,7 +34,7 @@ def ensure_planned(services: Services, cluster: Cluster, was_ready: bool) -> Non
     """Schedules searches of a reachable cluster. This also restores a schedule that Redis lost."""
     if not cluster.ownerless and not was_ready:
         services.searches.request([cluster.name], Types.ALL)
-    after = random.uniform(*_PERIOD_SECONDS) if cluster.ownerless else 0
+    after = _period(cluster) if cluster.ownerless else 0
     services.searches.ensure(cluster.name, after)
     if cluster.ownerless.get("copies"):
         services.searches.request([cluster.name], Types.KNOWN, _RECHECK_SECONDS)
@@ -81,7 +82,11 @@ def _run(services: Services, search: Search) -> float | None:
         return _RECHECK_SECONDS if found else None
     if found:
         services.searches.request([name], Types.KNOWN, _RECHECK_SECONDS)
-    return random.uniform(*_PERIOD_SECONDS)
+    return _period(snapshot.clusters.get(name))
+
+
+def _period(cluster: Cluster | None) -> float:
+    return random.uniform(*_PERIOD_SECONDS) * (24 if cluster and cluster.has_agent else 1)
 
 
 def _search(services: Services, search: Search) -> bool:

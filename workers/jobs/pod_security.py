@@ -18,13 +18,15 @@ from kubeferry.kube.errors import Forbidden
 log = logging.getLogger(__name__)
 
 
-def run(services: Services, snapshot: Snapshot, asked: ResyncArguments) -> list[str]:
+def run(
+    services: Services, snapshot: Snapshot, asked: ResyncArguments, spared: set[str]
+) -> list[str]:
     """Returns a message for each member on which it failed."""
-    unreachable = services.queue.unreachable_clusters()
+    skipped = services.queue.unreachable_clusters() | spared
     members = [
         name
         for name, cluster in snapshot.clusters.items()
-        if asked.cluster in ("", HUB, name) and name not in unreachable and not cluster.is_peer
+        if asked.cluster in ("", HUB, name) and name not in skipped and not cluster.is_peer
         if snapshot.index.policies_on(name) and snapshot.cluster_index.is_readable(name)
     ]
     if not members:

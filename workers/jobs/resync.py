@@ -1,5 +1,7 @@
 """A resync: lists both sides again, and plans every source again."""
 
+import time
+import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -20,14 +22,20 @@ from kubeferry.state.queue.request import Lane
 from workers.jobs import pod_security, prune
 from workers.runtime.task_result import TaskResult, TaskState
 
+# An agent's link may be metered, and a resync costs it a list of every type.
+_AGENT_PERIOD_SECONDS = 6 * 3600
+
 
 def run(services: Services, asked: ResyncArguments) -> TaskResult:
     """Raises if a list fails. A cluster known to be unreachable is listed when it recovers."""
     snapshot = services.snapshot()
     if asked.cluster not in ("", HUB, *snapshot.clusters):
         raise BadInput(f"there is no RemoteCluster {asked.cluster!r}; see `kubeferry status`")
+    spared = _agents_not_due(services, snapshot) if asked.periodic else set()
     clusters = (
-        each for each in snapshot.clusters.values() if asked.cluster in ("", HUB, each.name)
+        each
+        for each in snapshot.clusters.values()
+        if asked.cluster in ("", HUB, each.name) and each.name not in spared
     )
     services.queue.enqueue((cluster.key for cluster in clusters), Lane.LIVE)
     services.queue.enqueue((policy.key for policy in snapshot.policies.values()), Lane.BULK)
@@ -36,13 +44,13 @@ def run(services: Services, asked: ResyncArguments) -> TaskResult:
     )
     services.queue.enqueue((key for key in stored if _is_asked(key, asked)), Lane.BULK)
     services.searches.recheck()
-    wanted = list(_handlers(services, snapshot, asked))
+    wanted = [it for it in _handlers(services, snapshot, asked) if it.scope.cluster not in spared]
     skipped = {each.scope.cluster for each in wanted} & services.queue.unreachable_clusters()
     handlers = [each for each in wanted if each.scope.cluster not in skipped]
     with ThreadPoolExecutor(8) as pool:
         faults = list(filter(None, pool.map(lambda each: _list(each, asked.namespace), handlers)))
     if (asked.gvr or NAMESPACES).type == NAMESPACES.type:
-        faults += pod_security.run(services, snapshot, asked)
+        faults += pod_security.run(services, snapshot, asked, spared)
     summary = "every source in scope is queued to be compared with its copies"
     if asked.prune:
         count, unsearched = prune.run(services, snapshot, asked)
@@ -52,6 +60,21 @@ def run(services: Services, asked: ResyncArguments) -> TaskResult:
     if skipped:
         summary += NOT_LISTED + some(sorted(skipped), 5)
     return TaskResult(summary, TaskState.FAILURE if skipped else TaskState.SUCCESS)
+
+
+def is_agent_due(name: str, now: float, resync_seconds: float) -> bool:
+    """Clusters take turns by their names, which needs no state and spreads a large fleet."""
+    turns = max(1, round(_AGENT_PERIOD_SECONDS / resync_seconds))
+    return (int(now / resync_seconds) + zlib.crc32(name.encode())) % turns == 0
+
+
+def _agents_not_due(services: Services, snapshot: Snapshot) -> set[str]:
+    now, period = time.time(), services.settings.resync_seconds
+    return {
+        name
+        for name, cluster in snapshot.clusters.items()
+        if cluster.has_agent and not is_agent_due(name, now, period)
+    }
 
 
 def _is_asked(key: Key, asked: ResyncArguments) -> bool:

@@ -44,7 +44,7 @@ def resync(fleet):
     """Returns the number of writes."""
     fleet.eu.requests.clear()
     services = SimpleNamespace(queue=SimpleNamespace(unreachable_clusters=set))
-    assert pod_security.run(services, fleet.snapshot(), ResyncArguments()) == []
+    assert pod_security.run(services, fleet.snapshot(), ResyncArguments(), set()) == []
     return sum(request.verb not in ("get", "list") for request in fleet.eu.requests)
 
 
