@@ -29,8 +29,9 @@ _numbers = itertools.count()
 
 
 def pytest_collection_modifyitems(items):
-    """`releases` goes first. It has its own sandbox, and even an idle one takes much CPU."""
-    items.sort(key=lambda item: not item.nodeid.startswith("tests/e2e/releases/"))
+    """Those with a sandbox of their own go first, as the shared one takes much CPU even idle."""
+    first = ("tests/e2e/releases/", "tests/e2e/test_edge.py")
+    items.sort(key=lambda item: not item.nodeid.startswith(first))
 
 
 @pytest.fixture(scope="session")
