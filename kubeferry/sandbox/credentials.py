@@ -25,10 +25,10 @@ def write_key(path: Path) -> ec.EllipticCurvePrivateKey:
     return key
 
 
-def write_certificate(path: Path, key: ec.EllipticCurvePrivateKey) -> None:
-    """Writes a self-signed certificate for loopback. Clients use it as the CA."""
+def write_certificate(path: Path, key: ec.EllipticCurvePrivateKey, address: str = LOOPBACK) -> None:
+    """Writes a self-signed certificate for an IP address. Clients use it as the CA."""
     name = _name("kubeferry-sandbox")
-    addresses = [x509.IPAddress(ipaddress.ip_address(LOOPBACK)), x509.DNSName("localhost")]
+    addresses = [x509.IPAddress(ipaddress.ip_address(address)), x509.DNSName("localhost")]
     builder = _builder(name, name, key).add_extension(_IS_CA, critical=True)
     _sign(path, builder.add_extension(x509.SubjectAlternativeName(addresses), critical=False), key)
 
