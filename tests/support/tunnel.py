@@ -161,7 +161,8 @@ async def _cancel_others():
 def status_of(client):
     head = b""
     while not head.endswith(b"\r\n\r\n"):
-        assert (byte := client.recv(1)), head
+        byte = client.recv(1)
+        assert byte, head
         head += byte
     return int(head.split()[1])
 

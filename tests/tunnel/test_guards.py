@@ -19,8 +19,10 @@ from tests.support.waiting import PATIENCE, eventually
 
 
 @pytest.fixture
-def websocket(replica):
-    """The library's own client, which shares no code with ours above the frames."""
+def websocket(replica, monkeypatch):
+    """Opens the library's own client. It sends no keepalives, and is not dropped for that."""
+    for name in ("KEEPALIVE_SECONDS", "SILENCE_SECONDS"):
+        monkeypatch.setattr(f"kubeferry.tunnel.websocket.{name}", 10 * PATIENCE)
 
     def opened(path=AGENT_PATH, **headers):
         url, tls = replica.url.url.replace("http", "ws"), dialing._tls_context(replica.url.ca)
@@ -30,10 +32,11 @@ def websocket(replica):
 
 
 def is_closed(client):
-    with pytest.raises(ConnectionClosed):
+    try:
         while True:
             client.recv(PATIENCE)
-    return True
+    except ConnectionClosed:
+        return True
 
 
 def test_connect_needs_the_password_of_that_cluster(tunnels, replica, monkeypatch):
@@ -96,7 +99,6 @@ def test_messages_may_be_fragmented_and_are_never_compressed(replica, websocket)
 )
 def test_a_peer_that_breaks_the_protocol_is_dropped(replica, websocket, monkeypatch, messages):
     monkeypatch.setattr(upgrades, "LOGIN_SECONDS", 10 * PATIENCE)
-    monkeypatch.setattr("kubeferry.tunnel.websocket.SILENCE_SECONDS", 10 * PATIENCE)
     with websocket() as client:
         try:
             for each in messages:
@@ -116,7 +118,6 @@ def test_a_login_has_a_time_limit(websocket, monkeypatch):
 def test_idle_logins_cannot_lock_an_agent_out(tunnels, replica, websocket, monkeypatch):
     monkeypatch.setattr(upgrades, "MOST_LOGINS", 2)
     monkeypatch.setattr(upgrades, "LOGIN_SECONDS", 10 * PATIENCE)
-    monkeypatch.setattr("kubeferry.tunnel.websocket.SILENCE_SECONDS", 10 * PATIENCE)
     with websocket() as oldest, websocket():
         tunnels.agent(replica)
         assert is_closed(oldest)
@@ -148,5 +149,5 @@ def test_a_stream_that_is_accepted_too_late_is_closed(tunnels, replica):
 
 @pytest.mark.parametrize("address", ["0.0.0.0:8081", "[::]:8081", "serve:8081", "10.0.0.1", ":1"])
 def test_the_gateways_address_must_be_one_that_others_can_dial(address):
-    with pytest.raises(BadInput, match="--gateway-address.*must be IP:PORT"):
+    with pytest.raises(BadInput, match=r"--gateway-address.*must be IP:PORT"):
         Settings.load({"KUBEFERRY_GATEWAY_ADDRESS": address})
