@@ -2,12 +2,13 @@
 
 import json
 import ssl
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 from websockets.sync.client import connect
 
 from tests.support import kubelet, objects
+from tests.support.agent import Agent
 from tests.support.kubelet_api import (
     Kubectl,
     kubelet_api,
@@ -85,6 +86,24 @@ def test_a_reflected_pod_from_off_to_on_and_back(
             second.start()
             live = hub.awaits(node, lambda live: kubelet_port(live) == 0)
             assert "addresses" not in live["status"]
+
+
+def test_a_member_behind_an_agent_that_another_replica_holds(
+    ferry, served, sandbox, hub, spare, ns, reflected_pod, tmp_path
+):
+    kubectl = Kubectl(sandbox, hub, ns)
+    with ExitStack() as cleanup:
+        cleanup.enter_context(kubelet_api(served))
+        agent = Agent(ferry, spare, "edge").start()
+        cleanup.callback(ferry.cli, "unjoin", "edge", "--force", "--member-context=spare")
+        cleanup.callback(agent.stop)
+        cleanup.callback(ferry.remove_policies, ["Reflection"])
+        agent.reports("Reachable")
+        spare.create(objects.namespace(f"{ns}-home"))
+        spare.create(objects.manifest("v1", "ServiceAccount", f"{ns}-home", "default"))
+        streaming = cleanup.enter_context(reflected_pod("edge", spare))
+        hub.awaits(objects.node("kubeferry-edge"), kubelet_port)
+        try_every_command(kubectl, streaming, f"{ns}-home", tmp_path)
 
 
 def exec_as_a_browser_would(sandbox, hub, ns):

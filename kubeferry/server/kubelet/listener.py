@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from kubeferry.server.kubelet.access import Access
 from kubeferry.server.kubelet.requests import Refused
-from kubeferry.server.kubelet.session import TIMEOUT_SECONDS, Session
+from kubeferry.server.kubelet.session import TIMEOUT_SECONDS, Session, linger
 from kubeferry.server.kubelet.tls import Tls, user_of
 
 log = logging.getLogger(__name__)
@@ -78,6 +78,7 @@ class Listener:
         try:
             with suppress(OSError), connection, self._handshake(connection) as secured:
                 self._serve(Session(secured, user_of(secured)), handle)
+            linger(handle)
         except Exception:
             log.exception("the kubelet API failed on a call from %s", self._access.cluster)
         finally:
@@ -104,7 +105,7 @@ class Listener:
             session.serve(self._access, user, request)
         except Refused as refusal:
             session.refuse(refusal)
-        session.linger()
+        session.end()
 
     def _count_as_stream(self, handle: socket.socket) -> None:
         with self._lock:

@@ -4,9 +4,8 @@ import logging
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 from kubeferry.apis.kinds import Kind
@@ -62,6 +61,8 @@ class KubeletService:
         self._config = Reflector(hub, KUBELET_CONFIG_SCOPE, lambda configmap: configmap, ())
         self._tenants, self._reflections = self._follow(TENANT), self._follow(REFLECTION)
         self._has_published = self._is_superseded = False
+        #: A deleted ConfigMap is restored with these, as the Nodes still name them.
+        self._last_ports: Mapping[str, int] = {}
         self._listeners: dict[str, Listener] = {}
 
     def run(self) -> None:
@@ -96,7 +97,9 @@ class KubeletService:
         configmap = next(iter(self._config.records), None)
         stored, address = KubeletConfig.of(configmap), self._settings.kubelet_address
         available = self._settings.kubelet_port_range
-        wanted = replace(stored, address=address).with_ports_for(clusters, available)
+        if configmap:
+            self._last_ports = stored.ports
+        wanted = KubeletConfig(address, self._last_ports).with_ports_for(clusters, available)
         fits_settings = stored.address == address and set(stored.ports.values()) <= set(available)
         # What a newer replica wrote is left alone, or two with different settings would fight.
         self._is_superseded = bool(configmap) and self._has_published and not fits_settings

@@ -5,32 +5,28 @@ import socket
 import ssl
 import time
 from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import suppress
 from http import HTTPStatus
 
 import h11
-import orjson
 
 from kubeferry.core.errors import KubeferryError
-from kubeferry.kube.client import Client
-from kubeferry.kube.raw import RawStream
-from kubeferry.kube.request import HttpRequest
 from kubeferry.server.kubelet.access import Access
 from kubeferry.server.kubelet.relay import relay
 from kubeferry.server.kubelet.requests import KubeletRequest, Refused
+from kubeferry.server.kubelet.upstream import open_stream
 from kubeferry.server.reviews import User
 
 log = logging.getLogger(__name__)
 
 #: For each of the handshake, the request, and a reply to a caller that does not read.
 TIMEOUT_SECONDS = 10
-# A container runtime can take a while to start a command.
-_OPEN_SECONDS = 30
 _LINGER_SECONDS = 60
 # The request's head holds the command of an exec.
 _LONGEST_HEAD = 1 << 20
 _LONGEST_ANONYMOUS_HEAD = 1 << 14
-_REPLY_HEADERS = (
+#: The headers of a response that the caller gets.
+_PASSED_ON = (
     b"upgrade",
     b"x-stream-protocol-version",
     b"sec-websocket-accept",
@@ -62,24 +58,20 @@ class Session:
         subject = f"{subresource} on Pod {request.namespace}/{request.pod} of {access.cluster}"
         try:
             client, copy = access.find_copy(user, request)
-            stream = _open(client, request.for_copy(copy), 101 if is_upgrade else 200)
+            with open_stream(client, request.for_copy(copy), 101 if is_upgrade else 200) as stream:
+                level = logging.INFO if is_upgrade else logging.DEBUG
+                log.log(level, "%s, for %r, goes to %s", subject, user.name, copy)
+                self._send_head(stream.status, [it for it in stream.headers if it[0] in _PASSED_ON])
+                self._connection.setblocking(False)
+                relay(self._connection, stream, is_two_way=is_upgrade)
         except Refused as refusal:
             log.info("refused %s: %r", subject, str(refusal))
             raise
         except KubeferryError as error:
             # The error's text can name other clusters' addresses, which are not for a tenant.
             log.warning("cannot serve %s: %s", subject, error)
-            message = (
-                f"kubeferry cannot reach the Pod ({error.reason}); the log of `serve` says why"
-            )
+            message = f"kubeferry cannot reach the Pod ({error.reason}); `serve` logs the cause"
             raise Refused(message, 500) from None
-        with closing(stream):
-            level = logging.INFO if is_upgrade else logging.DEBUG
-            log.log(level, "%s, for %r, goes to %s", subject, user.name, copy)
-            headers = [(name, value) for name, value in stream.headers if name in _REPLY_HEADERS]
-            self._send_head(stream.status, headers)
-            self._connection.setblocking(False)
-            relay(self._connection, stream, is_two_way=is_upgrade)
 
     def refuse(self, refusal: Refused) -> None:
         text = str(refusal).encode(errors="replace")
@@ -87,35 +79,23 @@ class Session:
         self._send_head(refusal.status, headers)
         self._connection.sendall(text)
 
-    def linger(self) -> None:
-        """Lets the caller close first. Closing with unread input would discard unsent output."""
-        deadline = time.monotonic() + _LINGER_SECONDS
+    def end(self) -> None:
+        """Sends TLS's closing alert, without waiting for the caller's."""
         with suppress(OSError):
-            # Sends TLS's closing alert, without which the end of a log looks like a fault.
             self._connection.setblocking(False)
             self._connection.unwrap()
-        with suppress(OSError):
-            self._connection.shutdown(socket.SHUT_WR)
-            while self._receive(deadline):
-                pass
 
     def _read_head(self) -> h11.Request:
         deadline = time.monotonic() + TIMEOUT_SECONDS
         http = h11.Connection(h11.SERVER, _LONGEST_HEAD if self._user else _LONGEST_ANONYMOUS_HEAD)
         try:
             while (event := http.next_event()) is h11.NEED_DATA:
-                http.receive_data(self._receive(deadline))
+                http.receive_data(_receive(self._connection, deadline))
         except h11.RemoteProtocolError:
             raise Refused("the request is not valid HTTP, or is too long") from None
         if not isinstance(event, h11.Request):
             raise ConnectionError("the caller sent no request")
         return event
-
-    def _receive(self, deadline: float) -> bytes:
-        if (seconds_left := deadline - time.monotonic()) <= 0:
-            raise TimeoutError
-        self._connection.settimeout(seconds_left)
-        return self._connection.recv(65536)
 
     def _send_head(self, status: int, headers: Iterable[tuple[bytes, bytes]]) -> None:
         lines = [
@@ -127,20 +107,17 @@ class Session:
         self._connection.sendall(b"\r\n".join([*lines, b"", b""]))
 
 
-def _open(client: Client, request: HttpRequest, expected_status: int) -> RawStream:
-    stream = client.transport.open_raw(request, max(client.timeout, _OPEN_SECONDS))
-    if stream.status == expected_status:
-        return stream
-    stream.close()
-    # Such as that the container is still waiting to start.
-    raise Refused(
-        client.transport.mask(_message(stream)), 400 if stream.status in (400, 404) else 500
-    )
+def linger(connection: socket.socket) -> None:
+    """Lets the caller close first. Closing with unread input would discard unsent output."""
+    deadline = time.monotonic() + _LINGER_SECONDS
+    with suppress(OSError):
+        connection.shutdown(socket.SHUT_WR)
+        while _receive(connection, deadline):
+            pass
 
 
-def _message(stream: RawStream) -> str:
-    """An API server answers with a Status, or passes on its kubelet's plain text."""
-    with suppress(ValueError, LookupError, TypeError):
-        return str(orjson.loads(stream.body)["message"])
-    text = stream.body.decode(errors="replace").strip()
-    return text or f"the cluster that runs the Pod answered {stream.status}"
+def _receive(connection: socket.socket, deadline: float) -> bytes:
+    if (seconds_left := deadline - time.monotonic()) <= 0:
+        raise TimeoutError
+    connection.settimeout(seconds_left)
+    return connection.recv(65536)

@@ -3,6 +3,7 @@
 import json
 
 from tests.support import kubelet, objects
+from tests.support.installation import RBAC
 from tests.support.kubelet_api import (
     Kubectl,
     kubelet_api,
@@ -16,6 +17,13 @@ from tests.support.tenants import on, pod
 from tests.support.waiting import eventually
 
 REQUESTS = objects.manifest("certificates.k8s.io/v1", "CertificateSigningRequest", "", "")
+SECRET = objects.secret("kubeferry-system", "kubeferry-kubelet-team-a")
+MAY_APPROVE = {
+    "apiGroups": ["certificates.k8s.io"],
+    "resources": ["signers"],
+    "resourceNames": ["kubernetes.io/kubelet-serving"],
+    "verbs": ["approve"],
+}
 SIZE = {"requests": {"cpu": "10m", "memory": "1Mi"}, "limits": {"cpu": "10m", "memory": "1Mi"}}
 
 
@@ -49,6 +57,17 @@ def test_each_tenant_reaches_its_own_pod_and_no_other(
         in_a("certificate", "approve", request["metadata"]["name"])
         eventually(lambda: in_a.run("logs", "web").stdout == f"{a.home(ns)}/web/web\n")
         assert in_a("exec", "web", "--", "echo", "verified") == "verified\n"
+
+        # With the right to approve, kubeferry replaces a key by itself.
+        a.create(objects.manifest(RBAC, "ClusterRole", "", ns, rules=[MAY_APPROVE]))
+        everyone = {"kind": "Group", "name": "system:serviceaccounts:kubeferry-system"}
+        grant = {"roleRef": {"kind": "ClusterRole", "name": ns}, "subjects": [everyone]}
+        a.create(objects.manifest(RBAC, "ClusterRoleBinding", "", ns, **grant))
+        earlier = hub.get(SECRET)["data"]["tls.crt"]
+        hub.delete(SECRET)
+        eventually(
+            lambda: in_a.run("logs", "web").stdout and hub.get(SECRET)["data"]["tls.crt"] != earlier
+        )
 
         # A tenant's admin can send its API server to any port, and bind any Pod to a virtual Node.
         reached = len(streaming.paths)
