@@ -9,10 +9,15 @@ from functools import cached_property
 from kubeferry.apis import marks
 from kubeferry.apis.kubelet import KUBELET_CONFIG, KUBELET_CONFIG_SCOPE, KubeletConfig
 from kubeferry.apis.selectors import LabelSelector, Scope
-from kubeferry.clusters.kubelet import certificate_secret, client_ca, signing_request_key
+from kubeferry.clusters.kubelet import (
+    ISSUED_FOR,
+    certificate_secret,
+    client_ca,
+    signing_request_key,
+)
 from kubeferry.clusters.permissions import lacking, rights
 from kubeferry.core.errors import KubeferryError
-from kubeferry.core.keys import GVR, NODES, PODS, Key, Object
+from kubeferry.core.keys import GVR, HUB, NODES, PODS, Key, Object
 from kubeferry.core.words import some
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kube.client import Client
@@ -60,6 +65,7 @@ class KubeletCheck:
         client = self._snapshot.clients.of(name)
         self._check_client_ca(name)
         self._check_rights(name)
+        self._check_renewal(name, client)
         if (pod := next(self._running_pods(name, client), None)) is None:
             return f"it is offered at {where}, but no Pod runs yet to try it on"
         key = Key.of(name, PODS, pod)
@@ -96,10 +102,19 @@ class KubeletCheck:
 
     def _check_rights(self, name: str) -> None:
         needs = {name: _RIGHT_TO_REVIEW} | dict.fromkeys(self.callers[name], _RIGHTS_ON_PODS)
+        # On the hub this command has its user's rights, which say nothing about those of `serve`.
+        needs.pop(HUB, None)
         for cluster, needed in sorted(needs.items()):
             if missing := lacking(self._snapshot.clients.of(cluster), needed):
                 what = some(f"{right.verb} {right.gvr.resource}" for right in missing)
                 raise KubeferryError(f"kubeferry may not {what} on {cluster}; grant that there")
+
+    def _check_renewal(self, name: str, client: Client) -> None:
+        secret = self._snapshot.clients.hub.get(certificate_secret(name))
+        if secret and marks.annotations(secret).get(ISSUED_FOR):
+            request = client.get(signing_request_key(name, self._snapshot.hub.id))
+            if request and not request["status"].get("certificate"):
+                raise KubeferryError(f"it needs a new certificate; {self._next_step(name, client)}")
 
     def _running_pods(self, name: str, client: Client) -> Iterator[Object]:
         labels = {marks.VIRTUAL_NODE: "true", marks.HUB_LABEL: self._snapshot.hub.id}
@@ -121,7 +136,7 @@ class KubeletCheck:
         return f"its API server cannot get a log: {error}; {next(advice, 'see the log of `serve`')}"
 
     def _next_step(self, name: str, client: Client) -> str:
-        """Says how to get a certificate. The refused call has made `serve` request one."""
+        """Says how to get the certificate that `serve` requests once a call has failed for it."""
         key = signing_request_key(name, self._snapshot.hub.id)
         status = (client.get(key) or {}).get("status") or {}
         if not status.get("conditions"):

@@ -7,6 +7,7 @@ from pathlib import Path
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from kubeferry.core.ports import LOOPBACK
 
@@ -44,7 +45,7 @@ def write_client(stem: Path, authority: Path, user: str, *groups: str) -> None:
     signer = serialization.load_pem_private_key(Path(f"{authority}.key").read_bytes(), None)
     assert isinstance(signer, ec.EllipticCurvePrivateKey)
     builder = _builder(_name(user, *groups), _name(authority.name), write_key(Path(f"{stem}.key")))
-    usage = x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.CLIENT_AUTH])
+    usage = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])
     _sign(Path(f"{stem}.crt"), builder.add_extension(usage, critical=False), signer)
 
 

@@ -18,7 +18,6 @@ from tests.support.kubelet_api import (
 )
 from tests.support.objects import container, moved, reflection
 from tests.support.streaming_kubelet import streaming_kubelet
-from tests.support.waiting import eventually
 
 TOLERATION = {"key": "kubeferry.dev/virtual-node", "operator": "Exists"}
 
@@ -68,7 +67,6 @@ def test_a_reflected_pod_from_off_to_on_and_back(
         with kubelet_api(served) as second:
             port = port_of(hub, "hub")
             hub.awaits(node, lambda live: kubelet_port(live) == port)
-            eventually(lambda: kubectl.run("logs", "web").returncode == 0)
             try_every_command(kubectl, streaming, f"{ns}-home", tmp_path)
             older_kubectl = {"KUBECTL_REMOTE_COMMAND_WEBSOCKETS": "false"}
             assert kubectl("exec", "web", "--", "echo", "SPDY", **older_kubectl) == "SPDY\n"

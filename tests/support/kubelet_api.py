@@ -81,7 +81,8 @@ class Kubectl:
 
 def try_every_command(kubectl, kubelet, home, folder):
     """On the Pod `web`, whose copy `kubelet` runs in the namespace `home`."""
-    assert kubectl("logs", "web") == f"{home}/web/web\n"
+    # A Node can have its port a moment before `serve` listens there.
+    assert eventually(lambda: kubectl("logs", "web")) == f"{home}/web/web\n"
     options = "--previous", "--since=90s", "--tail=0", "--timestamps", "--limit-bytes=999"
     query = "limitBytes=999&previous=true&sinceSeconds=90&tailLines=0&timestamps=true"
     assert kubectl("logs", "web", *options) == f"{home}/web/web {query}\n"

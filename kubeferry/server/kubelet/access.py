@@ -1,10 +1,12 @@
 """Decides whether a caller may reach a Pod, and finds the copy that runs for that Pod."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from kubeferry.apis import marks
 from kubeferry.apis.policy import Policy
+from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import HUB, NODES, PODS, Key, Object
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kube.client import Client
@@ -52,15 +54,23 @@ class Access:
     def _targets(self, source: Key, node: str, hub_id: str) -> Iterator[Key]:
         """Yields where the copy may be. Only policies decide that, and nothing in the Pod does."""
         for policy in self.policies():
-            if policy.kind is REFLECTION and source.cluster == HUB:
-                reflection = policy.spec(ReflectionSpec)
-                if node == node_name(reflection.cluster):
-                    namespace = Namespaces(reflection, hub_id).remote(source.namespace)
-                    yield Key(reflection.cluster, PODS, namespace, source.name)
-            elif policy.kind is TENANT and source.cluster != HUB:
-                tenant = policy.spec(TenantSpec)
-                if tenant.cluster == source.cluster:
-                    yield Tenancy(policy.key.name, tenant, hub_id).target(source)
+            # One invalid policy must not stop the others' Pods from being found.
+            with suppress(BadInput):
+                if target := _target(policy, source, node, hub_id):
+                    yield target
+
+
+def _target(policy: Policy, source: Key, node: str, hub_id: str) -> Key | None:
+    if policy.kind is REFLECTION and source.cluster == HUB:
+        reflection = policy.spec(ReflectionSpec)
+        if node == node_name(reflection.cluster):
+            namespace = Namespaces(reflection, hub_id).remote(source.namespace)
+            return Key(reflection.cluster, PODS, namespace, source.name)
+    if policy.kind is TENANT and source.cluster != HUB:
+        tenant = policy.spec(TenantSpec)
+        if tenant.cluster == source.cluster:
+            return Tenancy(policy.key.name, tenant, hub_id).target(source)
+    return None
 
 
 def _is_virtual(client: Client, cluster: str, name: str, hub_id: str) -> bool:

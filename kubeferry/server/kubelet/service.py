@@ -122,18 +122,17 @@ class KubeletService:
             if name not in self._listeners and port in self._settings.kubelet_port_range:
                 try:
                     self._open(name, port)
-                except KubeferryError as error:
-                    faults.append(error)
+                except (KubeferryError, OSError) as error:
+                    faults.append(f"no port is open for {name}: {error}")
         if faults:
-            raise faults[0]
+            raise KubeferryError(faults[0])
 
     def _open(self, cluster: str, port: int) -> None:
         address = self._settings.kubelet_address
-        listening = _listen_for(address, port)
         signer = self._settings.kubelet_signer if cluster == HUB else KUBELET_SERVING_SIGNER
         tls = Tls(cluster, self._snapshot, ServingCertificate(cluster, address, signer))
         access = Access(cluster, self._snapshot, self._policies)
-        self._listeners[cluster] = Listener(listening, tls, access)
+        self._listeners[cluster] = Listener(_listen_for(address, port), tls, access)
         self._listeners[cluster].start()
         log.info("serving the kubelet API for %s at %s, port %d", cluster, address, port)
 

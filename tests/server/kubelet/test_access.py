@@ -17,6 +17,7 @@ from tests.support import objects, tenants
 
 HUB_ID, NODE = "this-hub", "kubeferry-eu"
 POLICIES = [
+    Policy(TENANT, tenants.policy("invalid") | {"spec": {"cluster": "c", "dns": "Other"}}),
     Policy(REFLECTION, objects.reflection("burst", "shop", pods=True)),
     *(Policy(TENANT, tenants.policy(it) | {"spec": {"cluster": it, "host": "eu"}}) for it in "ab"),
 ]
