@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+from kubeferry.apis import marks
 from kubeferry.core import times
 from kubeferry.core.keys import NAMESPACES, Key, Object
 from kubeferry.kube.client import Client
@@ -19,7 +20,7 @@ _PAUSES = (0.1, 0.4, 1, 2)
 def issue(client: Client, account: Key, seconds: int) -> Credentials:
     """Returns a token that has been seen to work. Recreates the ServiceAccount after `rotate`."""
     if client.get(account) is None:
-        metadata = {"name": account.name}
+        metadata = {"name": account.name, "labels": {marks.AGENT_LABEL: "true"}}
         client.apply(account, {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata})
     grant = client.request_token(account, seconds)
     kubeconfig = replace(client.kubeconfig, user={"token": grant["token"]})

@@ -50,8 +50,10 @@ HOOK_RUN = f"{DOMAIN}/hook-run"
 HOOK_RELEASE = f"{DOMAIN}/hook-release"
 #: On a source: the number of the wave in which it is applied.
 WAVE = f"{DOMAIN}/wave"
-#: On the objects that run an agent, and on the hub's Secret for its cluster.
+#: On the objects that run an agent.
 AGENT_LABEL = f"{DOMAIN}/agent"
+#: On the hub's Secret for such a cluster. It differs, as users delete agents by the label above.
+AGENT_CREDENTIALS_LABEL = f"{DOMAIN}/agent-credentials"
 #: The label, and the taint, of a Node that has no kubelet.
 VIRTUAL_NODE = f"{DOMAIN}/virtual-node"
 #: On a Pod: kubectl's name for its main container.

@@ -18,9 +18,10 @@ class ClusterIDChanged(KubeferryError):
 def check_id(cluster: Cluster, seen: str) -> None:
     """Raises if the credentials reach a different cluster from the one that was registered."""
     if cluster.id and seen != cluster.id:
+        flag = " --agent" if cluster.has_agent else ""
         raise ClusterIDChanged(
             f"the credentials of {cluster.name} now lead to cluster {seen}, not {cluster.id}; "
-            f"if that is meant, run `kubeferry join {cluster.name}` again"
+            f"if that is meant, run `kubeferry join {cluster.name}{flag}` again"
         )
 
 

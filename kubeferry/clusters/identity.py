@@ -27,7 +27,7 @@ def service_account(cluster: str, hub_id: str) -> Key:
 
 def identity_objects(cluster: str, hub_id: str) -> list[Object]:
     """Returns the role, its binding and the ServiceAccount."""
-    role, binding, account = _keys(cluster, hub_id)
+    role, binding, account = identity_keys(cluster, hub_id)
     return [
         new_object(role, "ClusterRole", rules=_RULES),
         new_object(binding, "ClusterRoleBinding", **binding_of("ClusterRole", role.name, account)),
@@ -36,7 +36,7 @@ def identity_objects(cluster: str, hub_id: str) -> list[Object]:
 
 
 def ensure_identity(member: Client, hub_id: str) -> None:
-    role_key, binding_key, account_key = _keys(member.name, hub_id)
+    role_key, binding_key, account_key = identity_keys(member.name, hub_id)
     role, binding, account = identity_objects(member.name, hub_id)
     ensure_system_namespace(member)
     owned = _owned_by(member.apply(role_key, role))
@@ -53,7 +53,7 @@ def remove_identity(
     permissions with the role. Then only the role is deleted, and the garbage collector removes the
     rest.
     """
-    role, *others = _keys(member.name, hub_id)
+    role, *others = identity_keys(member.name, hub_id)
     # A manifest cannot have owner references, as they need the owner's UID.
     if as_itself and agent and (owner := member.get(role)):
         for key in (*others, *agent):
@@ -68,7 +68,7 @@ def binding_of(kind: str, role: str, account: Key) -> Object:
     return {"roleRef": {"apiGroup": RBAC, "kind": kind, "name": role}, "subjects": [subject]}
 
 
-def _keys(cluster: str, hub_id: str) -> tuple[Key, Key, Key]:
+def identity_keys(cluster: str, hub_id: str) -> tuple[Key, Key, Key]:
     account = service_account(cluster, hub_id)
     role = Key(cluster, GVR(RBAC, "v1", "clusterroles"), "", account.name)
     return role, role.served_as(GVR(RBAC, "v1", "clusterrolebindings")), account

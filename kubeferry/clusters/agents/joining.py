@@ -98,7 +98,7 @@ def _store(registration: Registration, entries: dict[str, str | None]) -> AgentR
             entries = entries | {
                 "kubeconfig": credentials.as_text(registration.stored_kubeconfig())
             }
-    blank, labels = new_object(key, "Secret"), {marks.AGENT_LABEL: "true"}
+    blank, labels = new_object(key, "Secret"), {marks.AGENT_CREDENTIALS_LABEL: "true"}
     blank["metadata"] |= {"annotations": {credentials.JOINED_FROM: ""}, "labels": labels}
     while True:
         # `serve` or a worker may write the Secret at the same moment.

@@ -56,7 +56,7 @@ class AgentRecord:
     @property
     def exists(self) -> bool:
         """Whether `join --agent` has written to the Secret."""
-        return bool(self.secret) and marks.AGENT_LABEL in marks.labels(self.secret)
+        return bool(self.secret) and marks.AGENT_CREDENTIALS_LABEL in marks.labels(self.secret)
 
     @property
     def is_enrolled(self) -> bool:

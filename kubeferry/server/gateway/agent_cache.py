@@ -11,7 +11,7 @@ from kubeferry.core.keys import HUB, SECRETS, SYSTEM_NAMESPACE, Object
 from kubeferry.kube.client import Client
 from kubeferry.server.cache.reflector import Reflector
 
-_AGENTS = LabelSelector(match_labels={marks.AGENT_LABEL: "true"})
+_AGENTS = LabelSelector(match_labels={marks.AGENT_CREDENTIALS_LABEL: "true"})
 
 
 @dataclass(frozen=True)

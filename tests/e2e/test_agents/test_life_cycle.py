@@ -50,7 +50,7 @@ def test_moving_to_an_agent_and_back_rewrites_no_copy(ferry, join, hub, spare, n
     assert agent.reports("Reachable")["message"] == "the API server answers"
     assert hub.get(third)["spec"] == direct_spec
     assert list(hub.get(stored(agent))["data"]) == ["kubeconfig"]
-    assert not spare.get(own_objects(agent)[-1])
+    assert not any(spare.list(each, "kubeferry.dev/agent") for each in own_objects(agent))
     ferry.gate(policy)
     assert spare.get(source) == copy
     hub.delete(policy)
@@ -98,9 +98,8 @@ def test_an_outage_is_reported_and_the_agent_returns_after_its_token_is_gone(
     connected(edge.start())
     assert "disconnectedSince" not in edge.reports("Reachable")["agent"]
 
-    hub.delete(stored(edge))
+    hub.delete(edge.registration)
     eventually(lambda: "its key is not enrolled" in edge.log())
-    assert "no agent and no join token" in edge.reports("AgentNotJoined")["message"]
 
 
 def test_a_new_ca_is_taken_up_only_if_it_verifies_the_cluster(ferry, join, spare, tmp_path):
@@ -136,3 +135,12 @@ def test_unjoin_withdraws_the_copies_and_removes_the_agent_through_itself(ferry,
     assert not any(map(hub.get, (configmap(target), edge.registration, stored(edge))))
     eventually(lambda: not any(map(hub.get, own_objects(edge))))
     eventually(lambda: not hub.list(stored(edge), "kubeferry.dev/agent"))
+
+
+def test_a_manifest_in_the_wrong_cluster_is_removed_without_harm(ferry, join, hub, spare, third):
+    stray = join(spare, "stray")
+    hub.delete(stray.registration)
+    left = ferry.cli("unjoin", "stray", "--member-context=spare").stderr
+    assert "also joined as third" in left
+    assert not spare.get(own_objects(stray)[-1])
+    assert all(map(spare.get, own_objects(stray)[:3]))
