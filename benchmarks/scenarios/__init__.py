@@ -1,13 +1,16 @@
 """Each scenario has a sandbox of its own, and yields its figures."""
 
 from benchmarks.scenarios import (
+    agent,
     charts,
     churn,
     edits,
     fleet,
     following,
     health,
+    idle_agents,
     large,
+    mobile,
     namespaces,
     page,
     policies,
@@ -32,6 +35,8 @@ SCENARIOS = {
     "renders": charts.measure_renders,
     "status": status.measure,
     "page": page.measure,
+    "agent": agent.measure,
+    "idle-agents": idle_agents.measure,
     "churn": churn.measure,
     "policies": policies.measure,
     "following": following.measure,
@@ -40,5 +45,5 @@ SCENARIOS = {
 }
 #: It runs beside those after it, which count CPU time and requests, or wait for it to end.
 BACKGROUND = "churn"
-#: These have no target, and run only when they are named.
-EXTRA = {"upsets": upsets.measure, "workers": workers.measure}
+#: These run only when they are named. `mobile` needs root and an hour; the others have no target.
+EXTRA = {"upsets": upsets.measure, "workers": workers.measure, "mobile": mobile.measure}
