@@ -32,6 +32,8 @@ class ClusterPlan:
     controllers: tuple[str, ...] = ("*",)
     #: It does not share the sandbox's etcd, so it can be restored from a snapshot alone.
     own_etcd: bool = False
+    #: It has the CA NAME-ca.crt, which signs its API server's certificate for kubelets, and CSRs.
+    own_ca: bool = False
 
 
 class Sandbox:
@@ -141,11 +143,6 @@ class Sandbox:
         # Keep the signing key across restarts, so that tokens already issued stay valid.
         if not (key := self.folder / f"{name}.key").exists():
             credentials.write_key(key)
-            credentials.write_authority(self.folder / f"{name}-ca")
-            client = self.folder / f"{name}-kubelet-client"
-            credentials.write_client(
-                client, self.folder / f"{name}-ca", "apiserver", "system:masters"
-            )
         tokens = self.folder / f"{name}.tokens"
         tokens.write_text(f"{self._tokens[name]},admin,admin,system:masters\n")
         command = [
@@ -157,9 +154,6 @@ class Sandbox:
             f"--secure-port={self._ports[name]}",
             "--tls-cert-file=tls.crt",
             "--tls-private-key-file=tls.key",
-            f"--client-ca-file={name}-ca.crt",
-            f"--kubelet-client-certificate={name}-kubelet-client.crt",
-            f"--kubelet-client-key={name}-kubelet-client.key",
             f"--token-auth-file={tokens}",
             "--authorization-mode=RBAC",
             f"--service-account-issuer=https://{name}.sandbox.invalid",
@@ -169,9 +163,21 @@ class Sandbox:
             f"--service-cluster-ip-range=10.{96 + number}.0.0/16",
             "--endpoint-reconciler-type=none",
             "--feature-gates=WatchList=false",
+            *(self._client_ca_flags(name) if cluster.own_ca else ()),
             *cluster.api_server_flags,
         ]
         self.processes.start(f"{name}-apiserver", command)
+
+    def _client_ca_flags(self, name: str) -> list[str]:
+        authority, client = self.folder / f"{name}-ca", self.folder / f"{name}-kubelet-client"
+        if not Path(f"{authority}.crt").exists():
+            credentials.write_authority(authority)
+            credentials.write_client(client, authority, "apiserver", "system:masters")
+        return [
+            f"--client-ca-file={authority}.crt",
+            f"--kubelet-client-certificate={client}.crt",
+            f"--kubelet-client-key={client}.key",
+        ]
 
     def _start_controllers(self, cluster: ClusterPlan) -> None:
         kubeconfig = self.folder / f"{cluster.name}.kubeconfig"
@@ -184,10 +190,11 @@ class Sandbox:
                 f"--service-account-private-key-file={cluster.name}.key",
                 f"--controllers={','.join(cluster.controllers)}",
                 "--root-ca-file=tls.crt",
-                f"--cluster-signing-cert-file={cluster.name}-ca.crt",
-                f"--cluster-signing-key-file={cluster.name}-ca.key",
                 "--flex-volume-plugin-dir=plugins",
             ]
+            if cluster.own_ca:
+                command.append(f"--cluster-signing-cert-file={cluster.name}-ca.crt")
+                command.append(f"--cluster-signing-key-file={cluster.name}-ca.key")
             self.processes.start(f"{cluster.name}-controller-manager", command)
         if cluster.scheduler:
             command = [binaries.find("kube-scheduler"), *shared]

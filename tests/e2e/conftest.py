@@ -49,8 +49,9 @@ def audited(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def sandbox(audited):
-    hub = audited("hub", controller_manager=True, scheduler=True)
-    plans = [hub, audited("eu", controller_manager=True), audited("us"), audited("spare")]
+    hub = audited("hub", controller_manager=True, scheduler=True, own_ca=True)
+    eu = audited("eu", controller_manager=True, own_ca=True)
+    plans = [hub, eu, audited("us"), audited("spare", own_ca=True)]
     with Sandbox(plans) as running:
         yield running
 

@@ -17,7 +17,8 @@ from tests.support.tenants import ENFORCE, TAINT, Tenant, policy
 @pytest.fixture(scope="package")
 def both(installation, sandbox, hub, audited):
     verifying = "--kubelet-certificate-authority=team-a-ca.crt"
-    plans = audited("team-a", verifying, controller_manager=True), audited("team-b")
+    team_a = audited("team-a", verifying, controller_manager=True, own_ca=True)
+    plans = team_a, audited("team-b", own_ca=True)
     with sandbox.extra_clusters(*plans, audited("team-c")), ExitStack() as cleanup:
         installation.grant("tenants", ["node.k8s.io"])
         for plan in plans:
