@@ -25,7 +25,6 @@ CLOSE_SECONDS = 2.0
 _KEEPALIVE = b"\n"
 _FRAME_BYTES = 64 * 1024
 # Only a faulty peer reaches these limits: it sends out of turn, or provokes replies and reads none.
-_MOST_EARLY_BYTES = 4 * MAX_MESSAGE_BYTES
 _MOST_UNREAD_MESSAGES = 8
 _MOST_UNSENT_BYTES = 2 * 2**20
 
@@ -211,15 +210,18 @@ class WebSocket(asyncio.Protocol, asyncio.Transport):
             self._messages.append(bytes(self._text))
             self._text = None
             self._news.set()
-        if len(self._messages) > _MOST_UNREAD_MESSAGES:
-            self._cut(_CAUSES[Close.PROTOCOL_ERROR])
+        self._limit_unread()
 
     def _pass_on(self, data: bytes) -> None:
         if self._protocol:
             self._protocol.data_received(data)
-        elif len(self._early) + len(data) <= _MOST_EARLY_BYTES:
-            self._early += data
         else:
+            self._early += data
+            self._limit_unread()
+
+    def _limit_unread(self) -> None:
+        size = len(self._early) + sum(map(len, self._messages))
+        if size > MAX_MESSAGE_BYTES or len(self._messages) > _MOST_UNREAD_MESSAGES:
             self._cut(_CAUSES[Close.PROTOCOL_ERROR])
 
     def _keep_alive(self) -> None:

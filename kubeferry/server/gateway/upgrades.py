@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 #: Past this many logins in progress, the oldest is dropped. Refusing the newest instead would let
 #: a few idle connections lock every agent out.
-MOST_LOGINS = 256
+MOST_LOGINS = 1024
 # Less than a command waits for the upgrade, so that it learns the reason.
 _COMMAND_SECONDS = 12
 
