@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from typing import cast
 
 from kubeferry.telemetry.logs import Outage
 from kubeferry.tunnel.dialing import describe
@@ -36,14 +35,13 @@ class ApiServerRelay:
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
                 loop = asyncio.get_running_loop()
-                made, _ = await loop.create_connection(asyncio.Protocol, host, port)
+                transport, _ = await loop.create_connection(asyncio.Protocol, host, port)
         except OSError as error:
             self._outage.failed(Disconnected(f"cannot connect to {host}:{port}: {describe(error)}"))
             stream.close()
             return
         self._outage.ended()
         # A TLS server says nothing first, so no data has been lost before this.
-        transport = cast(asyncio.Transport, made)
         if not transport.is_closing():
             enable_tcp_keepalive(transport)
             self._session.accept(stream)

@@ -16,10 +16,11 @@ from kubeferry.core.errors import KubeferryError
 from kubeferry.kube.kubeconfig import Kubeconfig
 from kubeferry.kube.tunnel import Refused
 from kubeferry.telemetry.logs import Outage, configure_logging
+from kubeferry.tunnel.closing import Close
 from kubeferry.tunnel.dialing import dial
 from kubeferry.tunnel.gateway_url import AGENT_PATH
 from kubeferry.tunnel.messages import LOGIN_SECONDS, Disconnected
-from kubeferry.tunnel.websocket import Close, WebSocket
+from kubeferry.tunnel.websocket import WebSocket
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 import random
 
 from kubeferry.core.errors import KubeferryError
+from kubeferry.tunnel.closing import Replaced
 from kubeferry.tunnel.messages import Disconnected
-from kubeferry.tunnel.websocket import Replaced
 
 #: The longest waits. A refused login rarely succeeds soon, and each costs a TLS handshake.
 _UNREACHABLE_SECONDS, _REFUSED_SECONDS = 20, 120

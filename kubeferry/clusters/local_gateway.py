@@ -24,6 +24,9 @@ from kubeferry.tunnel.dialing import dial
 from kubeferry.tunnel.gateway_url import CLUSTERS_PATH, GatewayUrl
 from kubeferry.tunnel.http_connect import ConnectServer, Credentials
 
+# Less than a request's usual timeout, so that the error names the server if that is silent.
+_DIAL_SECONDS = 9
+
 
 class LocalGateway:
     def __init__(self, settings: Settings) -> None:
@@ -57,7 +60,8 @@ class LocalGateway:
     async def _open(self, credentials: Credentials, _: Mapping[str, str]) -> asyncio.Transport:
         path = CLUSTERS_PATH + quote(credentials.user, safe="")
         try:
-            websocket = await dial(await in_thread(self._verified_url), path, credentials)
+            url = await in_thread(self._verified_url)
+            websocket = await dial(url, path, credentials, _DIAL_SECONDS)
         except KubeferryError as error:
             self._fault, self._server = str(error), None
             raise Refused(HTTPStatus.MISDIRECTED_REQUEST) from None

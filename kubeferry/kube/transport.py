@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -23,8 +22,8 @@ from kubeferry.kube.kubeconfig import Kubeconfig
 from kubeferry.kube.multiplexer import Exchange, Multiplexer
 from kubeferry.kube.raw import RawStream
 from kubeferry.kube.request import HttpRequest, HttpResponse
+from kubeferry.kube.routes import Routes
 from kubeferry.kube.stream import Stream, StreamHandle
-from kubeferry.kube.tunnel import Tunnel, not_connected
 from kubeferry.telemetry import metrics, watchdog
 from kubeferry.telemetry.redaction import mask
 
@@ -43,14 +42,10 @@ class Transport:
         self._failed_at = -math.inf
         self.clock = ServerClock()
         try:
-            self._endpoint = Endpoint(kubeconfig)
-            self._authentication = Authentication(kubeconfig, self._endpoint.is_tls)
+            self._routes = Routes(kubeconfig, name)
+            self._authentication = Authentication(kubeconfig, self._routes.server.is_tls)
         except BadField as error:
             raise self._unusable(error) from None
-        #: Where the last redirect led. It is kept so that its connections are used again.
-        self._redirected = "", self._endpoint
-        #: Likewise, the gateway that last held the cluster's agent.
-        self._tunnelled = "", self._endpoint
 
     def send(
         self,
@@ -92,7 +87,7 @@ class Transport:
         return token.decode() if scheme == b"Bearer" else ""
 
     def mask(self, text: str) -> str:
-        user, proxy = self._kubeconfig.user, self._endpoint.proxy
+        user, proxy = self._kubeconfig.user, self._routes.server.proxy
         secrets = [str(user.get(name, "")) for name in ("token", "password")]
         return mask(text, [*secrets, proxy.password if proxy else ""])
 
@@ -135,13 +130,13 @@ class Transport:
     ) -> _Answer:
         """Makes the attempt, and follows its redirects within the same deadline."""
         deadline = time.monotonic() + timeout
-        route = self._route()
+        route = self._routes.find()
         answer = attempt(route, request, credentials, timeout)
         while answer.status in redirects.STATUSES:
-            request = redirects.follow(request, answer.status, answer.location, self._endpoint)
+            request = redirects.follow(request, answer.status, answer.location, self._routes.server)
             self._count(request, answer.status)
             seconds_left = deadline - time.monotonic()
-            endpoint = self._redirect(route, request.origin)
+            endpoint = self._redirected(route, request.origin)
             answer = attempt(endpoint, request, credentials, seconds_left)
         return answer
 
@@ -149,57 +144,26 @@ class Transport:
         self, over: Multiplexer, request: HttpRequest, credentials: Credentials, timeout: float
     ) -> Exchange:
         deadline = time.monotonic() + timeout
-        route = self._known_route() or await in_thread(self._route)
+        route = self._routes.cached() or await in_thread(self._routes.find)
         exchange = await self._start(over, route, request, credentials, timeout)
         while (status := await exchange.status()) in redirects.STATUSES:
             with closing(exchange):
                 await exchange.read_all()
                 location = exchange.location
             try:
-                request = redirects.follow(request, status, location, self._endpoint)
+                request = redirects.follow(request, status, location, self._routes.server)
             except redirects.NotFollowed as refusal:
                 raise self._not_followed(refusal) from None
-            endpoint = self._redirect(route, request.origin)
+            endpoint = self._redirected(route, request.origin)
             seconds_left = deadline - time.monotonic()
             exchange = await self._start(over, endpoint, request, credentials, seconds_left)
         return exchange
 
-    def _route(self) -> Endpoint:
-        """Returns the server's endpoint. For a cluster with an agent, it finds the gateway."""
-        if not (tunnel := self._kubeconfig.tunnel):
-            return self._endpoint
-        gateways = tunnel.gateways
-        if not (address := gateways.cached(self._name) or gateways.find(self._name)):
-            raise not_connected(self._name)
-        return self._through(tunnel, address)
-
-    def _known_route(self) -> Endpoint | None:
-        """Like `_route`, but returns None rather than block."""
-        if not (tunnel := self._kubeconfig.tunnel):
-            return self._endpoint
-        address = tunnel.gateways.cached(self._name)
-        return self._through(tunnel, address) if address else None
-
-    def _through(self, tunnel: Tunnel, address: str) -> Endpoint:
-        known_address, endpoint = self._tunnelled
-        if address != known_address:
-            endpoint = Endpoint(self._kubeconfig, tunnel.proxy(self._name, address))
-            self._tunnelled = address, endpoint
-        return endpoint
-
-    def _redirect(self, route: Endpoint, origin: str) -> Endpoint:
-        # An agent connects to one address only, so another origin is beyond reach.
-        if not origin or self._kubeconfig.tunnel:
-            return route
-        known_origin, endpoint = self._redirected
-        if origin != known_origin:
-            cluster = self._kubeconfig.cluster | {"server": origin}
-            try:
-                endpoint = Endpoint(replace(self._kubeconfig, cluster=cluster))
-            except BadField as error:
-                raise self._unusable(error) from None
-            self._redirected = origin, endpoint
-        return endpoint
+    def _redirected(self, first: Endpoint, origin: str) -> Endpoint:
+        try:
+            return self._routes.redirected(first, origin)
+        except BadField as error:
+            raise self._unusable(error) from None
 
     def _load(
         self,

@@ -30,7 +30,12 @@ DIAL_SECONDS = 15.0
 REFUSAL_HEADER = "Kubeferry-Refusal"
 
 
-async def dial(gateway: GatewayUrl, path: str, credentials: Credentials | None = None) -> WebSocket:
+async def dial(
+    gateway: GatewayUrl,
+    path: str,
+    credentials: Credentials | None = None,
+    seconds: float = DIAL_SECONDS,
+) -> WebSocket:
     """Raises Disconnected or Refused, or BadInput if the URL, CA or proxy is unusable."""
     if not is_safe_for_credentials(gateway.url):
         raise BadInput(f"{gateway.url} is neither an https:// URL nor an http:// URL on loopback")
@@ -38,7 +43,7 @@ async def dial(gateway: GatewayUrl, path: str, credentials: Credentials | None =
     tls, proxy = _tls_context(gateway.ca) if uri.secure else None, _proxy_for(gateway.url)
     where = f"{gateway.url} through {proxy.description}" if proxy else gateway.url
     try:
-        async with asyncio.timeout(DIAL_SECONDS):
+        async with asyncio.timeout(seconds):
             return await _upgrade(uri, tls, proxy, credentials)
     except Disconnected as error:
         raise Disconnected(f"cannot connect to {where}: {error}") from None

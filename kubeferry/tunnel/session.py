@@ -16,8 +16,9 @@ from h2.settings import SettingCodes, Settings
 
 from kubeferry.kube.tunnel import Refusal, Refused
 from kubeferry.telemetry import metrics
+from kubeferry.tunnel.closing import Close
 from kubeferry.tunnel.stream import Stream
-from kubeferry.tunnel.websocket import Close, WebSocket
+from kubeferry.tunnel.websocket import WebSocket
 
 MOST_STREAMS = 1024
 #: The most that a stream has in flight. With 200 ms of delay, that allows 10 Mbit/s.
@@ -157,7 +158,8 @@ class GatewaySession(_Session):
         """Returns a connection to the agent's API server. Raises Refused. It has no time limit."""
         if self.websocket.is_closing():
             raise Refused(Refusal.INTERRUPTED)
-        if len(self._streams) >= min(MOST_STREAMS, self._h2.remote_settings.max_concurrent_streams):
+        allowed = min(MOST_STREAMS, self._h2.remote_settings.max_concurrent_streams)
+        if len(self._streams) >= allowed:
             raise Refused(Refusal.TOO_MANY)
         number = self._h2.get_next_available_stream_id()
         self._h2.send_headers(number, _REQUEST)
@@ -165,7 +167,7 @@ class GatewaySession(_Session):
         stream = self._add(number)
         answer = self._answers[number] = self._loop.create_future()
         try:
-            outcome = await answer
+            outcome: Stream | Refusal = await answer
         except asyncio.CancelledError:
             if number not in self._answers:
                 stream.close()

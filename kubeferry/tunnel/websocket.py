@@ -3,7 +3,6 @@
 import asyncio
 from collections import deque
 from contextlib import suppress
-from enum import IntEnum
 from typing import cast
 
 import orjson
@@ -12,41 +11,19 @@ from websockets.http11 import Request, Response
 from websockets.protocol import Protocol, State
 
 from kubeferry.core.keys import Object
+from kubeferry.tunnel.closing import Close, cause_of
+from kubeferry.tunnel.keepalive import Keepalive
 from kubeferry.tunnel.messages import MAX_MESSAGE_BYTES, Disconnected
 
-#: A keepalive is sent after this long without sending. It is a message, because some proxies do
-#: not count a ping as activity.
-KEEPALIVE_SECONDS = 12.0
-#: The connection is dead after this long without receiving a byte.
-SILENCE_SECONDS = 27.0
 #: How long `end` waits for the other end to confirm.
 CLOSE_SECONDS = 2.0
 
+# It is a message, because some proxies do not count a ping as activity.
 _KEEPALIVE = b"\n"
 _FRAME_BYTES = 64 * 1024
 # Only a faulty peer reaches these limits: it sends out of turn, or provokes replies and reads none.
 _MOST_UNREAD_MESSAGES = 8
 _MOST_UNSENT_BYTES = 2 * 2**20
-
-
-class Close(IntEnum):
-    NORMAL = 1000
-    GOING_AWAY = 1001
-    PROTOCOL_ERROR = 1002
-    REPLACED = 4000
-    REVOKED = 4001
-
-
-_CAUSES: dict[int, str] = {
-    Close.GOING_AWAY: "the other end is stopping",
-    Close.PROTOCOL_ERROR: "the tunnel's protocol was violated",
-    Close.REPLACED: "another agent has connected as this cluster",
-    Close.REVOKED: "the hub wants a new login",
-}
-
-
-class Replaced(Disconnected):
-    """A newer connection of the same cluster has taken over."""
 
 
 class WebSocket(asyncio.Protocol, asyncio.Transport):
@@ -72,10 +49,8 @@ class WebSocket(asyncio.Protocol, asyncio.Transport):
         self._protocol: asyncio.Protocol | None = None
         #: Binary data that arrived before there was a protocol for it.
         self._early = bytearray()
-        self._is_reading = True
-        #: For the next keepalive. While closing, for the deadline.
-        self._timer: asyncio.TimerHandle | None = None
-        self._sent_at = self._received_at = self._loop.time()
+        self.keepalive = Keepalive(self._send_keepalive, self._cut)
+        self._deadline: asyncio.TimerHandle | None = None
 
     # The handshake and the login
 
@@ -104,7 +79,7 @@ class WebSocket(asyncio.Protocol, asyncio.Transport):
         """Tells the other end why, and closes within a time limit. It never waits."""
         if not self.ended.is_set():
             self._start_closing(code)
-            self._set_timer(self._loop.call_later(CLOSE_SECONDS, self._socket.abort))
+            self._deadline = self._loop.call_later(CLOSE_SECONDS, self._socket.abort)
 
     def flush(self) -> None:
         """Sends what `framing` has built."""
@@ -112,7 +87,7 @@ class WebSocket(asyncio.Protocol, asyncio.Transport):
         if not parts or self._socket.is_closing():
             return
         self._socket.write(b"".join(parts))
-        self._sent_at = self._loop.time()
+        self.keepalive.note_sent()
         if self._socket.get_write_buffer_size() > _MOST_UNSENT_BYTES:
             self._cut("the other end does not read")
         elif not parts[-1]:  # This is how `framing` asks for the connection to be closed.
@@ -132,12 +107,13 @@ class WebSocket(asyncio.Protocol, asyncio.Transport):
 
     def pause_reading(self) -> None:
         if not self.ended.is_set():
-            self._is_reading = False
+            self.keepalive.is_listening = False
             self._socket.pause_reading()
 
     def resume_reading(self) -> None:
-        if not self._is_reading:
-            self._is_reading, self._received_at = True, self._loop.time()
+        if not self.keepalive.is_listening:
+            self.keepalive.is_listening = True
+            self.keepalive.note_received()
             self._socket.resume_reading()
         if self._early and self._protocol:
             early, self._early = self._early, bytearray()
@@ -158,11 +134,11 @@ class WebSocket(asyncio.Protocol, asyncio.Transport):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._socket = cast(asyncio.Transport, transport)
-        self._set_timer(self._loop.call_later(KEEPALIVE_SECONDS, self._keep_alive))
+        self.keepalive.start()
         self._socket.set_write_buffer_limits(_FRAME_BYTES)
 
     def data_received(self, data: bytes) -> None:
-        self._received_at = self._loop.time()
+        self.keepalive.note_received()
         framing = self._framing
         framing.receive_data(data)
         is_over = framing.state in (State.CLOSING, State.CLOSED) or framing.parser_exc
@@ -176,8 +152,8 @@ class WebSocket(asyncio.Protocol, asyncio.Transport):
         if is_over and not self.ended.is_set():
             # Mark the end first, because `framing` refuses to send whatever the data provokes.
             code = framing.close_rcvd.code if framing.close_rcvd else Close.PROTOCOL_ERROR
-            self._mark_ended(_cause_of(code))
-            self._set_timer(self._loop.call_later(CLOSE_SECONDS, self._socket.abort))
+            self._mark_ended(cause_of(code))
+            self._deadline = self._loop.call_later(CLOSE_SECONDS, self._socket.abort)
         if binary:
             self._pass_on(b"".join(binary))
         self.flush()
@@ -192,7 +168,8 @@ class WebSocket(asyncio.Protocol, asyncio.Transport):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._mark_ended(Disconnected("the connection broke"))
-        self._set_timer(None)
+        if self._deadline:
+            self._deadline.cancel()
         if protocol := self._protocol:
             self._protocol = None
             protocol.connection_lost(self.cause)
@@ -222,22 +199,12 @@ class WebSocket(asyncio.Protocol, asyncio.Transport):
     def _limit_unread(self) -> None:
         size = len(self._early) + sum(map(len, self._messages))
         if size > MAX_MESSAGE_BYTES or len(self._messages) > _MOST_UNREAD_MESSAGES:
-            self._cut(_CAUSES[Close.PROTOCOL_ERROR])
+            self._cut("the other end sends out of turn")
 
-    def _keep_alive(self) -> None:
-        now = self._loop.time()
-        if not self._is_reading:
-            self._received_at = now
-        if now >= self._received_at + SILENCE_SECONDS:
-            return self._cut(f"nothing was received for {SILENCE_SECONDS:g} s")
-        # Timers are rounded to milliseconds, so this one may be a little early.
-        if now >= self._sent_at + KEEPALIVE_SECONDS - 0.01:
-            self._sent_at = now
-            if self._framing.state is State.OPEN:
-                self._framing.send_text(_KEEPALIVE)
-        due = min(self._sent_at + KEEPALIVE_SECONDS, self._received_at + SILENCE_SECONDS)
-        self._set_timer(self._loop.call_at(due, self._keep_alive))
-        return self.flush()
+    def _send_keepalive(self) -> None:
+        if self._framing.state is State.OPEN:
+            self._framing.send_text(_KEEPALIVE)
+            self.flush()
 
     async def _wait_for_news(self) -> None:
         if self.ended.is_set():
@@ -246,7 +213,7 @@ class WebSocket(asyncio.Protocol, asyncio.Transport):
         await self._news.wait()
 
     def _start_closing(self, code: Close) -> None:
-        self._mark_ended(_cause_of(code))
+        self._mark_ended(cause_of(code))
         self.resume_reading()
         if self._framing.state is State.OPEN:
             self._framing.send_close(code)
@@ -263,15 +230,4 @@ class WebSocket(asyncio.Protocol, asyncio.Transport):
             self.cause = cause
             self.ended.set()
             self._news.set()
-            self._set_timer(None)
-
-    def _set_timer(self, timer: asyncio.TimerHandle | None) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._timer = timer
-
-
-def _cause_of(code: int) -> Disconnected:
-    """The other end's own text is never used, because it would reach our log."""
-    kind = Replaced if code == Close.REPLACED else Disconnected
-    return kind(_CAUSES.get(code, "the connection was closed"))
+            self.keepalive.stop()

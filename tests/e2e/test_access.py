@@ -3,6 +3,11 @@
 import base64
 import json
 
+import pytest
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+from kubeferry.tunnel.http_connect import Credentials
 from tests.support import objects
 from tests.support.objects import CONFIGMAPS, configmap, propagation
 from tests.support.rollouts import reaches
@@ -122,3 +127,15 @@ def test_each_endpoint_serves_only_its_roles_in_their_namespace(ferry, served, h
 
     assert reaches(hub, policy, "AwaitingApproval", 1)
     assert not hub.get(policy)["spec"].get("suspend")
+
+
+def test_no_users_token_opens_the_tunnel_to_a_cluster(served):
+    token, url = served.token_for("admin", ""), f"ws://127.0.0.1:{served.port}/tunnel/clusters/eu"
+    for header in (
+        f"Bearer {token}",
+        Credentials("eu", token).header,
+        Credentials("eu", "").header,
+    ):
+        options = {"proxy": None, "additional_headers": {"Authorization": header}}
+        with pytest.raises(InvalidStatus, match="403"), connect(url, **options):
+            pass

@@ -71,6 +71,16 @@ def test_the_clusters_of_a_lost_gateway_are_enqueued(rig, agents, monkeypatch, i
     assert not rig.redis.exists(f"{PREFIX}gateway:{A}")
 
 
+def test_an_agent_whose_link_died_has_been_gone_since_it_was_last_heard(agents):
+    report(agents, A, edge=0)
+    agents.report(A, {"edge": None}, is_complete=False, silences={"edge": 1000})
+    assert 1000 <= agents.locate("edge").silent_seconds < 2000
+    report(agents, A, edge=0)
+    assert agents.locate("edge").silent_seconds == 0
+    agents.withdraw(A)
+    assert agents.locate("edge").silent_seconds < 1000
+
+
 def test_arrivals_are_enqueued_a_few_at_a_time_and_once_each(rig, agents):
     report(agents, A, a=0, b=0, c=0)
     report(agents, A, a=None)

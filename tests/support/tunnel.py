@@ -63,18 +63,22 @@ class NamingLogin:
 
 
 class Replica:
-    def __init__(self, rig):
+    def __init__(self, rig, is_tls):
         self._rig, self.admission = rig, OpenAdmission()
         self._gateway = Gateway(listen(f"{LOOPBACK}:0", ""), self.admission, rig.directory)
         self.address = self._gateway.address
         listener, folder = listen(f"{LOOPBACK}:0", ""), rig.tls.folder
         self.port = listener.getsockname()[1]
-        self.url = GatewayUrl(f"https://{LOOPBACK}:{self.port}", (folder / "tls.crt").read_text())
+        scheme = "https" if is_tls else "http"
+        self.url = GatewayUrl(
+            f"{scheme}://{LOOPBACK}:{self.port}", (folder / "tls.crt").read_text()
+        )
         files = Settings(
             server_tls_cert_file=str(folder / "tls.crt"),
             server_tls_key_file=str(folder / "tls.key"),
         )
-        self._server = Server(PlainTextResponse("page"), tls_context(files), self._gateway)
+        tls = tls_context(files) if is_tls else None
+        self._server = Server(PlainTextResponse("page"), tls, self._gateway)
         self._server.config.lifespan = "off"
         self._serving = rig.start(self._server.serve([listener]))
         eventually(lambda: self._server.started)
@@ -108,8 +112,8 @@ class Tunnels:
     def run(self, coroutine):
         return self.start(coroutine).result(PATIENCE)
 
-    def replica(self):
-        replica = Replica(self)
+    def replica(self, is_tls=True):
+        replica = Replica(self, is_tls)
         self.cleanup.callback(replica.stop)
         return replica
 

@@ -31,9 +31,9 @@ def proxied(monkeypatch, tls, replica, tunnels):
     return start
 
 
-def failure(tunnels, url, kind=Disconnected):
+def failure(tunnels, url, kind=Disconnected, **limit):
     with pytest.raises(kind) as raised:
-        tunnels.run(dialing.dial(url, AGENT_PATH))
+        tunnels.run(dialing.dial(url, AGENT_PATH, **limit))
     return str(raised.value)
 
 
@@ -61,7 +61,7 @@ def test_the_server_is_verified_also_through_a_proxy(tunnels, replica, proxied, 
     assert "its certificate is not trusted" in failure(tunnels, replace(replica.url, ca=other_ca))
 
 
-def test_each_failure_names_its_cause(tunnels, replica, tls, monkeypatch):
+def test_each_failure_names_its_cause(tunnels, replica):
     class Ingress(QuietHandler):
         def do_GET(self):
             self.reply(404)
@@ -75,10 +75,9 @@ def test_each_failure_names_its_cause(tunnels, replica, tls, monkeypatch):
     }.items():
         assert failure(tunnels, url).startswith(f"cannot connect to {url.url}: {cause}")
 
-    monkeypatch.setattr(dialing, "DIAL_SECONDS", 0.1)
     for scheme in ("http", "https"):
         mute = GatewayUrl(f"{scheme}://127.0.0.1:{tunnels.far_end.getsockname()[1]}")
-        assert failure(tunnels, mute).endswith("no answer in time")
+        assert failure(tunnels, mute, seconds=0.1).endswith("no answer in time")
 
 
 def test_nothing_is_sent_without_tls_or_with_a_bad_ca(tunnels, replica, monkeypatch):

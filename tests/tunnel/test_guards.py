@@ -19,14 +19,20 @@ from tests.support.waiting import PATIENCE, eventually
 
 
 @pytest.fixture
+def replica(tunnels):
+    # The library's threaded client shares an SSLSocket between threads, which can crash Python.
+    return tunnels.replica(is_tls=False)
+
+
+@pytest.fixture
 def websocket(replica, monkeypatch):
     """Opens the library's own client. It sends no keepalives, and is not dropped for that."""
     for name in ("KEEPALIVE_SECONDS", "SILENCE_SECONDS"):
-        monkeypatch.setattr(f"kubeferry.tunnel.websocket.{name}", 10 * PATIENCE)
+        monkeypatch.setattr(f"kubeferry.tunnel.keepalive.{name}", 10 * PATIENCE)
 
     def opened(path=AGENT_PATH, **headers):
-        url, tls = replica.url.url.replace("http", "ws"), dialing._tls_context(replica.url.ca)
-        return connect(url + path, ssl=tls, proxy=None, additional_headers=headers)
+        url = replica.url.url.replace("http", "ws") + path
+        return connect(url, proxy=None, additional_headers=headers)
 
     return opened
 

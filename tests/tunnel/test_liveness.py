@@ -9,13 +9,15 @@ from websockets.protocol import Protocol, Side, State
 from kubeferry.agent import process
 from kubeferry.agent.reconnection import Reconnection
 from kubeferry.core.errors import BadInput
+from kubeferry.core.ports import free_port
 from kubeferry.kube.tunnel import Refusal
 from kubeferry.state.agents import directory
-from kubeferry.tunnel import websocket
+from kubeferry.tunnel import keepalive, websocket
+from kubeferry.tunnel.closing import Close, Replaced
 from kubeferry.tunnel.messages import Disconnected
 from kubeferry.tunnel.splice import LINGER_SECONDS, splice
 from kubeferry.tunnel.stream import Stream
-from kubeferry.tunnel.websocket import Close, Replaced, WebSocket
+from kubeferry.tunnel.websocket import WebSocket
 from tests.support.proxy import Proxy
 from tests.support.tunnel import NamingLogin, echoes, read_to_end, status_of
 from tests.support.waiting import eventually
@@ -80,11 +82,11 @@ def clock(monkeypatch):
 def test_silence_ends_a_connection_within_30_seconds(clock):
     clock.advance(20)
     clock.websocket.data_received(KEEPALIVE)
-    clock.advance(26)
+    clock.advance(23)
     assert not clock.is_aborted
     clock.advance(3)
     assert clock.is_aborted
-    assert str(clock.websocket.cause) == "nothing was received for 27 s"
+    assert str(clock.websocket.cause) == "nothing was received for 24 s"
 
 
 def test_a_slow_message_keeps_a_connection_alive(clock):
@@ -138,14 +140,18 @@ def test_a_peer_that_provokes_replies_and_reads_none_is_dropped(clock):
 
 
 def test_both_ends_notice_a_dead_link_and_the_agent_returns(tunnels, replica, monkeypatch):
-    monkeypatch.setattr(websocket, "KEEPALIVE_SECONDS", 0.1)
-    monkeypatch.setattr(websocket, "SILENCE_SECONDS", 1.5)
+    monkeypatch.setattr(keepalive, "KEEPALIVE_SECONDS", 0.1)
+    monkeypatch.setattr(keepalive, "SILENCE_SECONDS", 1.5)
     link = Proxy(replica.url.url)
     tunnels.cleanup.callback(link.close)
     agent = tunnels.agent(replica, url=replace(replica.url, url=link.url))
     client, server = tunnels.connect(replica.address)
+    agent.url = replace(replica.url, url=f"https://127.0.0.1:{free_port()}")
     link.silence_open_connections()
     assert read_to_end(client) == read_to_end(server) == b""
+    silent_seconds = eventually(lambda: tunnels.directory.locate("edge").silent_seconds)
+    assert silent_seconds > 1.4
+    agent.url = replica.url
     eventually(lambda: agent.logins > 1)
     assert echoes(*tunnels.connect(replica.address))
 

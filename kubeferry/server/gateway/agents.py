@@ -13,8 +13,8 @@ from kubeferry.core.threads import in_thread
 from kubeferry.state.agents.directory import AgentDirectory, Location
 from kubeferry.telemetry import metrics
 from kubeferry.telemetry.logs import Outage
+from kubeferry.tunnel.closing import Close
 from kubeferry.tunnel.session import GatewaySession
-from kubeferry.tunnel.websocket import Close
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +37,8 @@ class Agents:
         self.address = address
         self._directory = directory
         self._agents: dict[str, _Agent] = {}
-        #: The clusters whose agent came or left since the last report.
-        self._changed: set[str] = set()
+        #: The clusters whose agent came or left since the last report, and its seconds of silence.
+        self._changed: dict[str, float] = {}
         #: Whether Redis had exactly our agents after the last report.
         self._is_in_step = False
         self._has_reported = self._is_stopping = False
@@ -53,12 +53,12 @@ class Agents:
         if earlier := self.session(cluster):
             earlier.websocket.end(Close.REPLACED)
         self._agents[cluster] = _Agent(session)
-        self._note_change(cluster)
+        self._note_change(cluster, session)
 
     def remove(self, cluster: str, session: GatewaySession) -> None:
         if (agent := self._agents.get(cluster)) and agent.session is session:
             del self._agents[cluster]
-            self._note_change(cluster)
+            self._note_change(cluster, session)
 
     async def locate(self, cluster: str) -> Location:
         """Waits for the next report, which answers for all callers. Without Redis, finds none."""
@@ -78,6 +78,8 @@ class Agents:
                     outage.ended()
                 except KubeferryError as error:
                     outage.failed(error)
+                except Exception:
+                    log.exception("recording the connected agents failed unexpectedly")
             await asyncio.sleep(_PAUSE_SECONDS)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._news.wait(), _HEARTBEAT_SECONDS - _PAUSE_SECONDS)
@@ -89,14 +91,14 @@ class Agents:
         self._is_stopping = True
         self._news.set()
 
-    def _note_change(self, cluster: str) -> None:
+    def _note_change(self, cluster: str, session: GatewaySession) -> None:
         metrics.AGENTS.set(len(self._agents))
-        self._changed.add(cluster)
+        self._changed[cluster] = session.websocket.keepalive.silent_seconds
         self._news.set()
 
     async def _report(self) -> None:
         is_complete, self._is_in_step = not self._is_in_step, False
-        changed, self._changed = self._changed, set()
+        changed, self._changed = self._changed, {}
         wanted, self._wanted = self._wanted, {}
         agents, now = dict(self._agents), time.monotonic()
         ages = {
@@ -106,6 +108,7 @@ class Agents:
         report = partial(
             self._directory.report,
             is_complete=is_complete,
+            silences=changed,
             wanted=list(wanted),
             most_enqueued=_MOST_ENQUEUED,
         )

@@ -15,13 +15,14 @@ from kubeferry.server.gateway.admission import Admission, Admitted
 from kubeferry.server.gateway.agents import Agents
 from kubeferry.telemetry import metrics
 from kubeferry.tunnel import http_connect
+from kubeferry.tunnel.closing import Close
 from kubeferry.tunnel.dialing import REFUSAL_HEADER
 from kubeferry.tunnel.gateway_url import AGENT_PATH, CLUSTERS_PATH
 from kubeferry.tunnel.http_connect import Credentials, Open
 from kubeferry.tunnel.messages import LOGIN_SECONDS, MAX_MESSAGE_BYTES, Disconnected
 from kubeferry.tunnel.session import GatewaySession
 from kubeferry.tunnel.splice import splice
-from kubeferry.tunnel.websocket import Close, WebSocket
+from kubeferry.tunnel.websocket import WebSocket
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 #: a few idle connections lock every agent out.
 MOST_LOGINS = 1024
 # Less than a command waits for the upgrade, so that it learns the reason.
-_COMMAND_SECONDS = 12
+_COMMAND_SECONDS = 7
 
 
 class Upgrades:

@@ -1,7 +1,7 @@
 """Records and reads which gateway holds each cluster's agent. `_agents.lua` lists the keys."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kubeferry.apis.remotecluster import REMOTE_CLUSTER
 from kubeferry.state.queue.request import Lane
@@ -21,6 +21,8 @@ class Location:
     is_awaited: bool = False
     #: False if Redis has no record of the agent, as after losing its data.
     is_known: bool = False
+    #: For how long an agent that has left has not been heard. 0 if that is not known.
+    silent_seconds: float = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class AgentDirectory:
         ages: Mapping[str, float | None],
         *,
         is_complete: bool,
+        silences: Mapping[str, float] | None = None,
         wanted: Collection[str] = (),
         most_enqueued: int = 0,
     ) -> Receipt:
@@ -52,12 +55,14 @@ class AgentDirectory:
 
         `ages` has the seconds since each connection was made, or None for one that has ended.
         Unless it `is_complete`, it has only the changes. Ages need no agreement between clocks.
+        `silences` has the seconds for which each connection that died had received nothing.
         It also enqueues some of the clusters whose agents came or left, at any gateway.
         """
         answer = self._store.run(
             "report_agents",
             gateway=gateway,
             agents={name: age is not None and round(age * 1000) for name, age in ages.items()},
+            silences={name: round(seconds * 1000) for name, seconds in (silences or {}).items()},
             is_complete=is_complete,
             wanted=list(wanted),
             most_due=most_enqueued,
@@ -69,7 +74,7 @@ class AgentDirectory:
 
     def withdraw(self, gateway: str) -> None:
         """Ends the gateway's lease, and records that all of its agents have left."""
-        nothing = {"agents": {}, "wanted": [], "most_due": 0}
+        nothing = {"agents": {}, "silences": {}, "wanted": [], "most_due": 0}
         self._store.run(
             "report_agents", gateway=gateway, is_stopping=True, grace=_grace(), **nothing
         )

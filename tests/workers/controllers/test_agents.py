@@ -3,6 +3,7 @@
 import pytest
 
 from kubeferry.apis.remotecluster import Cluster
+from kubeferry.core import times
 from kubeferry.core.errors import KubeferryError
 from kubeferry.kube.errors import AgentNotConnected, Unauthorized
 from tests.support import objects
@@ -59,3 +60,10 @@ def test_an_agent_that_has_just_enrolled_is_disconnected_only_at_the_second_try(
             Cluster(obj), secret(ENROLLED), AgentNotConnected()
         )
         assert ready.reason == reason
+
+
+def test_a_link_that_died_silently_is_dated_from_the_last_sign_of_life():
+    obj = objects.remote_cluster("edge", connection="Agent")
+    obj["metadata"]["generation"] = 1
+    _, status = agents.explain(Cluster(obj), secret(ENROLLED), AgentNotConnected(), 1000)
+    assert 1000 <= times.seconds_since(status["disconnectedSince"]) < 2000

@@ -68,13 +68,13 @@ def status(secret: Object, disconnected_since: str = "") -> Object:
 
 
 def explain(
-    cluster: Cluster, secret: Object, error: KubeferryError
+    cluster: Cluster, secret: Object, error: KubeferryError, silent_seconds: float = 0
 ) -> tuple[ReadyCondition, Object]:
     """Returns the Ready condition and status.agent after a health check has failed."""
     record, since = AgentRecord(secret), ""
     ready = ReadyCondition(False, error.reason, str(error))
     if isinstance(error, AgentNotConnected):
-        since = cluster.agent.disconnected_since or times.now()
+        since = cluster.agent.disconnected_since or times.now(-silent_seconds)
         message = f"the agent of {cluster.name} has been disconnected since {since}"
         ready = ReadyCondition(False, "AgentDisconnected", message)
         # Enrolment causes a health check, which may come before the tunnel is open.

@@ -19,6 +19,7 @@ from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.handlers.services import Services
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import (
+    AgentNotConnected,
     Conflict,
     KubeError,
     NotFound,
@@ -26,6 +27,7 @@ from kubeferry.kube.errors import (
     Unavailable,
     Unreachable,
 )
+from kubeferry.state.agents.directory import AgentDirectory
 from kubeferry.state.queue.report import Report
 from kubeferry.state.queue.request import Request
 from workers.controllers.cluster import agents
@@ -40,6 +42,7 @@ SOON = 1
 # With pings off, a peer or a cluster that is not Ready is still tried.
 _PROBE_SECONDS = 10
 _RECONNECT_SECONDS = 5
+_LONGEST_SILENCE_SECONDS = 20
 _UNCHANGED_SECONDS = 3600
 
 
@@ -196,14 +199,19 @@ class HealthCheck:
         tolerated = (
             self.request.state.failures(name) + 1 < self.cluster.spec.health.failure_threshold
         )
+        silent_seconds = 0.0
+        if isinstance(error, AgentNotConnected):
+            silent_seconds = AgentDirectory(self.services.store).locate(name).silent_seconds
         is_transient = isinstance(error, Unreachable | Unavailable)
+        # A link that died silently has had its time to recover while nobody could tell.
+        is_transient &= silent_seconds < _LONGEST_SILENCE_SECONDS
         if earlier.get("status") == "True" and is_transient and tolerated:
             return ReadyCondition(True, earlier["reason"], earlier["message"]), {}
         self.services.queue.declare_unreachable(name)
         fields: Object = {"peering": self.granted and unreached_status(self.cluster)}
         if isinstance(error, DuplicateCluster):
             fields["clusterID"] = ""
-        ready, fields["agent"] = agents.explain(self.cluster, secret, error)
+        ready, fields["agent"] = agents.explain(self.cluster, secret, error, silent_seconds)
         return ready, fields
 
     def _write(self, ready: ReadyCondition, fields: Object) -> Cluster:

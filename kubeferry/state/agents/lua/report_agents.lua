@@ -1,7 +1,8 @@
 --[[ Renews a gateway's lease, and records which agents it holds.
 
 `args.agents` has the age of each new connection, and false for each that has ended. With
-`args.is_complete`, it lists all of the gateway's connections.
+`args.is_complete`, it lists all of the gateway's connections. `args.silences` says for how long
+each ended connection had been silent.
 ]]
 local REMEMBERED = 24 * 3600 * 1000
 local own, replaced = args.gateway, {}
@@ -10,7 +11,9 @@ local function record_departure(gateway, cluster)
   call('SREM', 'gateway:' .. gateway, cluster)
   if call('HGET', 'agent:' .. cluster, 'gateway') ~= gateway then return end
   call('HDEL', 'agent:' .. cluster, 'gateway')
-  call('HSET', 'agent:' .. cluster, 'since', string.format('%.0f', now))
+  local heard = now - (args.silences[cluster] or 0)
+  call('HSET', 'agent:' .. cluster,
+    'since', string.format('%.0f', now), 'heard', string.format('%.0f', heard))
   call('PEXPIRE', 'agent:' .. cluster, REMEMBERED)
   call('ZADD', 'agents:changed', now + args.grace, cluster)
 end
@@ -26,6 +29,7 @@ local function record_arrival(cluster, since, is_new)
     call('SREM', 'gateway:' .. holder, cluster)
   end
   call('HSET', 'agent:' .. cluster, 'gateway', own, 'since', string.format('%.0f', since))
+  call('HDEL', 'agent:' .. cluster, 'heard')
   call('PERSIST', 'agent:' .. cluster)
   call('SADD', 'gateway:' .. own, cluster)
   if is_new or holder ~= own then call('ZADD', 'agents:changed', now, cluster) end
