@@ -4,7 +4,7 @@ import asyncio
 import socket
 import threading
 from asyncio import StreamReader, StreamWriter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Self
 
@@ -22,6 +22,8 @@ class Link:
         #: The host of each client so far, with the target that it got.
         self.connections: list[tuple[str, Address]] = []
         self.drops = 0
+        #: Is shown all data, in both directions.
+        self.tap: Callable[[bytes], object] = len
         self._delay = 0.0
         #: Both ends of each connection, with its client's host.
         self._open: dict[StreamWriter, str] = {}
@@ -115,6 +117,7 @@ class Link:
         async def receive() -> None:
             with suppress(OSError):
                 while data := await reader.read(1 << 16):
+                    self.tap(data)
                     under_way.put_nowait((self._loop.time() + self._delay, data))
             under_way.put_nowait((self._loop.time() + self._delay, b""))
 

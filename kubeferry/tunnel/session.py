@@ -11,7 +11,7 @@ from collections.abc import Callable
 from h2 import events
 from h2.config import H2Configuration
 from h2.connection import H2Connection
-from h2.exceptions import H2Error
+from h2.exceptions import H2Error, ProtocolError
 from h2.settings import SettingCodes, Settings
 
 from kubeferry.kube.tunnel import Refusal, Refused
@@ -187,6 +187,8 @@ class GatewaySession(_Session):
                 self._answer(number, self._streams[number])
             case events.StreamReset(stream_id=number) if number in self._answers:
                 self._answer(number, Refusal.NO_API_SERVER)
+            case events.RequestReceived():
+                raise ProtocolError("only the hub may open a stream")
         super()._on_event(event)
 
     def _answer(self, number: int, outcome: Stream | Refusal) -> None:

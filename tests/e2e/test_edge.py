@@ -10,6 +10,7 @@ import pytest
 
 from kubeferry.core.ports import LOOPBACK
 from kubeferry.sandbox.kubelet import Kubelet
+from kubeferry.tunnel.keepalive import SILENCE_SECONDS
 from tests.support import objects
 from tests.support.charts import MIGRATION, App, hook, workload
 from tests.support.edge import FACTORY, INGRESS, PROXY, PUBLIC, SERVE, SHOP, edge_network
@@ -84,8 +85,14 @@ def test_an_agent_whose_only_way_out_is_an_http_proxy_uses_it(edge):
     assert "hunter2" not in edge.logs()
 
 
-def test_an_ingress_that_terminates_tls_carries_the_tunnel(edge):
+def test_an_ingress_that_terminates_tls_carries_the_tunnel_and_cannot_read_it(edge, monkeypatch):
+    seen = bytearray()
+    monkeypatch.setattr(edge.behind_ingress, "tap", seen.extend)
     reconnect(edge, INGRESS)
+    # A WebSocket masks only what its client sends, so the hub's messages show as they are.
+    assert b'"nonce"' in seen
+    for hidden in ("/namespaces/till", edge.ferry.stored("shop").user["token"]):
+        assert hidden.encode() not in seen
 
 
 def test_agents_move_to_the_other_replica_when_theirs_is_killed(edge):
@@ -147,8 +154,10 @@ def test_a_silently_dead_link_is_reported_with_its_time_and_changes_no_copy(edge
         carries_an_edit(edge, edge.factory)
         edge.ferry.reports(POLICY, "ClusterNotReady")
         assert (shop.get(SOURCE), len(shop.writes())) == (copy, writes)
+        assert edge.ferry.queue.unreachable_clusters() == {"shop"}
     since = ready["agent"]["disconnectedSince"]
-    assert began - timedelta(seconds=1) <= datetime.fromisoformat(since) <= datetime.now(UTC)
+    # It is when the agent was last heard, and not when the silence was noticed.
+    assert abs(datetime.fromisoformat(since) - began) < timedelta(seconds=SILENCE_SECONDS * 0.75)
     assert ready["message"].endswith(f"disconnected since {since}")
     edge.link.drop()
     shop.awaits(SOURCE, lambda it: it["data"] == edge.hub.get(SOURCE)["data"])

@@ -89,7 +89,12 @@ class Edge:
         self.ferry.grant("reviews", ["authentication.k8s.io", "authorization.k8s.io"], ["create"])
         self.ferry.start("watch", "worker")
         self.start_replicas("serve", "serve2")
-        middleboxes.start_ingress(nginx, self.sandbox, INGRESS, self._certificate, SERVE2)
+        backend = socket.create_server((LOOPBACK, 0))
+        #: Carries what nginx has decrypted.
+        self.behind_ingress = stack.enter_context(Link(backend, [SERVE2]))
+        middleboxes.start_ingress(
+            nginx, self.sandbox, INGRESS, self._certificate, backend.getsockname()
+        )
         with self.internet.entered():
             self.proxy_url = middleboxes.start_proxy(self.sandbox, PROXY)
 

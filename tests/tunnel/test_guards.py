@@ -2,7 +2,9 @@
 
 import asyncio
 
+import hpack
 import pytest
+from hyperframe.frame import HeadersFrame, SettingsFrame
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
@@ -113,6 +115,17 @@ def test_a_peer_that_breaks_the_protocol_is_dropped(replica, websocket, monkeypa
             pass
         assert is_closed(client)
     eventually(lambda: not replica.admission.admitted)
+
+
+def test_an_agent_that_asks_for_a_connection_is_dropped(replica, websocket):
+    request = [(":method", "GET"), (":scheme", "https"), (":authority", "hub"), (":path", "/")]
+    # Streams that HTTP/2's server opens have even numbers.
+    headers = HeadersFrame(2, hpack.Encoder().encode(request), flags=["END_HEADERS"])
+    with websocket() as client:
+        client.send('{"cluster": "edge"}')
+        eventually(lambda: replica.holds("edge"))
+        client.send(SettingsFrame().serialize() + headers.serialize())
+        assert is_closed(client)
 
 
 def test_a_login_has_a_time_limit(websocket, monkeypatch):
