@@ -3,8 +3,8 @@
 import asyncio
 import logging
 
+from kubeferry.core.sockets import describe
 from kubeferry.telemetry.logs import Outage
-from kubeferry.tunnel.dialing import describe
 from kubeferry.tunnel.messages import Disconnected
 from kubeferry.tunnel.session import AgentSession
 from kubeferry.tunnel.splice import enable_tcp_keepalive, splice

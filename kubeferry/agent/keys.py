@@ -15,7 +15,7 @@ from kubeferry.core.errors import BadInput
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import Key, Object
 from kubeferry.core.secret_data import as_data, entries_of
-from kubeferry.kube.client import Client, unchanged
+from kubeferry.kube.token_client import TokenClient
 from kubeferry.tunnel.join_secret import ROTATION_TOKEN
 
 #: The key that the hub last accepted.
@@ -42,7 +42,7 @@ class AgentKey:
 class Keys:
     """Reads the Secret, and first stores a key for each join token that has none."""
 
-    def __init__(self, client: Client, key: Key, manifest_token: str) -> None:
+    def __init__(self, client: TokenClient, key: Key, manifest_token: str) -> None:
         self._client, self._key = client, key
         self._secret = client.get(key) or self._create()
         self._entries = entries_of(self._secret)
@@ -76,7 +76,8 @@ class Keys:
         return self._client.apply(self._key, body)
 
     def _store(self, entries: dict[str, str | None]) -> None:
-        change = {"metadata": unchanged(self._secret), "data": as_data(entries)}
+        unchanged = {name: self._secret["metadata"][name] for name in ("uid", "resourceVersion")}
+        change = {"metadata": unchanged, "data": as_data(entries)}
         self._secret = self._client.patch(self._key, change)
         self._entries = entries_of(self._secret)
 

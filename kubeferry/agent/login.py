@@ -1,19 +1,16 @@
 """The agent's side of a login. `tunnel/login.py` describes the messages."""
 
-import os
 import secrets
 from asyncio import to_thread
 from dataclasses import replace
-from functools import cached_property
 from importlib.metadata import version
-from urllib.parse import urlsplit
 
 from kubeferry.agent import credentials
 from kubeferry.agent.keys import Keys
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import SECRETS, SERVICE_ACCOUNTS, SYSTEM_NAMESPACE, Key, Object
-from kubeferry.kube.client import Client
 from kubeferry.kube.kubeconfig import Kubeconfig
+from kubeferry.kube.token_client import TokenClient
 from kubeferry.tunnel import login
 from kubeferry.tunnel.gateway_url import GatewayUrl
 from kubeferry.tunnel.join_secret import JoinSecret, key_secret
@@ -24,11 +21,10 @@ _CLUSTER = "this cluster"
 
 class Login:
     def __init__(self, kubeconfig: Kubeconfig, secret_name: str) -> None:
-        self._kubeconfig = kubeconfig
+        self._client = TokenClient(kubeconfig, _CLUSTER)
         self._secret = Key(_CLUSTER, SECRETS, SYSTEM_NAMESPACE, secret_name)
         self._version = version("kubeferry")
-        server = urlsplit(kubeconfig.server)
-        self.api_server = (server.hostname or "", server.port or 443)
+        self.api_server = self._client.address
 
     async def gateway(self) -> GatewayUrl:
         """Reads the agent's Secrets. Call it before each `log_in`."""
@@ -63,14 +59,6 @@ class Login:
             raise KubeferryError(f"Secret {self._secret.path} does not exist; apply the manifest")
         self._join = JoinSecret.of(secret)
         self._keys = Keys(self._client, key_secret(self._secret), self._join.join_token)
-
-    @cached_property
-    def _client(self) -> Client:
-        # HTTPS_PROXY is the way to the hub. It must not be used for the local API server.
-        exempt = os.environ.get("NO_PROXY") or os.environ.get("no_proxy", "")
-        host, port = self.api_server
-        os.environ["NO_PROXY"] = f"{exempt},{host}:{port}".lstrip(",")
-        return Client(self._kubeconfig, _CLUSTER, connections=1)
 
 
 async def _receive(messages: Messages) -> Object:

@@ -68,6 +68,12 @@ class Handle:
         return int(self.curl.getinfo(pycurl.RESPONSE_CODE)) if self._guard.was_sent else 0
 
     @property
+    def proxy_status(self) -> int | None:
+        """The proxy's answer to CONNECT, or 0 if none came. None if no connection was made."""
+        status = int(self.curl.getinfo(pycurl.HTTP_CONNECTCODE))
+        return status if status or self.curl.getinfo(pycurl.LOCAL_PORT) > 0 else None
+
+    @property
     def location(self) -> str:
         """The absolute address that a finished redirect names, or ""."""
         return (self.curl.getinfo_raw(pycurl.REDIRECT_URL) or b"").decode("ascii", "replace")

@@ -271,7 +271,7 @@ class Transport:
             return self._unusable(field)
         proxy = endpoint.proxy
         if proxy and (tunnel := self._kubeconfig.tunnel):
-            return tunnel.explain(self._name, proxy, handle.curl, cause)
+            return tunnel.explain(self._name, proxy, handle.proxy_status, cause)
         return self._unreachable(cause, f" through {proxy.description}" if proxy else "")
 
     def _not_followed(self, refusal: redirects.NotFollowed) -> Unavailable:

@@ -4,8 +4,6 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Protocol
 
-import pycurl
-
 from kubeferry.kube.errors import AgentNotConnected, Unreachable
 from kubeferry.kube.proxy import Proxy
 
@@ -59,14 +57,16 @@ class Tunnel:
     def proxy(self, cluster: str, address: str) -> Proxy:
         return Proxy(f"http://{address}", f"the gateway at {address}", cluster, self.password)
 
-    def explain(self, cluster: str, gateway: Proxy, curl: pycurl.Curl, cause: str) -> Unreachable:
-        """`cause` is how the failure would be described with any other proxy."""
-        status = curl.getinfo(pycurl.HTTP_CONNECTCODE)
+    def explain(self, cluster: str, gateway: Proxy, status: int | None, cause: str) -> Unreachable:
+        """`cause` is how the failure would be described with any other proxy.
+
+        `status` is the answer to CONNECT. It is 0 without one, and None without a connection.
+        """
         if status == Refusal.NOT_CONNECTED:
             return not_connected(cluster)
-        if status in _CAUSES:
+        if status is not None and status in _CAUSES:
             cause = _CAUSES[status]
-        elif status > 200 or curl.getinfo(pycurl.LOCAL_PORT) <= 0:
+        elif status is None or status > 200:
             cause = cause.removesuffix(", at the proxy")
             cause = self.gateways.failed(cluster, f"cannot use {gateway.description} ({cause})")
         error = Unreachable(f"cannot reach {cluster} through its agent: {cause}")

@@ -1,11 +1,9 @@
 """Opens a WebSocket to `serve`, through the proxy that the environment names."""
 
 import asyncio
-import os
-import socket
 import ssl
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from http import HTTPStatus
 from typing import cast
 from urllib.parse import urlsplit
@@ -16,6 +14,7 @@ from websockets.uri import WebSocketURI, parse_uri
 
 from kubeferry.apis.settings import is_safe_for_credentials
 from kubeferry.core.errors import BadInput
+from kubeferry.core.sockets import describe, verifying_context
 from kubeferry.kube.errors import BadField
 from kubeferry.kube.proxy import Proxy, choose_proxy
 from kubeferry.kube.tunnel import Refusal, Refused
@@ -49,19 +48,6 @@ async def dial(
         raise Disconnected(f"cannot connect to {where}: {error}") from None
     except OSError as error:
         raise Disconnected(f"cannot connect to {where}: {describe(error)}") from None
-
-
-def describe(error: OSError) -> str:
-    """Describes a failure to connect, in words that do not vary between retries."""
-    if isinstance(error, ssl.SSLCertVerificationError):
-        return f"its certificate is not trusted ({error.verify_message.rstrip('.')})"
-    if isinstance(error, ssl.SSLError):
-        return "TLS failed (no handshake)"
-    if isinstance(error, socket.gaierror):
-        return "the name is not known"
-    if isinstance(error, TimeoutError):
-        return "no answer in time"
-    return os.strerror(error.errno).lower() if error.errno else "no connection"
 
 
 async def _upgrade(
@@ -140,12 +126,8 @@ def _proxy_for(url: str) -> Proxy | None:
     return proxy
 
 
-@lru_cache(maxsize=4)
 def _tls_context(ca: str) -> ssl.SSLContext:
     try:
-        context = ssl.create_default_context(cadata=ca or None)
-    except (ssl.SSLError, TypeError, ValueError):
+        return verifying_context(ca)
+    except ssl.SSLError:
         raise BadInput("the server's CA holds no certificate in PEM format") from None
-    # Accept what libcurl accepts for commands, on every version of Python.
-    context.verify_flags = ssl.VERIFY_X509_TRUSTED_FIRST | ssl.VERIFY_X509_PARTIAL_CHAIN
-    return context

@@ -6,6 +6,7 @@ import pytest
 
 from kubeferry.core.errors import BadInput
 from kubeferry.core.ports import free_port
+from kubeferry.core.sockets import verifying_context
 from kubeferry.kube import proxy
 from kubeferry.tunnel import dialing
 from kubeferry.tunnel.gateway_url import AGENT_PATH, GatewayUrl
@@ -20,8 +21,8 @@ def proxied(monkeypatch, tls, replica, tunnels):
     """Starts a proxy that is used even for loopback. The system's CAs are only the tests' own."""
     monkeypatch.setattr(proxy, "_is_exempt", lambda _: False)
     monkeypatch.setenv("SSL_CERT_FILE", str(tls.folder / "tls.crt"))
-    dialing._tls_context.cache_clear()
-    tunnels.cleanup.callback(dialing._tls_context.cache_clear)
+    verifying_context.cache_clear()
+    tunnels.cleanup.callback(verifying_context.cache_clear)
 
     def start(scheme, *password):
         server = tunnels.cleanup.enter_context(ForwardProxy(scheme, replica.port, tls.folder))
