@@ -113,8 +113,9 @@ class Release:
         )
         self.kubectl_apply(self.hub, registration)
 
-    def may(self, verb, group, resource, subresource):
+    def may(self, verb, group, resource, subresource, name=""):
         asked = {"verb": verb, "group": group, "resource": resource, "subresource": subresource}
+        asked["name"] = name
         spec = {"user": f"system:serviceaccount:{NAMESPACE}:kubeferry", "resourceAttributes": asked}
         review = manifest("authorization.k8s.io/v1", "SubjectAccessReview", "", "", spec=spec)
         return self.hub.create(review)["status"]["allowed"]
@@ -242,6 +243,15 @@ def test_an_upgrade_updates_the_crds_and_keeps_the_passwords(release, tmp_path):
     assert release.hub.get(definition)["spec"]["names"]["shortNames"] == ["newer"]
     assert passwords() == before
     assert release.get("autoscaling/v2", "HorizontalPodAutoscaler", "kubeferry-worker")
+
+
+def test_the_kubelet_api_gets_its_service_and_only_the_right_that_it_lacks(release):
+    approve = ("approve", "certificates.k8s.io", "signers", "")
+    release.apply(serve={"kubelet": {"address": "kubelet.example.com", "approveCertificate": True}})
+    ports = release.get("v1", "Service", "kubeferry-kubelet")["spec"]["ports"]
+    assert [each["targetPort"] for each in ports] == list(range(10250, 10300))
+    eventually(lambda: release.may(*approve, name="kubernetes.io/kubelet-serving"))
+    assert not release.may(*approve, name="kubernetes.io/kube-apiserver-client")
 
 
 def test_an_upgrade_cannot_change_the_hubs_id(release):

@@ -70,7 +70,8 @@ class Containers:
         }
 
     def _value(self, pod, variable):
-        if variable.get("valueFrom") == {"fieldRef": {"fieldPath": "status.podIP"}}:
+        if field := variable.get("valueFrom", {}).get("fieldRef"):
+            assert field["fieldPath"] == "status.podIP"
             return LOOPBACK
         if "valueFrom" in variable:
             return self.secret(**variable["valueFrom"]["secretKeyRef"])
