@@ -136,7 +136,7 @@ def test_a_staged_release_completes_over_a_slow_link_that_keeps_dropping(edge):
         with edge.link.flapping(round_trip=0.2, every=5):
             app.release(*chart(1))
             reaches(edge.hub, app.policy, "Complete", 1)
-        assert edge.link.drops > drops
+        assert edge.link.drops >= drops + 3
         edge.ferry.reports(app.policy, "Synced")
         edge.ferry.resync()
     ran = [(each.key.cluster, *each.images) for each in kubelet.ran]
