@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from kubeferry.apis import marks
 from kubeferry.apis.kinds import ready_condition
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.selectors import Scope
 from kubeferry.core.keys import HUB, NAMESPACES, NODES, Key, Object
-from kubeferry.modes.workloads.nodes import virtual_node, with_kubelet_endpoint
+from kubeferry.modes.workloads.nodes import TAINTS_POINTER, virtual_node, with_kubelet_endpoint
 from kubeferry.sdk.context import Read
 from kubeferry.sdk.desired import FullCopy
 
@@ -56,10 +57,21 @@ def node_copy(cluster: Cluster, read: Read) -> FullCopy:
     live = read(target) or {"metadata": {}}
     hostname = {"kubernetes.io/hostname": target.name} if len(target.name) < 64 else {}
     labels = _platform(nodes, live) | cluster.labels | hostname | _NO_TRAFFIC | _NO_VM
-    present = live.get("spec", {}).get("taints", [])
-    taints = None if TAINT in present else [*present, TAINT]
-    copy = virtual_node(target, labels, with_kubelet_endpoint(status, HUB, read), taints)
-    return replace(copy, ignored=(*copy.ignored, _NO_VM_POINTER))
+    copy = virtual_node(target, labels, with_kubelet_endpoint(status, HUB, read))
+    body = copy.body | {"spec": {"taints": [TAINT]}}
+    return replace(
+        copy,
+        body=body,
+        ignored=(*copy.ignored, _NO_VM_POINTER),
+        mutable=(TAINTS_POINTER,),
+        body_for=partial(_with_live_taints, body),
+    )
+
+
+def _with_live_taints(body: Object, live: Object) -> Object:
+    """Keeps the controllers' taints beside ours, because a write replaces the whole list."""
+    present = live.get("spec", {}).get("taints") or []
+    return body | {"spec": {"taints": present if TAINT in present else [*present, TAINT]}}
 
 
 def _platform(nodes: Sequence[Object], live: Object) -> dict[str, str]:

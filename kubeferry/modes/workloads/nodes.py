@@ -8,14 +8,11 @@ from kubeferry.core.keys import Key, Object
 from kubeferry.sdk.context import Read
 from kubeferry.sdk.desired import FullCopy
 
+TAINTS_POINTER = "/spec/taints"
 
-def virtual_node(
-    target: Key, labels: Mapping[str, str], status: Object, taints: list[Object] | None = None
-) -> FullCopy:
-    """Returns the copy for a virtual Node.
 
-    Without `taints`, the field is left to the cluster's controllers, which replace the whole list.
-    """
+def virtual_node(target: Key, labels: Mapping[str, str], status: Object) -> FullCopy:
+    """Returns the copy for a virtual Node. Its taints are left to the cluster's controllers."""
     body = {
         "apiVersion": "v1",
         "kind": "Node",
@@ -24,9 +21,8 @@ def virtual_node(
             "labels": {**labels, marks.VIRTUAL_NODE: "true"},
             "annotations": {},
         },
-        **({"spec": {"taints": taints}} if taints else {}),
     }
-    ignored = () if taints else ("/spec/taints",)
+    ignored = (TAINTS_POINTER,)
     return FullCopy(target, body, ignored, shared=True, status=status, status_is_partial=True)
 
 

@@ -125,3 +125,16 @@ def test_the_older_reflection_keeps_a_remote_namespace_that_two_want(controllers
 def test_an_invalid_policy_says_why(controllers, policy, reason):
     controllers.apply(policy)
     assert controllers.reason(policy) == reason
+
+
+def test_the_nodes_taint_is_restored_even_if_it_is_removed_during_a_reconcile(controllers):
+    hub, node, theirs = controllers.hub, objects.node("kubeferry-eu"), {"key": "theirs"}
+    for cluster in (hub, controllers.eu):
+        cluster.kinds["Node"] = "v1", False
+    controllers.apply(reflection("shop", pods=True))
+    ours = hub.get(node)["spec"]["taints"]
+    # The plan reads the Node first, and the write reads it again.
+    hub.before("get", lambda: None, "nodes")
+    hub.before("get", lambda: hub.edit(node, {"spec": {"taints": [theirs]}}), "nodes")
+    controllers.edit(node, {"metadata": {"labels": {"touched": "yes"}}})
+    assert hub.get(node)["spec"]["taints"] == [theirs, *ours]
