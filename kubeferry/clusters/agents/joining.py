@@ -30,7 +30,7 @@ class AgentRequest:
     role: str
     labels: Mapping[str, str]
     join_token_seconds: int
-    #: Empty means the image that the hub advertises.
+    #: Empty means the setting, or else the image that the hub advertises.
     image: str = ""
 
 
@@ -45,7 +45,9 @@ def join_with_agent(registration: Registration, request: AgentRequest) -> AgentM
     """Whatever reaches the cluster today keeps working until the new join token is used."""
     hub_id, name = read_hub(registration.hub).id, registration.name
     server = _server(registration)
-    image = request.image or server.agent_image or f"kubeferry:{version('kubeferry')}"
+    settings = registration.settings
+    named_image = request.image or settings.agent_image or server.agent_image
+    image = named_image or f"kubeferry:{version('kubeferry')}"
     if not re.fullmatch(r"[!-~]+", image):
         raise BadInput(f"{image!r} is not the name of an image")
     spec: Object = {"role": request.role, "connection": "Agent"}
@@ -73,7 +75,12 @@ def join_with_agent(registration: Registration, request: AgentRequest) -> AgentM
             f"an agent in a Pod cannot reach {server.url}, so this manifest is only for trials; "
             "give `serve` a KUBEFERRY_SERVER_URL that the cluster can reach"
         )
-    if not (request.image or server.agent_image):
+    if settings.server_url and settings.own_server_url != server.url:
+        warnings.append(
+            f"the manifest has {server.url}, which the hub advertises; only the "
+            "KUBEFERRY_SERVER_URL of `serve` changes that"
+        )
+    if not named_image:
         warnings.append(f"the hub advertises no image, so the manifest has {image}; see --image")
     return AgentManifest(AgentObjects(name, hub_id).manifest(join, image), expires, warnings)
 

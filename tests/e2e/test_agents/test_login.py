@@ -215,3 +215,13 @@ def test_a_refused_join_prints_no_manifest_and_writes_nothing(ferry, served, hub
     assert refusal.stdout == ""
     assert not hub.get(objects.secret("kubeferry-system", "edge"))
     assert not hub.get(objects.remote_cluster("edge"))
+
+
+def test_a_setting_of_serve_that_is_given_to_join_is_not_silently_ignored(join, ferry, spare):
+    join(spare)
+    flags = "--agent-image=mirror/kubeferry:1", "--server-url=https://hub.example.com"
+    joined = ferry.cli("join", "edge", "--agent", *flags)
+    (container,) = object_in(joined.stdout, "Deployment")["spec"]["template"]["spec"]["containers"]
+    assert container["image"] == "mirror/kubeferry:1"
+    assert "hub.example.com" not in joined.stdout
+    assert "only the KUBEFERRY_SERVER_URL of `serve` changes that" in joined.stderr
