@@ -15,7 +15,15 @@ from kubeferry.core.keys import HUB
 from kubeferry.handlers.base import EventHandler
 from kubeferry.handlers.copies import CopyHandler, handle_together
 from kubeferry.kube.async_client import AsyncClient
-from kubeferry.kube.errors import Expired, Forbidden, NotServed, Throttled
+from kubeferry.kube.errors import (
+    AgentNotConnected,
+    Expired,
+    Forbidden,
+    NotServed,
+    Throttled,
+    Unavailable,
+    Unreachable,
+)
 from kubeferry.kube.watch import Event
 from kubeferry.telemetry import metrics
 from kubeferry.telemetry.logs import Outage
@@ -37,6 +45,8 @@ _OVERDUE_SECONDS = 5
 # about to be installed.
 _FAILED_SECONDS, _UNSERVED_SECONDS = 10, 4
 _COALESCE_SECONDS = 0.1
+# A cluster's watches all fail together, and a check for each would use up its failureThreshold.
+_LOSS_SECONDS = 10
 
 
 def watch_seconds(cluster: str, watches: int, has_agent: bool = False) -> int:
@@ -54,6 +64,7 @@ class Reflectors:
         self.count = 0
         # Most events of copies are echoes of our own writes, so they can wait to be batched.
         self._copies = Coalescer(self._handle_copies, _COALESCE_SECONDS)
+        self._quiet_until: dict[str, float] = {}
 
     def start(self, name: str, handler: EventHandler) -> Future[None]:
         """The reflector runs until its future is cancelled."""
@@ -64,6 +75,13 @@ class Reflectors:
             await self._copies.add((handler, events))
         else:
             await self.loop.call(name, partial(handler.handle_events, events))
+
+    async def report_loss(self, name: str, handler: EventHandler) -> None:
+        cluster, now = handler.scope.cluster, time.monotonic()
+        if cluster != HUB and now >= self._quiet_until.get(cluster, 0):
+            self._quiet_until[cluster] = now + _LOSS_SECONDS
+            with suppress(KubeferryError):
+                await self.loop.call(name, handler.on_cluster_lost)
 
     async def _run(self, reflector: "_Reflector") -> None:
         self.count += 1
@@ -89,6 +107,8 @@ class _Reflector:
         self._failures = 0
         #: The resourceVersion that the last list or event had.
         self._version = ""
+        #: Whether a watch has been open since a list last failed.
+        self._was_watching = False
 
     async def run(self) -> None:
         while True:
@@ -104,7 +124,14 @@ class _Reflector:
         # Failing clusters bypass the concurrency limit, so that they do not delay healthy clusters.
         goes_at_once = self._handler.scope.cluster == HUB or self._failures > 1
         call = self._loop.call if goes_at_once else self._loop.call_in_turn
-        client, scope = await call(self._name, self._list)
+        try:
+            client, scope = await call(self._name, self._list)
+        except (Unreachable, Unavailable) as error:
+            # The gateway reports an agent that has left, but not its API server.
+            if self._was_watching and not isinstance(error, AgentNotConnected):
+                await self._shared.report_loss(self._name, self._handler)
+            self._was_watching = False
+            raise
         while True:
             try:
                 await self._watch(client, scope)
@@ -129,6 +156,7 @@ class _Reflector:
         overdue_at, was_silent = time.monotonic() + seconds + _OVERDUE_SECONDS, True
         async with client.watch(scope, version, seconds) as batches:
             self._outage.ended()
+            self._was_watching = True
             async for events in batches:
                 if changes := [event for event in events if event.type != "BOOKMARK"]:
                     await self._shared.handle(self._name, self._handler, changes)

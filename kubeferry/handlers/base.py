@@ -94,6 +94,12 @@ class EventHandler(ABC):
     def on_outage(self, began: bool) -> None:  # noqa: B027
         """Called when the scope becomes forbidden or unserved (`began`), and when that ends."""
 
+    def on_cluster_lost(self) -> None:
+        """Has a cluster with an agent checked now, since its pings are minutes apart."""
+        cluster = self.services.snapshots.latest().clusters.get(self.scope.cluster)
+        if cluster and cluster.has_agent and cluster.is_pinged_by_watch:
+            self.services.queue.enqueue([cluster.key], Lane.LIVE)
+
     def _observation(self, obj: Object, gone: bool) -> Observation:
         assert self._served is not None
         key = Key.of(self.scope.cluster, self.scope.gvr, obj)

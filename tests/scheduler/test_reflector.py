@@ -21,10 +21,10 @@ HASTE = 100
 
 
 class Recorder(EventHandler):
-    def __init__(self, client):
-        super().__init__(None, Scope("hub", CONFIGMAPS))
+    def __init__(self, client, cluster):
+        super().__init__(None, Scope(cluster, CONFIGMAPS))
         self._client, self._keys = client, frozenset()
-        self.outages = []
+        self.outages, self.losses = [], 0
 
     @property
     def names(self):
@@ -42,6 +42,9 @@ class Recorder(EventHandler):
 
     def on_outage(self, began):
         self.outages.append(began)
+
+    def on_cluster_lost(self):
+        self.losses += 1
 
 
 @pytest.fixture
@@ -67,9 +70,9 @@ def waits(monkeypatch):
 def watch(server, waits, loop, request, tls):
     reflectors = reflector.Reflectors(loop)
 
-    def start(timeout=10, user=None):
+    def start(timeout=10, user=None, cluster="hub"):
         kubeconfig = Kubeconfig(tls.cluster(server), user or {"token": "t"})
-        handler = Recorder(Client(kubeconfig, "the hub", timeout))
+        handler = Recorder(Client(kubeconfig, "the hub", timeout), cluster)
         request.addfinalizer(reflectors.start("configmaps", handler).cancel)
         return handler
 
@@ -135,6 +138,16 @@ def test_a_watch_that_opens_only_to_fail_backs_off_until_one_works(server, watch
     eventually(lambda: len(waits) == 6)
     assert waits[4] > 8 * waits[0]
     assert waits[5] < 2 * waits[0]
+
+
+def test_a_member_that_stops_answering_is_reported_once_for_all_its_watches(server, watch):
+    handlers = [watch(cluster="edge") for _ in range(3)]
+    asked(server, 6)
+    assert not any(each.losses for each in handlers)
+    server.list_status = 503
+    server.closing.set()
+    asked(server, 24)
+    assert sum(each.losses for each in handlers) == 1
 
 
 def test_a_token_file_that_was_rotated_is_read_again(server, watch, waits, tmp_path):
