@@ -42,6 +42,10 @@ _SET_BY_THE_CHART = {
 _FREE_FORM = {"resources", "affinity", "podSecurityContext", "securityContext"}
 _TEXT_MAPS = {"labels", "annotations", "podLabels", "podAnnotations", "nodeSelector"}
 _POSITIVE = ("minReplicas", "maxReplicas", "cpuPercent", "keysPerWorker")
+_OCTET = "(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])"
+_IP_ADDRESS = rf"({_OCTET}\.){{3}}{_OCTET}|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:]*"
+# It has a letter, so that a mistyped IP address does not pass for a name.
+_HOST_NAME = "[-.0-9]*[a-z]([-.a-z0-9]*[a-z0-9])?"
 _CONSTRAINTS: dict[str, Object] = {
     "hubId": {"pattern": f"^({LABEL_WORD})?$", "maxLength": 63},
     "pullPolicy": {"enum": ["Always", "IfNotPresent", "Never"]},
@@ -50,7 +54,8 @@ _CONSTRAINTS: dict[str, Object] = {
     "url": {"pattern": "^(https://[^/?#@ ]+/?)?$"},
     "type": {"enum": ["ClusterIP", "NodePort", "LoadBalancer"]},
     "replicas": {"minimum": 0},
-    "address": {"pattern": "^([A-Za-z0-9.-]*|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:]*)$"},
+    "address": {"pattern": f"^({_IP_ADDRESS}|{_HOST_NAME})?$"},
+    "clusterIP": {"pattern": f"^({_IP_ADDRESS})?$"},
     # Above the Pod's other ports.
     "firstPort": {"minimum": 9091, "maximum": 65535},
     "ports": {"minimum": 1, "maximum": 1000},
