@@ -3,11 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 
 from kubeferry.apis import marks
 from kubeferry.apis.kubelet import KUBELET_CONFIG, KUBELET_CONFIG_SCOPE, KubeletConfig
+from kubeferry.apis.policy import Policy
 from kubeferry.apis.selectors import LabelSelector, Scope
 from kubeferry.clusters.kubelet import (
     ISSUED_FOR,
@@ -16,6 +16,7 @@ from kubeferry.clusters.kubelet import (
     signing_request_key,
 )
 from kubeferry.clusters.permissions import lacking, rights
+from kubeferry.clusters.shared_ca import CLIENT_CA, sharing_client_ca
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import GVR, HUB, NODES, PODS, Key, Object
 from kubeferry.core.words import some
@@ -23,6 +24,7 @@ from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import KubeError, Unreachable
 from kubeferry.kube.log import LogOptions
+from kubeferry.modes.tenants.types import TENANT
 
 _SUBRESOURCES = [GVR("", "v1", f"pods/{name}") for name in ("exec", "attach", "portforward")]
 _RIGHTS_ON_PODS = rights(_SUBRESOURCES, ["get", "create"]) | rights(
@@ -78,27 +80,22 @@ class KubeletCheck:
         return f"its API server gets the log of Pod {key.path} from {where}"
 
     def _check_client_ca(self, name: str) -> None:
-        own = _certificates(client_ca(self._snapshot.clients.of(name)))
-        if not own:
+        if not client_ca(self._snapshot.clients.of(name)):
             raise KubeferryError(
                 "it publishes no client CA to verify its API server with; "
                 "give that a --client-ca-file and a --kubelet-client-certificate"
             )
-        if sharing := [
-            it for it, theirs in self._client_cas.items() if it != name and own & theirs
-        ]:
+        if sharing := sharing_client_ca(self._snapshot.clients.of, self._tenants, name):
             raise KubeferryError(
-                f"it has the same client CA as {some(sharing)}, so each can reach the other's "
-                "Pods; give every control plane a CA of its own"
+                f"it has the same client CA as {some(sharing)}, so `serve` refuses its calls; give "
+                "every control plane a CA of its own, and then run "
+                f"`kubectl annotate tenant NAME {CLIENT_CA}-` for each tenant that got a new one"
             )
 
     @cached_property
-    def _client_cas(self) -> dict[str, set[str]]:
-        found = {}
-        for name in sorted(filter(self._snapshot.cluster_index.is_readable, self.callers)):
-            with suppress(KubeferryError):
-                found[name] = _certificates(client_ca(self._snapshot.clients.of(name)))
-        return found
+    def _tenants(self) -> list[Policy]:
+        stored = self._snapshot.clients.hub.list(Scope(HUB, TENANT.gvr), metadata_only=False)
+        return [Policy(TENANT, each) for each in stored]
 
     def _check_rights(self, name: str) -> None:
         needs = {name: _RIGHT_TO_REVIEW} | dict.fromkeys(self.callers[name], _RIGHTS_ON_PODS)
@@ -145,8 +142,3 @@ class KubeletCheck:
             f"see `kubectl describe csr {key.name}` there, or store a certificate "
             f"in Secret {certificate_secret(name).path} on the hub"
         )
-
-
-def _certificates(bundle: str) -> set[str]:
-    bodies = re.findall("-----BEGIN CERTIFICATE-----([^-]+)", bundle)
-    return {"".join(each.split()) for each in bodies}

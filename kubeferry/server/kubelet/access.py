@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from kubeferry.apis import marks
 from kubeferry.apis.policy import Policy
+from kubeferry.clusters.shared_ca import sharing_client_ca
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import HUB, NODES, PODS, Key, Object
 from kubeferry.engine.snapshot.snapshot import Snapshot
@@ -33,6 +34,11 @@ class Access:
         """Returns the Pod's copy, and a client for its cluster. Raises if the user may not."""
         snapshot = self.snapshot()
         client = snapshot.clients.of(self.cluster)
+        tenants = (each for each in self.policies() if each.kind is TENANT)
+        if sharing_client_ca(snapshot.clients.of, tenants, self.cluster):
+            # The other cluster is not named, as the caller may be that one.
+            message = "this cluster shares its client CA with another, so its calls are refused"
+            raise Refused(f"{message}; see `kubeferry check`", 403)
         source = Key(self.cluster, PODS, request.namespace, request.pod)
         pod = client.get(source)
         node = pod["spec"].get("nodeName", "") if pod else ""

@@ -14,6 +14,7 @@ from kubeferry.apis.policy import Policy
 from kubeferry.apis.selectors import Scope
 from kubeferry.apis.settings import KUBELET_SERVING_SIGNER, Settings, is_loopback
 from kubeferry.clusters.hub import new_object
+from kubeferry.clusters.shared_ca import record_client_ca
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import HUB
 from kubeferry.engine.snapshot.snapshot import Snapshot
@@ -130,11 +131,15 @@ class KubeletService:
     def _open(self, cluster: str, port: int) -> None:
         address = self._settings.kubelet_address
         signer = self._settings.kubelet_signer if cluster == HUB else KUBELET_SERVING_SIGNER
-        tls = Tls(cluster, self._snapshot, ServingCertificate(cluster, address, signer))
+        certificate = ServingCertificate(cluster, address, signer)
+        tls = Tls(cluster, self._snapshot, certificate, partial(self._record_client_ca, cluster))
         access = Access(cluster, self._snapshot, self._policies)
         self._listeners[cluster] = Listener(_listen_for(address, port), tls, access)
         self._listeners[cluster].start()
         log.info("serving the kubelet API for %s at %s, port %d", cluster, address, port)
+
+    def _record_client_ca(self, cluster: str, bundle: str) -> None:
+        record_client_ca(self._hub, self._tenants.records, cluster, bundle)
 
     def _policies(self) -> list[Policy]:
         return [*self._reflections.records, *self._tenants.records]

@@ -33,9 +33,14 @@ _DISTRUST = ("ALERT_BAD_CERTIFICATE", "ALERT_UNKNOWN_CA", "ALERT_CERTIFICATE_EXP
 
 class Tls:
     def __init__(
-        self, cluster: str, snapshot: Callable[[], Snapshot], certificate: ServingCertificate
+        self,
+        cluster: str,
+        snapshot: Callable[[], Snapshot],
+        certificate: ServingCertificate,
+        record_client_ca: Callable[[str], None],
     ) -> None:
         self._cluster, self._snapshot, self._certificate = cluster, snapshot, certificate
+        self._record_client_ca, self._has_recorded = record_client_ca, False
         self._refreshing = threading.Lock()
         self._refreshed_at = -math.inf
         #: Set once the first attempt to read the clusters has ended.
@@ -65,7 +70,8 @@ class Tls:
         while not closed.is_set():
             self._refresh()
             self.has_tried.set()
-            closed.wait(_AT_REST_SECONDS)
+            # Until a new tenant's CA is recorded, the other ports cannot know that they share it.
+            closed.wait(_AT_REST_SECONDS if self._has_recorded else _FRESH_SECONDS)
 
     def _refresh(self, force: bool = False) -> None:
         """Unless forced, it does not wait for another thread, which a dead cluster can hold up."""
@@ -83,6 +89,8 @@ class Tls:
     def _load(self) -> None:
         snapshot = self._snapshot()
         authority = client_ca(snapshot.clients.of(self._cluster))
+        self._record_client_ca(authority)
+        self._has_recorded = True
         try:
             self._certificate.refresh(snapshot)
         finally:

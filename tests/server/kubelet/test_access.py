@@ -1,12 +1,14 @@
 """The hub reflects `shop` to `eu`, and `eu` also hosts the tenants `a` and `b`."""
 
+from copy import deepcopy
 from types import SimpleNamespace
 
 import pytest
 
 from kubeferry.apis import marks
 from kubeferry.apis.policy import Policy
-from kubeferry.core.keys import NODES, PODS, Key
+from kubeferry.clusters.shared_ca import record_client_ca
+from kubeferry.core.keys import CONFIGMAPS, NODES, PODS, Key
 from kubeferry.modes.reflection.types import REFLECTION
 from kubeferry.modes.tenants.tenancy import Tenancy
 from kubeferry.modes.tenants.types import TENANT, TenantSpec
@@ -28,6 +30,7 @@ class Clusters:
 
     def __init__(self):
         self.objects, self.copies, self.reviews, self.allows = {}, {}, [], True
+        self.policies = [Policy(each.kind, deepcopy(each.obj)) for each in POLICIES]
         for name in ("hub", "a", "b"):
             source = Key(name, PODS, "shop", "web")
             pod = objects.pod("shop", metadata={"uid": f"uid-{name}"}, nodeName=NODE)
@@ -42,12 +45,29 @@ class Clusters:
             self.reviews.append((name, body["spec"]["resourceAttributes"]))
             return {"status": {"allowed": self.allows}}
 
-        return SimpleNamespace(name=name, get=self.objects.get, create=review)
+        def get(key):
+            return self.objects.get(Key(name, key.gvr, key.namespace, key.name))
+
+        # The hub's client does not bear the name that keys have for the hub.
+        return SimpleNamespace(name=f"client of {name}", get=get, create=review)
 
     def find(self, caller, target="/exec/shop/web/web"):
         snapshot = SimpleNamespace(clients=self, hub=SimpleNamespace(id=HUB_ID))
         request = KubeletRequest.parse("GET", target, [("upgrade", "websocket")])
-        return Access(caller, lambda: snapshot, lambda: POLICIES).find_copy(User("api"), request)[1]
+        access = Access(caller, lambda: snapshot, lambda: self.policies)
+        return access.find_copy(User("api"), request)[1]
+
+    def publish(self, **authorities):
+        """Each cluster publishes that client CA, and `serve` sees it."""
+        tenants = {each.key: each for each in self.policies if each.kind is TENANT}
+        hub = SimpleNamespace(
+            patch=lambda key, body: tenants[key].obj["metadata"].update(body["metadata"])
+        )
+        for name, body in authorities.items():
+            pem = f"-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n"
+            key = Key(name, CONFIGMAPS, "kube-system", "extension-apiserver-authentication")
+            self.objects[key] = {"data": {"client-ca-file": pem}}
+            record_client_ca(hub, tenants.values(), name, pem)
 
 
 each_caller = pytest.mark.parametrize("caller", ["hub", "a", "b"])
@@ -98,3 +118,26 @@ def test_a_tenant_cannot_name_a_container_that_the_host_has_added():
     spec["ephemeralContainers"] = [objects.container("sidecar")]
     with pytest.raises(Refused, match="container sidecar does not run"):
         clusters.find("a", "/exec/shop/web/sidecar")
+
+
+@pytest.mark.parametrize(
+    ("at_first", "later", "refused"),
+    [
+        pytest.param({}, {}, [], id="each has its own"),
+        pytest.param({"a": "B"}, {}, ["a", "b"], id="two tenants share one"),
+        pytest.param({"a": "H"}, {}, ["hub", "a"], id="a tenant shares the hub's"),
+        pytest.param({"a": "B"}, {"a": "A"}, ["b"], id="a tenant cannot hide that"),
+        pytest.param({}, {"a": "H"}, ["a"], id="a tenant cannot lock others out"),
+        pytest.param({}, {"a": "New"}, [], id="a tenant rotates its own"),
+    ],
+)
+def test_a_cluster_that_another_can_pass_for_is_refused(at_first, later, refused):
+    clusters = Clusters()
+    clusters.publish(**{"hub": "H", "a": "A", "b": "B"} | at_first)
+    clusters.publish(**later)
+    for caller in ("hub", "a", "b"):
+        if caller in refused:
+            with pytest.raises(Refused, match="shares its client CA"):
+                clusters.find(caller)
+        else:
+            assert clusters.find(caller) == clusters.copies[caller]

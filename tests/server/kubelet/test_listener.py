@@ -62,7 +62,7 @@ class Port:
         )
         clients = SimpleNamespace(of=lambda _: caller, hub=SimpleNamespace(get=lambda _: None))
         certificate = ServingCertificate("a", LOOPBACK, "")
-        self.tls = Tls("a", lambda: SimpleNamespace(clients=clients), certificate)
+        self.tls = Tls("a", lambda: SimpleNamespace(clients=clients), certificate, lambda _: None)
         access = SimpleNamespace(cluster="a", find_copy=self._find_copy)
         self.listener = listener.Listener(socket.create_server((LOOPBACK, 0)), self.tls, access)
         self.listener.start()
