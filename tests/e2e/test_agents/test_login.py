@@ -225,3 +225,9 @@ def test_a_setting_of_serve_that_is_given_to_join_is_not_silently_ignored(join, 
     assert container["image"] == "mirror/kubeferry:1"
     assert "hub.example.com" not in joined.stdout
     assert "only the KUBEFERRY_SERVER_URL of `serve` changes that" in joined.stderr
+
+
+def test_a_command_says_that_an_agent_has_not_joined(join, ferry, spare):
+    join(spare)
+    refusal = ferry.cli("get", "configmaps", "--cluster=edge", expect=1)
+    assert "the agent of edge has not joined yet" in refusal.stdout + refusal.stderr
