@@ -2,6 +2,7 @@
 
 import json
 
+from kubeferry.clusters.shared_ca import CLIENT_CA
 from tests.support import kubelet, objects
 from tests.support.installation import RBAC
 from tests.support.kubelet_api import (
@@ -13,7 +14,7 @@ from tests.support.kubelet_api import (
 )
 from tests.support.objects import container
 from tests.support.streaming_kubelet import streaming_kubelet
-from tests.support.tenants import on, pod
+from tests.support.tenants import on, pod, policy
 from tests.support.waiting import eventually
 
 REQUESTS = objects.manifest("certificates.k8s.io/v1", "CertificateSigningRequest", "", "")
@@ -82,6 +83,13 @@ def test_each_tenant_reaches_its_own_pod_and_no_other(
                 assert "remote error: tls" in in_b("logs", other, expect=1)
         assert len(streaming.paths) == reached
         b.delete_pods(a.home(ns))
+
+        # As if team-a had joined with the CA of team-b, and has been given its own since.
+        recorded = hub.get(policy("team-b"))["metadata"]["annotations"][CLIENT_CA]
+        hub.patch(policy("team-a"), {"metadata": {"annotations": {CLIENT_CA: recorded}}})
+        eventually(lambda: "shares its client CA" in in_b.run("logs", "web").stderr)
+        ferry.kubectl("annotate", "tenant", "team-a", f"{CLIENT_CA}-")
+        eventually(lambda: in_b("logs", "web"))
 
 
 def endpoint(port):
