@@ -54,6 +54,8 @@ class Access:
         for target in self._targets(source, node, snapshot.hub.id):
             remote = snapshot.clients.of(target.cluster)
             if (copy := remote.get(target)) and _is_copy_of(copy, source, pod, snapshot.hub.id):
+                if not copy["spec"].get("nodeName"):
+                    raise Refused(f"the copy of Pod {source.path} is not scheduled yet")
                 return remote, target
         raise Refused(f"Pod {source.path} has no copy that runs it")
 

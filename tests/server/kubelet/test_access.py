@@ -112,6 +112,13 @@ def test_the_pod_must_be_on_one_of_this_hubs_virtual_nodes(caller):
         clusters.find(caller)
 
 
+def test_a_copy_that_waits_for_a_node_says_so():
+    clusters = Clusters()
+    clusters.objects[clusters.copies["hub"]]["spec"] = {}
+    with pytest.raises(Refused, match="the copy of Pod shop/web is not scheduled yet"):
+        clusters.find("hub")
+
+
 def test_a_tenant_cannot_name_a_container_that_the_host_has_added():
     clusters = Clusters()
     spec = clusters.objects[Key("a", PODS, "shop", "web")]["spec"]
