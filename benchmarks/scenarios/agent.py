@@ -3,7 +3,7 @@
 import signal
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from benchmarks.agents import is_connected, manifest_for, peak_megabytes, start_agent, start_server
 from benchmarks.figures import Figure, Size
@@ -67,7 +67,7 @@ def _dead_link(lab: Lab, link: Link, source: Key) -> Iterator[Figure]:
     # A link that dies just after it has carried data takes the longest to notice.
     _edit_seconds(lab, source)
     dialled, started, noticed = len(link.connections), time.perf_counter(), dict[str, float]()
-    signs = {
+    signs: dict[str, Callable[[], bool]] = {
         "the agent dials again": lambda: len(link.connections) > dialled,
         "the cluster is not Ready": lambda: not is_connected(lab, "edge"),
     }
