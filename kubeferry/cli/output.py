@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 import click
 
+from kubeferry.cli.durations import Duration
 from kubeferry.cli.terminal import STEERING, one_line
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import Object
@@ -24,7 +25,11 @@ output_option = click.option(
     "-o", "--output", type=click.Choice(["json", "yaml"]), help="Print a document instead."
 )
 timeout_option = click.option(
-    "--timeout", type=click.FloatRange(0), default=300, help="Seconds to wait.", show_default=True
+    "--timeout",
+    type=Duration(),
+    default=300,
+    help="How long to wait: seconds, or with units as in 5m.",
+    show_default=True,
 )
 
 
