@@ -9,16 +9,11 @@ _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _PART = re.compile(r"(\d+(?:\.\d+)?)(ms|s|m|h)")
 
 
-class Duration(click.ParamType):
-    name = "duration"
-
-    def convert(
-        self, value: str | float, param: click.Parameter | None, ctx: click.Context | None
-    ) -> float:
-        text = str(value)
-        if text and not _PART.sub("", text):
-            return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in _PART.findall(text))
-        with suppress(ValueError):
-            if (seconds := float(text)) >= 0:
-                return seconds
-        raise click.BadParameter(f"{text!r} is not a duration, such as 90, 90s or 1h30m")
+def duration(text: str) -> float:
+    """Returns seconds."""
+    if text and not _PART.sub("", text):
+        return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in _PART.findall(text))
+    with suppress(ValueError):
+        if (seconds := float(text)) >= 0:
+            return seconds
+    raise click.BadParameter(f"{text!r} is not a duration, such as 90, 90s or 1h30m")

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import click
 
-from kubeferry.cli.durations import Duration
+from kubeferry.cli.durations import duration
 from kubeferry.cli.terminal import STEERING, one_line
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import Object
@@ -26,8 +26,8 @@ output_option = click.option(
 )
 timeout_option = click.option(
     "--timeout",
-    type=Duration(),
-    default=300,
+    type=duration,
+    default="300",
     help="How long to wait: seconds, or with units as in 5m.",
     show_default=True,
 )

@@ -24,3 +24,7 @@ def test_any_other_timeout_is_refused_with_examples(text):
     result = CliRunner().invoke(command, [f"--timeout={text}"])
     assert result.exit_code == 2
     assert "such as 90, 90s or 1h30m" in result.output
+
+
+def test_the_default_is_five_minutes():
+    assert float(CliRunner().invoke(command).output) == 300
