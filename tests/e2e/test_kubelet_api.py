@@ -1,11 +1,12 @@
 """kubectl on a reflected Pod: through the hub's API server, `serve` and the member's API server."""
 
 import json
+import asyncio
 import ssl
 from contextlib import ExitStack, contextmanager
 
 import pytest
-from websockets.sync.client import connect
+from websockets.asyncio.client import connect
 
 from tests.support import kubelet, objects
 from tests.support.agent import Agent
@@ -70,7 +71,7 @@ def test_a_reflected_pod_from_off_to_on_and_back(
             try_every_command(kubectl, streaming, f"{ns}-home", tmp_path)
             older_kubectl = {"KUBECTL_REMOTE_COMMAND_WEBSOCKETS": "false"}
             assert kubectl("exec", "web", "--", "echo", "SPDY", **older_kubectl) == "SPDY\n"
-            assert exec_as_a_browser_would(sandbox, hub, ns) == b"\1WebSocket\n"
+            assert asyncio.run(exec_as_a_browser_would(sandbox, hub, ns)) == b"\1WebSocket\n"
             refusal = kubectl("logs", "web", "-c", "fresh", "--previous", expect=1)
             assert "(BadRequest): previous terminated container not found" in refusal
             logged = f"exec on Pod {ns}/web of hub, for 'apiserver', goes to eu:pods:{ns}-home/web"
@@ -104,15 +105,15 @@ def test_a_member_behind_an_agent_that_another_replica_holds(
         try_every_command(kubectl, streaming, f"{ns}-home", tmp_path)
 
 
-def exec_as_a_browser_would(sandbox, hub, ns):
+async def exec_as_a_browser_would(sandbox, hub, ns):
     """An API server passes this older protocol on to the kubelet as a WebSocket."""
     kubeconfig = hub.client.kubeconfig
     path = f"/api/v1/namespaces/{ns}/pods/web/exec?container=web&stdout=1"
-    with connect(
+    async with connect(
         f"{kubeconfig.server.replace('https', 'wss')}{path}&command=echo&command=WebSocket",
         ssl=ssl.create_default_context(cafile=sandbox.folder / "tls.crt"),
         subprotocols=["v4.channel.k8s.io"],
         additional_headers={"Authorization": f"Bearer {kubeconfig.user['token']}"},
         proxy=None,
     ) as websocket:
-        return websocket.recv()
+        return await websocket.recv()
