@@ -1,7 +1,7 @@
 """kubectl on a reflected Pod: through the hub's API server, `serve` and the member's API server."""
 
-import json
 import asyncio
+import json
 import ssl
 from contextlib import ExitStack, contextmanager
 
