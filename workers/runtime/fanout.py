@@ -65,6 +65,8 @@ def failure_report(request: Request, dest: str, error: Exception) -> Report:
 class Fanout:
     def __init__(self, requests_in_flight: int, timeouts: Timeouts) -> None:
         self._pools = Pools(requests_in_flight)
+        # Pings of unreachable clusters hang again and again, so they get threads of their own.
+        self._ping_pools = Pools(requests_in_flight)
         self._timeouts = timeouts
 
     def start(self, request: Request, work: Work) -> Reconcile:
@@ -109,12 +111,13 @@ class Fanout:
 
     def drain(self) -> None:
         self._pools.drain()
+        self._ping_pools.drain()
 
     def _submit(self, reconcile: Reconcile, job: Job) -> None:
-        request, pool = reconcile.request, (job.cluster, job.is_ping)
+        request, pools = reconcile.request, self._ping_pools if job.is_ping else self._pools
         run = partial(self._run, request, job, time.monotonic())
-        submitted = self._pools.submit(
-            pool, request.lane, partial(_call, request, job.cluster, run)
+        submitted = pools.submit(
+            job.cluster, request.lane, partial(_call, request, job.cluster, run)
         )
         if submitted is None:
             reconcile.reports.append(Report(job.cluster, Step.DEFER, summary=NO_CAPACITY))

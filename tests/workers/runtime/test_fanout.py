@@ -10,6 +10,7 @@ from kubeferry.state.queue.report import Report, Step
 from kubeferry.state.queue.request import Lane
 from tests.support.queue import key
 from workers.runtime.fanout import Fanout
+from workers.runtime.pools import MOST_THREADS
 from workers.runtime.timeouts import Timeouts
 from workers.runtime.work import Job, Work
 
@@ -88,20 +89,37 @@ def test_a_live_job_goes_before_the_bulk_jobs_that_wait():
     assert order == ["first", "edit", "second", "third"]
 
 
-def test_many_clusters_share_the_threads_and_those_that_hang_keep_none_waiting():
-    fanout, may_end, threads = Fanout(16, Timeouts()), threading.Event(), set()
+@pytest.mark.parametrize(("hung", "is_ping"), [(1, False), (90, False), (300, True)])
+def test_clusters_that_hang_one_after_another_keep_no_other_waiting(hung, is_ping):
+    fanout, may_end = Fanout(16, Timeouts()), threading.Event()
 
     def hang():
-        threads.add(threading.get_ident())
         may_end.wait()
         return Report("")
 
-    for _ in range(16):
-        fanout.start(request(), Work([], [Job(f"m{number}", hang) for number in range(300)]))
+    for number in range(hung):
+        for _ in range(16):
+            fanout.start(request(), Work([], [Job(f"m{number}", hang, is_ping=is_ping)]))
     healthy = fanout.start(request(), Work([], [Job("eu", lambda: Report("eu"))]))
     try:
         assert healthy.unfinished["eu"].result(timeout=30) == Report("eu")
     finally:
         may_end.set()
         fanout.drain()
-    assert len(threads) <= 301
+
+
+@pytest.mark.parametrize(("clusters", "at_once"), [(1, 16), (4, 64), (1000, MOST_THREADS)])
+def test_jobs_that_wait_fill_every_connection_up_to_a_fixed_number_of_threads(clusters, at_once):
+    fanout, threads, is_full = Fanout(16, Timeouts()), set(), threading.Event()
+
+    def run():
+        threads.add(threading.current_thread())
+        if len(threads) >= at_once:
+            is_full.set()
+        return Report("", failed=not is_full.wait(30))
+
+    jobs = [Job(f"m{number}", run) for number in range(clusters)]
+    batch = [fanout.start(request(), Work([], jobs)) for _ in range(max(2, 80 // clusters))]
+    fanout.drain()
+    assert not any(job.result(0).failed for each in batch for job in each.unfinished.values())
+    assert at_once <= len(threads) <= MOST_THREADS
