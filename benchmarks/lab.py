@@ -59,6 +59,8 @@ class Lab:
         self.redis = Redis.from_url(sandbox.redis_url)
         self.store = open_store(self.settings)
         self.members: list[str] = []
+        #: The relay's URL, for each member that joined from afar.
+        self.relays: dict[str, str] = {}
         self.running: dict[str, psutil.Process] = {}
         self._numbers = count()
         install(self.hub, registry().installed_kinds)
@@ -73,7 +75,8 @@ class Lab:
         port, target = free_port(), urlsplit(self.clients[name].kubeconfig.server).port
         relay = self.run("relay", port, target, milliseconds, name=f"relay-{name}")
         self.wait(lambda: listens(port))
-        self.join(name, server=f"https://{LOOPBACK}:{port}")
+        self.relays[name] = f"https://{LOOPBACK}:{port}"
+        self.join(name, server=self.relays[name])
         return relay
 
     def run(self, program: str, *arguments: object, name: str = "") -> psutil.Process:

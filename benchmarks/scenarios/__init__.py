@@ -25,6 +25,7 @@ from benchmarks.scenarios import (
 #: In the order in which they run.
 SCENARIOS = {
     "throughput": throughput.measure,
+    "far": throughput.measure_far,
     "edits": edits.measure,
     "large": large.measure,
     "tenants": tenants.measure,

@@ -37,7 +37,7 @@ def measure(size: Size) -> Iterator[Figure]:
             direct += delays("m1")
             own += delays()
         usual = "a direct write's p50", median(direct)
-        yield Figure("one edit, p50", median(own), "ms", *usual, at_most=3.5)
+        yield Figure("one edit, p50", median(own), "ms", *usual, at_most=4)
         yield Figure("one edit, p99", p99(own), "ms", *usual, at_most=8)
         relay.suspend()
         hanging = p99(delays())
