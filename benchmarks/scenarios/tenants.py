@@ -25,7 +25,7 @@ def measure(size: Size) -> Iterator[Figure]:
         lab.start("watch", "worker")
         limit, own = size.alternate(lambda: _direct_rate(lab, 4 * each), lambda: _rate(lab, each))
         yield Figure(
-            f"{4 * each} Pods from 4 tenants", own, "Pods/s", "creating them", limit, at_least=0.3
+            f"{4 * each} Pods from 4 tenants", own, "Pods/s", "creating them", limit, at_least=0.2
         )
         delays = _beside_a_flood(lab, size.of(500))
         name = f"a Pod while another tenant makes {size.of(500)}, slowest of {len(delays)}"

@@ -30,6 +30,11 @@ class Read(HubRead, Protocol):
     is_partial: bool
     #: If set, the plan is only for the copies in this namespace.
     within: str
+    #: Whether the source has only just appeared, so that it is unlikely to have copies.
+    is_new: bool
+
+    def shared(self, key: Key) -> Object | None:
+        """Reads an object that many sources need, once for all the plans of a batch."""
 
     def among(self, clusters: Collection[str]) -> Sequence[str]:
         """Filters the clusters down to those that this plan is for."""

@@ -7,8 +7,9 @@ restart frees its locks and connections.
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 _watchdogs: set["Watchdog"] = set()
 _current = threading.local()
@@ -49,6 +50,11 @@ def progress() -> None:
     """Resets this thread's watchdog, if it has one."""
     if watchdog := getattr(_current, "watchdog", None):
         watchdog.beat()
+
+
+def delegate() -> Callable[[], None]:
+    """Returns an initializer for other threads, whose progress then counts as this thread's."""
+    return partial(setattr, _current, "watchdog", getattr(_current, "watchdog", None))
 
 
 def reset_all() -> None:

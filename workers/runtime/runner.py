@@ -12,11 +12,12 @@ from typing import Protocol
 
 from kubeferry.apis.settings import Settings
 from kubeferry.core.errors import KubeferryError
-from kubeferry.core.keys import Key
+from kubeferry.core.keys import HUB, Key
 from kubeferry.state.key_state import WHOLE_KEY
 from kubeferry.state.queue.report import Report
 from kubeferry.state.queue.request import Lane, Request
 from kubeferry.state.queue.workqueue import WorkQueue
+from kubeferry.telemetry import watchdog
 from workers.runtime.batching import BatchLimiter
 from workers.runtime.fanout import Fanout, Reconcile, failure_report
 from workers.runtime.metrics import measure_reconcile
@@ -54,6 +55,8 @@ class Runner:
         self._controller_for = controller_for
         self._timeouts = Timeouts()
         self._read_slots = read_slots(settings.concurrency)
+        #: Two batches together fill one cluster's read slots.
+        self._plans_at_once = max(1, settings.concurrency // 4)
         self._renewer = LeaseRenewer(queue, settings.lease_seconds)
         self._fanout = Fanout(settings.cluster_concurrency, self._timeouts)
         self._batches = BatchLimiter(settings.cluster_concurrency)
@@ -80,7 +83,7 @@ class Runner:
         for request in requests:
             self._renewer.add(request.lease)
         try:
-            batch = [self._fanout.start(each, self._work(controller, each)) for each in requests]
+            batch = self._start(controller, requests)
             if requests[0].lane is Lane.BULK and controller.subject == "source":
                 self._batches.resize(jobs_per_key=len(batch[0].unfinished))
             self._fanout.collect(batch)
@@ -89,6 +92,14 @@ class Runner:
             for request in requests:
                 self._renewer.remove(request.lease)
         return batch
+
+    def _start(self, controller: Controller, requests: list[Request]) -> list[Reconcile]:
+        work = partial(self._work, controller)
+        if len(requests) == 1 or requests[0].key.cluster == HUB:
+            return list(map(self._fanout.start, requests, map(work, requests)))
+        # The plans wait for a cluster that may be far away, as for the tokens of a tenant's Pods.
+        with ThreadPoolExecutor(self._plans_at_once, "plan", watchdog.delegate()) as pool:
+            return list(map(self._fanout.start, requests, pool.map(work, requests)))
 
     def _work(self, controller: Controller, request: Request) -> Work:
         reads = ReadLimiter(request, self._read_slots, self._timeouts)

@@ -1,7 +1,8 @@
 """Reads the objects of a batch of keys with one list request, instead of one GET each.
 
 Create a `ReadAhead` only after the batch's keys are locked. It returns each listed object once, so
-the object is as fresh as the caller needs. Any other read falls back to a GET.
+the object is as fresh as the caller needs. Any other read falls back to a GET, unless it is
+`shared`.
 """
 
 import threading
@@ -36,6 +37,7 @@ class ReadAhead:
         self._listings: dict[tuple[str, GVR, str], _Listing] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
         self._done: set[Hashable] = set()
+        self._shared: dict[Key, Object] = {}
 
     @property
     def batch_size(self) -> int:
@@ -47,6 +49,13 @@ class ReadAhead:
             if subject not in self._done:
                 check()
                 self._done.add(subject)
+
+    def shared(self, client: Client, key: Key) -> Object | None:
+        """Reads an object once for the whole batch. A missing object is read again each time."""
+        with self._locks.setdefault(("shared", key), threading.Lock()):
+            if key not in self._shared and (found := client.get(key)):
+                self._shared[key] = found
+        return self._shared.get(key)
 
     def get(self, client: Client, key: Key, must_be_sure: bool = True) -> Object | None:
         """Returns the object, or None if it does not exist.

@@ -29,12 +29,14 @@ class Reader:
         only: Collection[str] | None = None,
         explains: bool = False,
         within: str = "",
+        is_new: bool = False,
     ) -> None:
         """With `only`, the plan is for those clusters alone."""
         self.only = only
         self.is_partial = only is not None
         self.explains = explains
         self.within = within
+        self.is_new = is_new
         self._listed_by_name: Counter[tuple[str, str, str]] = Counter()
         self._ahead = ahead
         self._snapshot = snapshot
@@ -75,6 +77,13 @@ class Reader:
             with self._limiter(key.cluster):
                 self.objects[key] = self._read(key)
         return self.objects[key]
+
+    def shared(self, key: Key) -> Object | None:
+        if self._ahead and key not in self.objects:
+            with self._limiter(key.cluster):
+                client = self._snapshot.clients.of(key.cluster)
+                self.objects[key] = self._ahead.shared(client, key)
+        return self(key)
 
     def _read(self, key: Key) -> Object | None:
         if self._ahead:

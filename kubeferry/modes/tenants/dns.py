@@ -79,7 +79,7 @@ def is_used_by(tenancy: Tenancy, spec: Object) -> bool:
 def address(tenancy: Tenancy, read: Read) -> str:
     """Returns the cluster IP of the tenant's CoreDNS, or "" if there is none yet."""
     home = tenancy.namespace(SYSTEM_NAMESPACE)
-    service = read(Key(tenancy.spec.host, SERVICES, home, _NAME))
+    service = read.shared(Key(tenancy.spec.host, SERVICES, home, _NAME))
     return service["spec"].get("clusterIP", "") if service and tenancy.owns(service) else ""
 
 

@@ -77,14 +77,17 @@ def wait_for_pods(tenancy: Tenancy, target: Key, read: Read) -> None:
 
 def _lacking(tenancy: Tenancy, copy: FullCopy, read: Read) -> GVR | None:
     """Returns the type of a guard that is not enforced yet. An existing copy never waits."""
-    live = read(copy.target) if types(tenancy) else None
-    if live and marks.source_uid(live) == marks.source_uid(copy.body):
-        return None
+    target = copy.target
     for gvr in types(tenancy):
-        guard = read(Key(copy.target.cluster, gvr, copy.target.namespace, NAME))
-        if not guard or not tenancy.owns(guard):
-            return gvr
-        # Admission uses a quota's status, which the host's controller fills in.
-        if gvr == QUOTAS and guard.get("status", {}).get("hard") != guard["spec"].get("hard"):
-            return gvr
+        if not _is_enforced(tenancy, Key(target.cluster, gvr, target.namespace, NAME), read):
+            live = read(target)
+            return None if live and marks.source_uid(live) == marks.source_uid(copy.body) else gvr
     return None
+
+
+def _is_enforced(tenancy: Tenancy, key: Key, read: Read) -> bool:
+    guard = read(key)
+    if not guard or not tenancy.owns(guard):
+        return False
+    # Admission uses a quota's status, which the host's controller fills in.
+    return key.gvr != QUOTAS or guard.get("status", {}).get("hard") == guard["spec"].get("hard")

@@ -55,7 +55,7 @@ def tokens(tenancy: Tenancy, key: Key, pod: Object, read: Read) -> Iterator[Desi
     if not asked:
         return
     target = token_target(tenancy.target(key))
-    live = read(target)
+    live = None if read.is_new and not pods.has_started(pod) else read(target)
     if live and _is_still_valid(live, pod) and live.get("data", {}).keys() == asked.keys():
         data, renew_after = live["data"], marks.annotations(live)[_RENEW_AFTER]
     elif issued := _issue(key, pod, asked, read):

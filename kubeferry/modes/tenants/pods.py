@@ -84,10 +84,10 @@ def _obstacle(tenancy: Tenancy, target: Key, source: Object, read: Read) -> list
         return [Skip("Gated", "it has scheduling gates")]
     # Allow only public runtime classes. A class adds tolerations, and may be the Pod's sandbox.
     name = spec.get("runtimeClassName")
-    if name and not is_public(read(Key(target.cluster, RUNTIME_CLASSES, "", name))):
+    if name and not is_public(read.shared(Key(target.cluster, RUNTIME_CLASSES, "", name))):
         message = f"{name} is not a public runtime class of the host's"
         return [Skip("RuntimeClassNotAllowed", message, announce=True)]
-    namespace = read(Key(target.cluster, NAMESPACES, "", target.namespace))
+    namespace = read.shared(Key(target.cluster, NAMESPACES, "", target.namespace))
     if namespace and not _enforces_pod_security(tenancy, namespace):
         message = f"namespace {target.namespace} does not enforce the Tenant's Pod Security level"
         return [RenderError(target, "NamespaceNotGuarded", message), RequeueAfter(_RETRY_SECONDS)]

@@ -23,7 +23,7 @@ def confine(tenancy: Tenancy, spec: Object, read: Read) -> Iterator[Warn]:
         yield Warn("TolerationNotAllowed", f"the host does not let it tolerate {taints}")
     if name := spec.get("priorityClassName"):
         key = Key(tenancy.spec.host, PRIORITY_CLASSES, "", name)
-        if name.startswith("system-") or not is_public(read(key)):
+        if name.startswith("system-") or not is_public(read.shared(key)):
             del spec["priorityClassName"]
             yield Warn("PriorityNotAllowed", f"{name} is not a public class of the host's")
 

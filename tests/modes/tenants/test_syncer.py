@@ -1,8 +1,12 @@
 """The tenant is `eu`, and its host is the hub."""
 
+from unittest.mock import Mock
+
 import pytest
 
+from kubeferry.core import times
 from kubeferry.core.keys import CONFIGMAPS, HUB, NODES, PODS, Key
+from kubeferry.modes.tenants.identity import tokens
 from kubeferry.modes.tenants.tenancy import ENFORCE, Tenancy
 from kubeferry.modes.tenants.types import TenantSpec
 from kubeferry.sdk.desired import FullCopy, RenderError, RequeueAfter
@@ -43,13 +47,28 @@ def test_a_pod_is_copied_only_into_a_namespace_that_enforces_pod_security(labels
     )
     pod = objects.pod("shop", metadata={"uid": "1"}) | {"status": {"phase": "Pending"}}
     found = {("eu", "web"): pod, (HUB, home["metadata"]["name"]): home}
-    desired = list(
-        syncer(apiServer="https://127.0.0.1:6443").desired(
-            Key("eu", PODS, "shop", "web"), lambda key: found.get((key.cluster, key.name))
-        )
-    )
+    read = Mock(side_effect=lambda key: found.get((key.cluster, key.name)))
+    read.shared = read
+    tenant = syncer(apiServer="https://127.0.0.1:6443")
+    desired = list(tenant.desired(Key("eu", PODS, "shop", "web"), read))
     if is_guarded:
         assert [type(each) for each in desired] == [FullCopy]
     else:
         assert [type(each) for each in desired] == [RenderError, RequeueAfter]
         assert desired[0].reason == "NamespaceNotGuarded"
+
+
+@pytest.mark.parametrize(
+    ("is_new", "phase", "reads"),
+    [(True, "Pending", 0), (True, "Running", 1), (False, "Pending", 1)],
+)
+def test_a_new_pods_token_secret_is_not_looked_for(is_new, phase, reads):
+    volume = {"name": "api", "projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}
+    pod = objects.pod("shop", metadata={"uid": "1"}, volumes=[volume]) | {
+        "status": {"phase": phase}
+    }
+    read = Mock(return_value=None, is_new=is_new)
+    read.token.return_value = {"token": "secret", "expirationTimestamp": times.now(3600)}
+    secret, _ = tokens(TENANCY, Key("eu", PODS, "shop", "web"), pod, read)
+    assert secret.body["data"].keys() == {"api.0"}
+    assert read.call_count == reads

@@ -33,7 +33,10 @@ def reconcile_source(
 ) -> Work:
     # Plan: read the source, and ask each policy which copies it wants.
     limit = partial(reads.limit, is_blocked=snapshot.cluster_index.blocked_reason)
-    read = Reader(snapshot, limit, issues_tokens=True, ahead=ahead, only=request.only)
+    is_new = request.state.is_new
+    read = Reader(
+        snapshot, limit, issues_tokens=True, ahead=ahead, only=request.only, is_new=is_new
+    )
     # If planning reads the members, each member is planned in its own job, so that a slow member
     # does not delay the others.
     covering = snapshot.index.covering(request.key)
@@ -55,7 +58,7 @@ def reconcile_source(
         permits=request.state.permits(clusters),
         ahead=ahead,
         enqueued_at=request.enqueued_at,
-        is_new=request.state.is_new,
+        is_new=is_new,
     )
     write_back = WriteBack(plan, clusters, options, services.queue)
     writer = _Writer(request, plan, options, write_back, by_cluster)

@@ -19,6 +19,25 @@ local function remember_keep(source)
   end
 end
 
+-- New objects that arrive faster than the workers take them are bulk work. They then run in
+-- batches, and edits overtake them. Cluster-scoped objects stay live, as others may need them.
+local BACKLOG = 8
+
+local function is_in_burst(id)
+  local is_namespaced = select(2, split(id)):find('/', 1, true)
+  if args.lane ~= 'live' or is_own_kind(id) or not is_namespaced then return false end
+  return call('ZCARD', 'waiting:live:' .. flow_of(id)) >= BACKLOG
+end
+
+-- Keys that share a turn run in the order of their names, so one list reads a batch's sources.
+local KEYS_IN_A_TURN = 1024
+
+local function enqueue_in_burst(id)
+  enqueue(id, 'bulk', true)
+  local turn = tonumber(call('GET', 'turn'))
+  call('ZADD', 'waiting:bulk:' .. flow_of(id), 'XX', turn - turn % KEYS_IN_A_TURN, id)
+end
+
 for _, source in ipairs(args.sources) do
   local id, selected, gone = source.id, #source.policies > 0, source.fingerprint == ''
   local kind, name = split(id)
@@ -26,8 +45,8 @@ for _, source in ipairs(args.sources) do
   local matters = selected or is_own_kind(id) or on('EXISTS', id) == 1
   if matters and (args.force or gone or earlier ~= source.fingerprint) then
     if is_own_kind(id) and earlier ~= source.fingerprint then log_change(id) end
-    local is_new = args.new or (args.lane == 'live' and not gone)
-    if is_new and on('EXISTS', id) == 0 then on('HSET', id, 'new', 1) end
+    local is_new = (args.new or (args.lane == 'live' and not gone)) and on('EXISTS', id) == 0
+    if is_new then on('HSET', id, 'new', 1) end
     call('HSET', 'sources:' .. kind, name, source.fingerprint)
     on('HSETNX', id, 'gvr', source.gvr)
     if source.deleted then
@@ -36,7 +55,7 @@ for _, source in ipairs(args.sources) do
     end
     -- The source is back, so a permit from its deletion no longer applies.
     if not gone and (earlier or '') == '' then drop_source_permits(id) end
-    enqueue(id, args.lane, true)
+    if is_new and is_in_burst(id) then enqueue_in_burst(id) else enqueue(id, args.lane, true) end
     -- A new or deleted source makes its policies not Ready until it is reconciled. An edit does
     -- not, or Ready would flicker.
     if args.pending or (args.lane == 'live' and (gone or not earlier)) then

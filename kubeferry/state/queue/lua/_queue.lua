@@ -1,8 +1,8 @@
 --[[ Which key runs next.
 
 A key is dirty from when it is enqueued until a worker takes its lease. A dirty key waits in a lane:
-`live` for edits that a watch saw, and `bulk` for listings and retries. Within a lane, flows take
-turns, so that a busy namespace cannot starve another.
+`live` for edits that a watch saw, and `bulk` for listings, retries and bursts of new objects. Within
+a lane, flows take turns, so that a busy namespace cannot starve another.
 
 key:ID
   gvr              the version to name in the key's task
