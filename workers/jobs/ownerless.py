@@ -24,7 +24,8 @@ from kubeferry.state.copies.searches import Search, Types
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
-_AT_ONCE = 2
+# A search sends dozens of requests, one after another, so it mostly waits.
+_AT_ONCE = 8
 _PERIOD_SECONDS = (2700, 4500)
 _RECHECK_SECONDS = _RETRY_SECONDS = 20
 _MOST_POLICIES = 100

@@ -7,8 +7,10 @@ snapshot  hash
   number    that of the last change
   clusters  the number of the last change of a cluster or its credentials
 changes   zset  IDs, by the number of their last change
+cluster-changes  string  how many changes of clusters have followed each other without a pause
 ]]
 local LONGEST_LOG = 50000
+local FEW_CLUSTER_CHANGES, PAUSE = 50, 1000
 
 local function snapshot_version()
   if call('HSETNX', 'snapshot', 'log', args.nonce) == 1 then call('DEL', 'changes') end
@@ -21,7 +23,14 @@ local function log_change(id)
   snapshot_version()
   local number = call('HINCRBY', 'snapshot', 'number', 1)
   call('ZADD', 'changes', number, id)
-  if args.own[(split(id))] ~= 'policy' then call('HSET', 'snapshot', 'clusters', number) end
+  if args.own[(split(id))] == 'policy' then return end
+  call('HSET', 'snapshot', 'clusters', number)
+  call('INCR', 'cluster-changes')
+  call('PEXPIRE', 'cluster-changes', PAUSE)
+end
+
+local function are_many_clusters_changing()
+  return tonumber(call('GET', 'cluster-changes') or 0) > FEW_CLUSTER_CHANGES
 end
 
 -- Whether work that was planned from this version has missed a change that concerns it.

@@ -95,6 +95,15 @@ local function schedule(id, dest, delay)
   call('ZADD', 'timers', 'LT', now + delay, dest .. ' ' .. id)
 end
 
+-- A policy's reconcile covers all of its clusters. So while many clusters change, as when a fleet
+-- joins, one reconcile takes in the changes of a few seconds.
+local CLUSTER_CHANGES_DELAY = 3000
+
+local function enqueue_for_cluster_change(policy)
+  if are_many_clusters_changing() then return schedule(policy, '*', CLUSTER_CHANGES_DELAY) end
+  enqueue(policy, 'live', true)
+end
+
 -- Enqueues some of the keys that are `parked` or `deferred` on a cluster.
 local function resume(which, cluster, count)
   for _, id in ipairs(call('SPOP', which .. ':' .. cluster, count)) do

@@ -88,7 +88,7 @@ local function release(lease)
   end
   end_lease(id, lease.dest)
   if is_outdated(id, lease.snapshot, lease.policies) then
-    enqueue(id, is_own_kind(id) and 'live' or 'bulk', true)
+    if is_own_kind(id) then enqueue_for_cluster_change(id) else enqueue(id, 'bulk', true) end
   end
   if is_reconciled(id) then
     end_pending(id)
