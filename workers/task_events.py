@@ -1,8 +1,7 @@
 """Tells Flower how each task ended.
 
 Celery knows only tasks that return and tasks that raise, and sends an exception's unmasked
-traceback. So it reports only a success that is known when the task returns. For any other result,
-Celery is told to ignore the task, and the task's last event is sent from here.
+traceback. So every task returns, and its last event is sent from here instead of by Celery.
 """
 
 import logging
@@ -11,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from celery.exceptions import Ignore
+from celery.worker.request import Request
 
 from kubeferry.core.errors import KubeferryError, NotReadyYet
 from kubeferry.telemetry.redaction import mask
@@ -19,11 +18,19 @@ from workers.runtime.task_result import TaskResult, TaskState
 
 log = logging.getLogger(__name__)
 
-#: Flower shows no more of a result than this many characters. The summary of a whole batch fits.
-RESULT_SIZE = 10_000
+# Flower shows no more of a result than this many characters. The summary of a whole batch fits.
+_RESULT_SIZE = 10_000
 
 #: A future, if the task's writes are still running. Flower shows it as started until they end.
 Returned = TaskResult | Future[TaskResult]
+
+
+class TaskRequest(Request):  # type: ignore[misc]
+    """Keeps Celery from reporting a success just because the task has returned."""
+
+    def send_event(self, type: str, **fields: Any) -> None:
+        if type != "task-succeeded":
+            super().send_event(type, **fields)
 
 
 class TaskEvents:
@@ -31,28 +38,28 @@ class TaskEvents:
         self._consumer: Any = None
 
     def attach(self, sender: Any, **_: Any) -> None:
-        """Handles `worker_ready`. The consumer's dispatcher is silent until a Flower asks."""
+        """Handles `worker_ready`."""
         self._consumer = sender
 
-    def run(self, task: Any, work: Callable[[], Returned]) -> str:
+    def run(self, task: Any, work: Callable[[], Returned]) -> None:
         """Does the work of a bound task."""
         task_id, started = task.request.id, time.monotonic()
         result = _result_of(task.name, work)
         if not task.send_events:
-            return ""
+            return
         if isinstance(result, Future):
             result.add_done_callback(lambda done: self._send(task_id, started, done.result()))
-        elif result.state is TaskState.SUCCESS:
-            return mask(result.summary)
         else:
             self._send(task_id, started, result)
-        raise Ignore
 
     def _send(self, task_id: str, started: float, result: TaskResult) -> None:
         # The consumer has no dispatcher while it reconnects to Redis.
         if not (dispatcher := self._consumer and self._consumer.event_dispatcher):
             return
-        summary = mask(result.summary)[:RESULT_SIZE]
+        # The dispatcher drops tasks' events until a Flower asks for them.
+        if dispatcher.groups and "task" not in dispatcher.groups:
+            return
+        summary = mask(result.summary)[:_RESULT_SIZE]
         if result.state is TaskState.FAILURE:
             dispatcher.send("task-failed", uuid=task_id, exception=summary)
         else:

@@ -40,7 +40,7 @@ from workers.runtime import background
 from workers.runtime.runner import Runner
 from workers.runtime.task_result import TaskResult
 from workers.startup import review_policies
-from workers.task_events import RESULT_SIZE, Returned, TaskEvents
+from workers.task_events import Returned, TaskEvents, TaskRequest
 
 log = logging.getLogger(__name__)
 
@@ -99,10 +99,10 @@ def patrol_task(*positional: Any, **keywords: Any) -> TaskResult:
 
 
 def _register(name: str, work: Callable[..., Returned], send_events: bool = True) -> None:
-    def task(self: Any, /, *positional: Any, **keywords: Any) -> str:
-        return _events.run(self, partial(work, *positional, **keywords))
+    def task(self: Any, /, *positional: Any, **keywords: Any) -> None:
+        _events.run(self, partial(work, *positional, **keywords))
 
-    options = {"send_events": send_events, "resultrepr_maxsize": RESULT_SIZE, "typing": False}
+    options = {"send_events": send_events, "Request": TaskRequest, "typing": False}
     app.task(task, name=name, bind=True, **options)
 
 

@@ -6,7 +6,6 @@ from types import SimpleNamespace
 import pytest
 from celery.events import Event
 from celery.events.state import State
-from celery.exceptions import Ignore
 
 from kubeferry.core.errors import KubeferryError, NotReadyYet
 from workers.runtime.task_result import TaskResult, TaskState
@@ -23,21 +22,20 @@ def flower():
     def send(name, **fields):
         state.event(Event(name, hostname="worker", local_received=1, clock=1, **fields))
 
-    events.attach(SimpleNamespace(event_dispatcher=SimpleNamespace(send=send)))
+    events.attach(SimpleNamespace(event_dispatcher=SimpleNamespace(send=send, groups={"task"})))
     send("task-started", uuid="id")
     return SimpleNamespace(run=events.run, task=state.tasks["id"])
 
 
-def test_celery_reports_a_success_itself(flower):
-    assert flower.run(TASK, lambda: TaskResult(URL)) == MASKED
-    assert flower.task.state == "STARTED"
+def test_a_success_is_shown_masked(flower):
+    flower.run(TASK, lambda: TaskResult(URL))
+    assert (flower.task.state, flower.task.result) == ("SUCCESS", repr(MASKED))
 
 
 @pytest.mark.parametrize("state", TaskState)
 def test_a_task_is_started_until_its_last_write_ends(flower, state):
     result = Future()
-    with pytest.raises(Ignore):
-        flower.run(TASK, lambda: result)
+    flower.run(TASK, lambda: result)
     assert flower.task.state == "STARTED"
     result.set_result(TaskResult(URL, state))
     assert flower.task.state == state.name
@@ -56,8 +54,7 @@ def test_an_error_is_shown_masked_and_without_a_traceback(flower, caplog, error,
     def work():
         raise error
 
-    with pytest.raises(Ignore):
-        flower.run(TASK, work)
+    flower.run(TASK, work)
     task = flower.task
     assert (task.state, task.exception or task.result, task.traceback) == (state, shown, None)
     assert "Traceback" not in caplog.text
