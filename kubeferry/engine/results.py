@@ -87,9 +87,11 @@ def by_policy(results: Iterable[Result]) -> dict[str, Outcome]:
 
 
 def _worst(outcomes: list[Outcome]) -> Outcome:
+    if len(outcomes) == 1:
+        return outcomes[0]
     worst = max(outcomes, key=lambda each: (list(State).index(each.state), not each.cause))
     healths = [each.health for each in outcomes if each.health]
-    if len(outcomes) == 1 or not (healths or worst.cause is Cause.PRUNABLE):
+    if not (healths or worst.cause is Cause.PRUNABLE):
         return worst
     counts = Counter(name for each in outcomes for name in each.counted_as)
     least_healthy = min(healths, key=lambda each: each.health.rank, default=None)

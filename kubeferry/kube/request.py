@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Self
 from urllib.parse import quote, urlencode
 
@@ -15,8 +16,9 @@ _DEFAULT_HEADERS = {"User-Agent": "kubeferry", "Accept": _JSON, "Content-Type": 
 _SPECIAL_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 # YAML also refuses a key of more than 1,024 characters, unless "? " comes before it.
 _LONG_KEY = 1000
-_END_OF_KEY = re.compile(rb'":(?<!\\":)')
 _STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"(?P<colon>:)?')
+# Nearly all writes have the same query.
+_encode_query = lru_cache(maxsize=32)(urlencode)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +43,8 @@ class HttpRequest:
     ) -> Self:
         """Serialises the body, unless it is bytes. Empty query parameters are left out."""
         target = quote(path, safe="/%")
-        if given := {name: value for name, value in (query or {}).items() if value}:
-            target += f"?{urlencode(given)}"
+        if given := tuple((name, str(value)) for name, value in (query or {}).items() if value):
+            target += f"?{_encode_query(given)}"
         headers = {**_DEFAULT_HEADERS, **(headers or {})}
         if body is not None and not isinstance(body, bytes):
             is_yaml = headers["Content-Type"].endswith("yaml")
@@ -65,10 +67,16 @@ def encode_as_yaml(body: object) -> bytes:
     data = nesting.dumps(body)
     if not data.isascii() or b"\x7f" in data:
         data = _SPECIAL_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", data.decode()).encode()
-    # This cheap test rules out most bodies without visiting each string.
-    if len(data) >= _LONG_KEY and max(map(len, _END_OF_KEY.split(data))) >= _LONG_KEY:
+    if len(data) >= _LONG_KEY and _may_have_long_key(data):
         data = _STRING.sub(_mark_if_long_key, data)
     return data
+
+
+def _may_have_long_key(data: bytes) -> bool:
+    """Rules out most bodies without visiting each string."""
+    unescaped = data.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b"\\" in data else data
+    up_to_each_key = unescaped.split(b'":')[:-1]
+    return any(len(it) >= _LONG_KEY and b'"' not in it[-_LONG_KEY // 2 :] for it in up_to_each_key)
 
 
 def _mark_if_long_key(string: re.Match[bytes]) -> bytes:

@@ -57,6 +57,9 @@ def configure_logging(settings: Settings, process: str) -> None:
     handler.addFilter(_shorten)
     as_text = _TextFormatter(f"%(asctime)s {process} %(levelname)s %(message)s", _TIME_FORMAT)
     handler.setFormatter(_JsonFormatter(process) if settings.log_format == "json" else as_text)
+    # No format shows where a record came from, so do not look that up. See Python's logging HOWTO.
+    logging._srcfile = None
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     logging.captureWarnings(True)
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     for name in _OWN_LOGGERS:
