@@ -10,12 +10,13 @@ from functools import partial
 from kubeferry.apis.records import NOT_RECORDED, Outcome, State, not_ready
 from kubeferry.core.errors import KubeferryError
 from kubeferry.state.queue.report import Report, Step
-from kubeferry.state.queue.request import Request
+from kubeferry.state.queue.request import Lane, Request
 from kubeferry.telemetry import watchdog
 from workers.runtime.metrics import measure_copy
 from workers.runtime.pools import Pools
 from workers.runtime.timeouts import Timeouts
 from workers.runtime.work import Job, Work
+from workers.runtime.write_log import log_writes
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,8 @@ _TIMED_OUT = "not tried, as an earlier request there timed out"
 _LEAST_WAIT_SECONDS, _MOST_WAIT_SECONDS = 0.01, 0.25
 # Each further job adds this much. Jobs share one core, so a large batch needs longer.
 _WAIT_SECONDS_PER_JOB = 0.025
+# The jobs for this many clusters start at about the same time.
+_FEW_CLUSTERS = 8
 
 
 @dataclass
@@ -102,12 +105,18 @@ class Fanout:
         # A cluster's jobs start in order, so when its last has finished, the cluster has answered.
         last = dict(jobs)
         most = _MOST_WAIT_SECONDS + _WAIT_SECONDS_PER_JOB * (len(jobs) - 1)
+        if len(last) > _FEW_CLUSTERS and batch[0].request.lane is Lane.BULK:
+            # A job that has not started waits for this worker, and not for a slow cluster.
+            self._pools.wait_for_turn(most)
         if jobs and wait(last.values(), most, FIRST_COMPLETED).done:
             as_long_again = max(_LEAST_WAIT_SECONDS, time.monotonic() - started)
             wait([future for _, future in jobs], as_long_again)
         for each in batch:
             finished = [cluster for cluster, future in each.unfinished.items() if future.done()]
             each.reports += [each.unfinished.pop(cluster).result() for cluster in finished]
+            log_writes(each.request.key, each.reports)
+            for future in each.unfinished.values():
+                future.add_done_callback(partial(_log_late_writes, each.request))
 
     def drain(self) -> None:
         self._pools.drain()
@@ -138,6 +147,10 @@ class Fanout:
             return replace(report, step=Step.UNREACHABLE)
         measure_copy(request, report)
         return report
+
+
+def _log_late_writes(request: Request, job: Future[Report]) -> None:
+    log_writes(request.key, [job.result()])
 
 
 def _skip(request: Request, job: Job, why: Outcome) -> Report:

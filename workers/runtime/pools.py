@@ -13,7 +13,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from itertools import count
 from queue import SimpleQueue
@@ -95,6 +95,11 @@ class Pools:
         if needs_thread:
             self._add_thread()
         return future, has_stalled
+
+    def wait_for_turn(self, seconds: float) -> None:
+        """Waits until each job that was submitted so far has started, or is held back."""
+        if submitted := self.submit("", Lane.BULK, lambda: Report("")):
+            wait([submitted[0]], seconds)
 
     def drain(self) -> None:
         """Waits for every job, and ends the threads."""

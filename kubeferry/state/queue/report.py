@@ -44,6 +44,8 @@ class Report:
     cause: str = ""
     #: A few words for Flower and the log.
     summary: str = ""
+    #: For the log: what was done to each copy that was written, such as "created".
+    writes: Sequence[str] = ()
     #: Prunes and repairs, each paired with its policy's ID.
     changes: Sequence[tuple[str, CopyChange]] = ()
     errors: Sequence[KubeferryError] = ()

@@ -1,4 +1,6 @@
 import threading
+from concurrent.futures import wait
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -123,3 +125,32 @@ def test_jobs_that_wait_fill_every_connection_up_to_a_fixed_number_of_threads(cl
     fanout.drain()
     assert not any(job.result(0).failed for each in batch for job in each.unfinished.values())
     assert at_once <= len(threads) <= MOST_THREADS
+
+
+def test_clusters_that_got_the_same_write_share_a_line_and_a_slow_one_gets_its_own(caplog):
+    fanout, may_end = Fanout(1, Timeouts()), threading.Event()
+    writes = {"eu": ["created"], "us": ["created", "created", "deleted"], "ap": []}
+    jobs = [Job(name, partial(Report, name, writes=done)) for name, done in writes.items()]
+    jobs.append(Job("slow", lambda: may_end.wait() and Report("slow", writes=["created"])))
+    reconcile = fanout.start(request(), Work([], jobs))
+    wait([reconcile.unfinished[name] for name in writes])
+    with caplog.at_level("INFO", "workers"):
+        fanout.collect([reconcile])
+        may_end.set()
+        fanout.drain()
+    lines = ["created on eu, us (2 copies)", "deleted on us", "created on slow"]
+    assert caplog.messages == [f"{key()}: {line}" for line in lines]
+
+
+def test_a_bulk_key_stays_locked_while_its_jobs_wait_for_a_thread():
+    fanout = Fanout(1, Timeouts())
+
+    def run():
+        threading.Event().wait(0.05)
+        return Report("")
+
+    jobs = [Job("first", partial(Report, "")), *(Job(f"m{n}", run) for n in range(1000))]
+    reconcile = fanout.start(request(), Work([], jobs))
+    fanout.collect([reconcile])
+    assert len(reconcile.unfinished) <= MOST_THREADS
+    fanout.drain()

@@ -46,6 +46,7 @@ def for_cluster(snapshot: Snapshot, cluster: str, results: list[Result]) -> Repo
         after=None if failed else min(due, default=None),
         cause=_shared_cause(results) if failed else "",
         summary=", ".join(filter(None, map(_describe, results))),
+        writes=[each.change.action for each in results if each.change.action is not Action.NONE],
         changes=list(_changes(snapshot, results)),
         errors=errors,
     )
@@ -55,7 +56,6 @@ def log_changes(request: Request, results: list[Result]) -> None:
     for result in results:
         action = result.change.action
         if action is not Action.NONE:
-            log.info("%s: %s on %s", request.key, action, result.target.cluster)
             _count_patrol_finding(request, action)
         elif any(outcome.reason == SourceGone.reason for outcome in result.outcomes.values()):
             # Counted now, because the reconcile that later deletes it does not come from a patrol.
