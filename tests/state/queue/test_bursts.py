@@ -33,7 +33,7 @@ def test_a_burst_of_new_objects_is_batched_in_the_order_of_their_names(rig):
     sources = burst(rig)
     assert [lane_of(rig, each) for each in sources] == ["live"] * 8 + ["bulk"] * 32
     batch = rig.queue.acquire_batch(key("c00", cluster="tenant"), 3)
-    assert [each.key.name for each in batch] == ["c00", "c04", "c05"]
+    assert [each.key.name for each in batch] == ["c00", "c02", "c03"]
     assert all(each.state.is_new for each in batch)
 
 

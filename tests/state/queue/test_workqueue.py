@@ -84,6 +84,9 @@ def test_an_edit_during_a_failing_reconcile_does_not_wait_out_its_backoff(rig):
 def test_a_live_edit_overtakes_a_backlog(rig):
     backlog = [key(f"c{number}") for number in range(100)]
     rig.queue.enqueue(backlog, Lane.BULK)
+    assert rig.messages == backlog[:2]
+    rig.tick_after(0)
+    rig.tick_after(0)
     assert len(rig.messages) == rig.window
     rig.queue.enqueue([backlog[-1]], Lane.LIVE)
     order = drain(rig)

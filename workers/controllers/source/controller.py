@@ -119,7 +119,7 @@ class _Writer:
 
     def _write(self, cluster: str, destination: Destination) -> Report:
         results = destination.run(self.options)
-        reports.log_changes(self.request, results)
+        reports.count_patrol_findings(self.request, results)
         report = self._report(cluster, results)
         reports.log_new_failure(self.request, report)
         return report

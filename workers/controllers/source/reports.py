@@ -52,8 +52,8 @@ def for_cluster(snapshot: Snapshot, cluster: str, results: list[Result]) -> Repo
     )
 
 
-def log_changes(request: Request, results: list[Result]) -> None:
-    for result in results:
+def count_patrol_findings(request: Request, results: list[Result]) -> None:
+    for result in results if request.patrol else ():
         action = result.change.action
         if action is not Action.NONE:
             _count_patrol_finding(request, action)

@@ -120,11 +120,14 @@ end
 
 -- Returns how many more of the lane's tasks may be sent to Celery.
 --
--- That is what its window has free. While workers are `full`, they would only hand bulk tasks back.
+-- That is what its window has free. Bulk tasks are sent two at a time, because the first to start
+-- takes the waiting keys as a batch, and cannot take those that were sent.
+-- While workers are `full`, they would only hand bulk tasks back.
 -- So one is sent only if `offers` is set: when a batch starts or ends, and once a second.
 local function free_slots(lane, offers)
   local sent = call('ZCARD', 'sent:' .. lane)
-  if lane == 'live' or call('EXISTS', 'full') == 0 then return window - sent end
+  if lane == 'live' then return window - sent end
+  if call('EXISTS', 'full') == 0 then return math.min(2, window - sent) end
   if call('EXISTS', 'flows:bulk') == 0 then call('DEL', 'full') end
   return offers and sent < math.min(2, window) and 1 or 0
 end
