@@ -14,7 +14,7 @@ from benchmarks.lab import PATIENCE, Lab
 from kubeferry.apis.kinds import ReadyCondition
 from kubeferry.apis.selectors import Scope
 from kubeferry.clusters.hub import new_object
-from kubeferry.core.keys import CONFIGMAPS, GVR, HUB, Key, Object
+from kubeferry.core.keys import CONFIGMAPS, GVR, HUB, SERVICE_ACCOUNTS, Key, Object
 from kubeferry.kube.client import Client
 from kubeferry.modes.propagation.types import PROPAGATION
 
@@ -55,6 +55,8 @@ DEPLOYMENT = Sample(
     "Deployment",
     {"spec": {"selector": {"matchLabels": _APP}, "template": _TEMPLATE}},
 )
+#: The three objects of a small app.
+APP = (CONFIGMAP, DEPLOYMENT, Sample(SERVICE_ACCOUNTS, "ServiceAccount", {}))
 
 
 def in_parallel(do: Callable[[Item], object], items: Iterable[Item]) -> None:
@@ -145,9 +147,9 @@ def edit(lab: Lab, key: Key) -> str:
     return value
 
 
-def release(lab: Lab, deployment: Key) -> None:
-    """Gives a Deployment an image that none has had."""
-    containers = [{"name": "web", "image": f"web:edit-{next(_edits)}"}]
+def release(lab: Lab, deployment: Key, image: str = "web") -> None:
+    """Gives a Deployment a tag of the image that none has had."""
+    containers = [{"name": "web", "image": f"{image}:edit-{next(_edits)}"}]
     lab.hub.patch(deployment, {"spec": {"template": {"spec": {"containers": containers}}}})
 
 

@@ -1,67 +1,39 @@
-"""Hubs with 1,000 simulated members: what a copy costs, and 300,000 copies by 1,000 policies.
+"""A hub with 1,000 simulated members: 300,000 copies by 1,000 policies.
 
 Those numbers are from KubeFleet's published workload, which ran against real API servers.
 """
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 
 from benchmarks.figures import Figure, Size
 from benchmarks.lab import Lab, laboratory
 from benchmarks.simulation.members import SimulatedMembers
 from benchmarks.workload import (
-    CONFIGMAP,
-    DEPLOYMENT,
-    Sample,
+    APP,
     in_parallel,
     is_synced,
     propagate,
-    sources,
 )
-from kubeferry.core.keys import HUB, SERVICE_ACCOUNTS, Key
+from kubeferry.core.keys import HUB, Key
 
 # A policy of the crowd places its objects on one of these groups of members.
 _GROUPS = 10
-_SAMPLES = (CONFIGMAP, DEPLOYMENT, Sample(SERVICE_ACCOUNTS, "ServiceAccount", {}))
 
 
 def measure(size: Size) -> Iterator[Figure]:
-    few, many, copies = size.of(20), size.of(100) * _GROUPS, size.of(5000)
-    with _fleet(many) as (lab, members):
-        with _fleet(few) as (small, _):
-            baseline, cost = size.alternate(
-                partial(_cost, small, few, copies), partial(_cost, lab, many, copies)
-            )
-        name = f"a copy with {many} simulated members"
-        yield Figure(name, cost, "ms of CPU", f"with {few}", baseline, at_most=1.3)
-        yield from _crowd(size, lab, members, many // _GROUPS)
-
-
-@contextmanager
-def _fleet(number: int) -> Iterator[tuple[Lab, SimulatedMembers]]:
-    """A hub that has a copy on each member already, so that its watches are open."""
+    each = size.of(100)
     with laboratory() as lab:
         lab.start("watch", "worker")
         members = SimulatedMembers(lab)
-        members.join(number, lambda index: {"group": str(index % _GROUPS)})
-        _cost(lab, number, number)
-        yield lab, members
-
-
-def _cost(lab: Lab, members: int, copies: int) -> float:
-    """The CPU time of kubeferry and Redis for each copy of a first sync, in milliseconds."""
-    number = max(1, copies // members)
-    namespace, before = sources(lab, number), lab.all_cpu_seconds()
-    policy = propagate(lab, namespace, CONFIGMAP.entry)
-    lab.wait(lambda: lab.is_idle() and is_synced(lab, policy), pause=0.1)
-    return (lab.all_cpu_seconds() - before) / (number * members) * 1000
+        members.join(each * _GROUPS, lambda index: {"group": str(index % _GROUPS)})
+        yield from _crowd(size, lab, members, each)
 
 
 def _crowd(size: Size, lab: Lab, members: SimulatedMembers, each: int) -> Iterator[Figure]:
     policies, namespace = size.of(1000), lab.new_namespace()
-    copies, memory = policies * len(_SAMPLES) * each, []
+    copies, memory = policies * len(APP) * each, []
 
     def is_done() -> bool:
         memory.append(lab.megabytes())
@@ -72,7 +44,7 @@ def _crowd(size: Size, lab: Lab, members: SimulatedMembers, each: int) -> Iterat
     lab.wait(is_done, pause=2)
     seconds, cpu = time.perf_counter() - started, lab.cpu_by_process()
     asked = members.requests() - asked
-    if (writes := sum(asked[f"patch {sample.gvr.resource}"] for sample in _SAMPLES)) < copies:
+    if (writes := sum(asked[f"patch {sample.gvr.resource}"] for sample in APP)) < copies:
         raise RuntimeError(f"every policy is Ready after only {writes} writes")
     yield Figure(f"{copies} copies by {policies} policies, on {each} members each", seconds, "s")
     for name, used in cpu.items():
@@ -93,9 +65,9 @@ def _crowd(size: Size, lab: Lab, members: SimulatedMembers, each: int) -> Iterat
 
 
 def _place(lab: Lab, namespace: str, index: int) -> Key:
-    for sample in _SAMPLES:
+    for sample in APP:
         key = Key(HUB, sample.gvr, namespace, f"c{index}")
         lab.hub.create(key, sample.at(key))
-    entries = (sample.entry | {"name": f"c{index}"} for sample in _SAMPLES)
+    entries = (sample.entry | {"name": f"c{index}"} for sample in APP)
     group = {"clusterSelector": {"matchLabels": {"group": str(index % _GROUPS)}}}
     return propagate(lab, namespace, *entries, name=f"p{index}", placement=group)

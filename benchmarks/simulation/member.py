@@ -16,6 +16,8 @@ from kubeferry.core.keys import Object
 
 #: Requests with this token are a scenario's own, and are not counted.
 USER = "user"
+#: A Deployment with this image never finishes its rollout.
+STUCK_IMAGE = "stuck-image"
 _VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 
 
@@ -94,7 +96,7 @@ def _finish_rollout(storage: Storage, path: str, generation: int) -> None:
             {"type": "Available", "status": "True", "reason": "MinimumReplicasAvailable"},
             {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"},
         ]
-        if live["metadata"]["generation"] == generation:
+        if live["metadata"]["generation"] == generation and STUCK_IMAGE not in str(live["spec"]):
             storage.write(path, live | {"status": status}, only_status=True)
 
 
