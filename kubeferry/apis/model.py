@@ -7,6 +7,7 @@ from that declaration, so they cannot disagree.
 import dataclasses
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from typing import Any, ClassVar, Self
 
 from marshmallow import EXCLUDE, Schema, ValidationError, fields, post_load, validate
@@ -122,22 +123,21 @@ class Model:
             raise BadInput("; ".join(cls.explain(error.messages, where))) from None
         return loaded
 
+    @classmethod
+    def from_status(cls, data: Mapping[str, Any]) -> Self:
+        """Like `load`, but many times faster. It relies on the API server's validation."""
+        values = {}
+        for name, wire_name, field, is_plain in _layout(schema_of(cls)):
+            if (value := data.get(wire_name)) is not None:
+                values[name] = value if is_plain else _from_status(field, value)
+        return cls(**values)
+
     def dump(self) -> dict[str, Any]:
         """Returns the fields as they are stored, without those that are empty.
 
         0 and False are kept, because the API server would replace a missing field with its default.
         """
-
-        def trimmed(value: Any) -> Any:
-            if isinstance(value, dict):
-                return {
-                    name: trimmed(inner)
-                    for name, inner in value.items()
-                    if inner or isinstance(inner, int)
-                }
-            return [trimmed(inner) for inner in value] if isinstance(value, list) else value
-
-        return dict(trimmed(schema_of(type(self)).dump(self)))
+        return _dump(type(self), self)
 
     @classmethod
     def explain(cls, messages: object, path: str) -> Iterator[str]:
@@ -156,13 +156,59 @@ class Model:
         return re.sub(r"_(.?)", lambda match: match[1].upper(), name)
 
 
+@cache
+def _layout(schema: Schema) -> list[tuple[str, str, fields.Field[Any], bool]]:
+    """Returns each field with its attribute, its stored name, and whether it is a plain scalar."""
+    plain = (fields.String, fields.Integer, fields.Boolean)
+    return [
+        (name, field.data_key or name, field, type(field) in plain)
+        for name, field in schema.fields.items()
+    ]
+
+
+def _from_status(field: fields.Field[Any], value: Any) -> Any:
+    if isinstance(field, Nested):
+        return field.model.from_status(value)
+    if isinstance(field, ListOf):
+        return tuple(_from_status(field.inner, each) for each in value)
+    return field.deserialize(value)
+
+
+def _dump(model: type[Model], obj: object) -> dict[str, Any]:
+    """Leaves plain fields out of marshmallow, because a large fleet's status has thousands."""
+    stored = {}
+    for name, wire_name, field, is_plain in _layout(schema_of(model)):
+        value = getattr(obj, name)
+        if value and not is_plain:
+            value = _dump_field(field, value)
+        if value or isinstance(value, int):
+            stored[wire_name] = str(value) if isinstance(value, str) else value
+    return stored
+
+
+def _dump_field(field: fields.Field[Any], value: Any) -> Any:
+    if isinstance(field, Nested):
+        return _dump(field.model, value)
+    if isinstance(field, ListOf):
+        return [_dump_field(field.inner, each) for each in value]
+    return _trimmed(field.serialize("value", {"value": value}))
+
+
+def _trimmed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _trimmed(it) for name, it in value.items() if it or isinstance(it, int)}
+    return [_trimmed(each) for each in value] if isinstance(value, list) else value
+
+
 def declare(field: fields.Field[Any], doc: str, default: object = dataclasses.MISSING) -> Any:
     """Declares a field of a Model. A field without a default is required."""
     field.required = default is dataclasses.MISSING
     field.metadata = {**field.metadata, "doc": doc, "default": default}
     if field.required:
         return dataclasses.field(metadata={"field": field})
-    return dataclasses.field(default_factory=lambda: default, metadata={"field": field})
+    if type(default).__hash__ is None:
+        return dataclasses.field(default_factory=lambda: default, metadata={"field": field})
+    return dataclasses.field(default=default, metadata={"field": field})
 
 
 def schema_of(model: type[Model]) -> Schema:

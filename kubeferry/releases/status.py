@@ -25,7 +25,7 @@ def rollout_status(status: Object) -> RolloutStatus | None:
     stored = status.get(ROLLOUT)
     if not stored:
         return None
-    state = RolloutStatus.load(stored, "status.rollout")
+    state = RolloutStatus.from_status(stored)
     earlier = {each["name"] for each in stored.get("pins", ()) if "verified" not in each}
     return state.with_pins(*(_migrated(pin, state) for pin in state.pins if pin.name in earlier))
 
@@ -44,7 +44,7 @@ def _migrated(pin: Pin, state: RolloutStatus) -> Pin:
 
 def recorded_steps(status: Object) -> dict[str, Progress]:
     """Returns each cluster's progress, by its name."""
-    return {each["name"]: Progress.load(each, "status.steps") for each in status.get(STEPS, ())}
+    return {each["name"]: Progress.from_status(each) for each in status.get(STEPS, ())}
 
 
 def rollout_phase(status: Object) -> str:
