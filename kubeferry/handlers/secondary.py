@@ -47,23 +47,30 @@ class SecondaryHandler(EventHandler):
     def handle(self, observations: Sequence[Observation], lane: Lane) -> None:
         snapshot = self.services.snapshot()
         dependants = self._dependants(snapshot)
-        outdated = {key for each in observations for key in self._made_from(each, dependants)}
+        inputs = [it for each in observations for it in self._inputs_of(each, dependants)]
         changed = {each.key for each in observations if self._note_change(each, dependants)}
         if lane is not Lane.LIVE:
             return
+        outdated = {
+            each.policy.key for each, scope in inputs if scope not in each.declared.captured
+        }
+        woken = {each.policy.key for each, _ in inputs} - outdated
+        self.services.queue.enqueue(woken, Lane.LIVE)
         self.services.changes.add(outdated)
         self.services.statuses.list_again(outdated)
         for syncer in dependants:
             if changed and syncer.declared.reads_destinations and self.scope.cluster != HUB:
                 keys = selected_keys(snapshot, syncer)
-                self.services.queue.enqueue(keys, Lane.LIVE, on=self.scope.cluster)
+                self.services.queue.enqueue(keys, Lane.LIVE, on=[self.scope.cluster])
                 continue
             scopes = {repr(scope): scope for key in changed for scope in syncer.map_to_sources(key)}
             for scope in scopes.values():
                 enqueue_selected(self.services, snapshot, syncer, scope)
 
-    def _made_from(self, observation: Observation, dependants: list[FullSyncer]) -> Iterator[Key]:
-        """Yields the policies that have the object as an input, if it has changed."""
+    def _inputs_of(
+        self, observation: Observation, dependants: list[FullSyncer]
+    ) -> Iterator[tuple[FullSyncer, Scope]]:
+        """Yields each syncer's inputs that have the object, if it has changed."""
         key, obj = observation.key, observation.obj or {"metadata": {}}
         fingerprint, labels = self._inputs.pop(key, (None, None))
         scopes = [
@@ -79,7 +86,7 @@ class SecondaryHandler(EventHandler):
                 key, {"metadata": {"labels": labels}}
             )
             if was_selected or scope.selects(key, obj):
-                yield syncer.policy.key
+                yield syncer, scope
 
     def _note_change(self, observation: Observation, dependants: list[FullSyncer]) -> bool:
         """Remembers the object's fingerprint, and returns whether it has changed."""

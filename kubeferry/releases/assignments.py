@@ -30,6 +30,9 @@ class Assignment:
         return self.revision is None or self.is_lost
 
 
+UNASSIGNED = Assignment()
+
+
 @dataclass(frozen=True)
 class Rollout:
     """A policy's rollout: its spec, and the state in its status."""

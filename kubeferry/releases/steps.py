@@ -118,11 +118,13 @@ def advance(progress: Progress, target: Target, seen: Evidence) -> Progress:
         progress = _at(progress, target, Step.HOOKS)
     elif progress.step == Step.APPLY:
         progress = _end_wave(progress, target, seen)
-    if progress.has_reached(Step.VERIFY):
+    is_recorded = progress.installed and progress.revision == target.revision
+    if progress.has_reached(Step.VERIFY) and not is_recorded:
         progress = replace(progress, installed=True, revision=target.revision)
-    if present is None:
-        return replace(progress, by_namespace=None, namespaces=())
-    return namespaces.tracked(progress, procedure, present, seen.cluster)
+    if present is not None:
+        return namespaces.tracked(progress, procedure, present, seen.cluster)
+    is_tracked = progress.by_namespace is not None or progress.namespaces
+    return replace(progress, by_namespace=None, namespaces=()) if is_tracked else progress
 
 
 def advance_while_blocked(progress: Progress, target: Target, seen: Evidence) -> Progress:

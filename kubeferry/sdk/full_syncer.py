@@ -76,6 +76,9 @@ class FullDeclaration(Declaration):
     #: The hub objects that the syncer was built from. It is rebuilt when one changes. Their types
     #: must be in `secondary_watches`.
     inputs: Sequence[Scope] = ()
+    #: The inputs that reach copies only through a revision. When one changes, the policy is
+    #: reconciled, but its syncer and its plans stay as they are.
+    captured: Collection[Scope] = ()
     #: By cluster: why no copy may be pruned from it now.
     frozen: Mapping[str, str] = field(default_factory=dict)
     prune_waits: Mapping[str, PruneWait] = field(default_factory=dict)

@@ -1,7 +1,7 @@
 """Runs the Lua scripts, and sends the Celery tasks that they ask for."""
 
 import secrets
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
@@ -23,6 +23,8 @@ from kubeferry.state.connection import connect, translating_faults
 #: How many tasks of each lane may wait in Celery. A slot is refilled when its task starts, so
 #: this bounds how long a live edit waits without bounding how many workers are kept busy.
 WINDOW = 32
+# Pairs of a key and a cluster, in one call.
+_MOST_ENQUEUED = 3000
 
 #: Prepended to every script, in this order, because Redis's Lua has no imports.
 _SHARED = (
@@ -71,6 +73,15 @@ class Store:
             return str(celery.send_task(task, kwargs=keywords, ignore_result=True).id)
 
         return cls(connect(settings), send, settings, own_kinds)
+
+    def enqueue(
+        self, keys: Sequence[object], lane: str, pending_for: Sequence[str], on: Sequence[str]
+    ) -> None:
+        """Runs enqueue.lua, in parts that are small enough not to stall Redis."""
+        size = max(1, _MOST_ENQUEUED // len(keys))
+        for start in range(0, len(on) or 1, size):
+            dests = on[start : start + size]
+            self.run("enqueue", keys=keys, lane=lane, pending_for=pending_for, dests=dests)
 
     def is_own_kind(self, key: Key) -> bool:
         return f"{key.cluster}:{key.gvr.type}" in self._own_types

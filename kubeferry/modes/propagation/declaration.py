@@ -32,6 +32,7 @@ def declare(
         stored = release.splitting.recorded_sources | stored
     types = (*(key.gvr for key in stored.values()), *(each.gvr for each in sources))
     inputs = _inputs(checks, release, sources)
+    is_only_captured = spec.rollout and not spec.split and live.followed is None
     targets = (each.target_namespaces for each in release.all_contents)
     by_selector = any(each and each.selector for each in targets)
     watched = {Scope(HUB, each.gvr) for each in inputs}
@@ -67,6 +68,7 @@ def declare(
         only_stored=live.stored.keys() if steps.is_used else None,
         types=release.types,
         inputs=inputs,
+        captured=sources if is_only_captured else (),
         frozen=release.frozen,
         prune_waits=steps.prune_waits,
         deletion_waits=steps.deletion_waits,

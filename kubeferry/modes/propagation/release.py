@@ -6,7 +6,7 @@ Without a rollout, every cluster gets the sources as they are on the hub now.
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.rollout import FAILED_PHASES, ROLLBACK_PHASES, RolloutSpec, RolloutStatus
@@ -22,7 +22,7 @@ from kubeferry.modes.propagation.sources import Source
 from kubeferry.modes.propagation.splitting import Splitting
 from kubeferry.modes.propagation.types import PropagationSpec
 from kubeferry.releases import revisions
-from kubeferry.releases.assignments import Assignment, Rollout, revisions_in_use
+from kubeferry.releases.assignments import UNASSIGNED, Assignment, Rollout, revisions_in_use
 from kubeferry.releases.rollback import is_returning
 from kubeferry.releases.status import rollout_phase, rollout_status
 from kubeferry.sdk.checks import Checks
@@ -74,7 +74,7 @@ class Release:
     def _assigned(self, cluster: str) -> Contents | None:
         if self.rollout is None:
             return self.live
-        return self.revisions.get(self.assignments.get(cluster, Assignment()).revision or 0)
+        return self.revisions.get(self.assignments.get(cluster, UNASSIGNED).revision or 0)
 
     @cached_property
     def unrendered(self) -> set[str]:
@@ -142,10 +142,7 @@ class Release:
 
     @property
     def cluster_digests(self) -> dict[str, str]:
-        return {
-            name: digest(repr(it if it.is_frozen else replace(it, waits_for="")))
-            for name, it in self.assignments.items()
-        }
+        return {name: _assignment_digest(each) for name, each in self.assignments.items()}
 
     def has_current_content(self, source: Source, cluster: str) -> bool:
         if self.rollout is None:
@@ -219,3 +216,9 @@ class Release:
                     "so no rollout can pass it"
                 )
         return Rollout(spec, state, labels, in_use - self.revisions.keys())
+
+
+# Cached, because most of a policy's clusters have the same assignment.
+@lru_cache(maxsize=256)
+def _assignment_digest(assignment: Assignment) -> str:
+    return digest(repr(assignment if assignment.is_frozen else replace(assignment, waits_for="")))

@@ -18,7 +18,7 @@ from kubeferry.modes.propagation.targets import Targets
 from kubeferry.modes.propagation.types import PropagationSpec
 from kubeferry.modes.propagation.waits import ClusterWaits
 from kubeferry.releases import namespaces, steps
-from kubeferry.releases.assignments import Assignment
+from kubeferry.releases.assignments import UNASSIGNED, Assignment
 from kubeferry.releases.status import recorded_steps
 from kubeferry.releases.steps import Target
 from kubeferry.sdk.checks import Checks
@@ -260,7 +260,7 @@ class Steps:
         return any(each.is_own_refusal(refusal) for each in orderings)
 
     def _assignment(self, cluster: str) -> Assignment:
-        return self._release.assignments.get(cluster, Assignment())
+        return self._release.assignments.get(cluster, UNASSIGNED)
 
     def _target_of(self, cluster: str) -> Target:
         return self.targets.get(cluster) or self.departing[cluster]

@@ -12,7 +12,7 @@ from kubeferry.modes.propagation.procedure import Ordering
 from kubeferry.modes.propagation.release import Release
 from kubeferry.modes.propagation.types import PropagationSpec
 from kubeferry.modes.propagation.waits import ClusterWaits
-from kubeferry.releases.assignments import Assignment
+from kubeferry.releases.assignments import UNASSIGNED
 from kubeferry.releases.steps import Target
 from kubeferry.sdk.checks import Checks
 
@@ -61,7 +61,7 @@ class Targets:
 
     def _target(self, cluster: Cluster, contents: Contents) -> Target:
         name, ordering = cluster.name, self.ordering(contents)
-        assignment = self._release.assignments.get(name, Assignment())
+        assignment = self._release.assignments.get(name, UNASSIGNED)
         alone, placed, others = ordering.digests
         effect = contents.inputs.effect_on(contents.view_of(cluster))
         manifests, with_namespaces = digest([alone, effect])[:12], digest([placed, effect])

@@ -37,12 +37,16 @@ class WorkQueue:
         self._store = store
 
     def enqueue(
-        self, keys: Iterable[Key], lane: Lane, pending_for: Key | None = None, on: str | None = None
+        self,
+        keys: Iterable[Key],
+        lane: Lane,
+        pending_for: Key | None = None,
+        on: Sequence[str] = (),
     ) -> None:
-        """The policy `pending_for` is not Ready until they are reconciled. `on` names a cluster."""
+        """The policy `pending_for` is not Ready until they are reconciled. `on` names clusters."""
         policies = [pending_for.id] if pending_for else []
         for chunk in chunks({"id": key.id, "gvr": str(key.gvr)} for key in keys):
-            self._store.run("enqueue", keys=chunk, lane=lane, pending_for=policies, dest=on)
+            self._store.enqueue(chunk, lane, policies, on)
 
     def enqueue_after(self, key: Key, seconds: float) -> None:
         """Sets the key's timer, unless that is due sooner already."""

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -178,14 +178,15 @@ class StatusStore:
         policy: Key,
         except_for: Collection[str] = (),
         pending: bool = True,
-        on: str | None = None,
+        on: Sequence[str] = (),
+        lane: Lane = Lane.BULK,
     ) -> None:
         """Enqueues every key that has an outcome for the policy, or that the policy waits for."""
         with self._store.session() as redis:
             known = [key_id for key_id, _ in redis.hscan_iter(_name("keys", policy), count=1000)]
         for chunk in chunks({"id": key_id} for key_id in known if key_id not in except_for):
             policies = [policy.id] if pending else []
-            self._store.run("enqueue", keys=chunk, lane=Lane.BULK, pending_for=policies, dest=on)
+            self._store.enqueue(chunk, lane, policies, on)
 
     def begin_listing(self, policy: Key, listed_for: ListedFor) -> ListedFor | None:
         """Returns the previous listing's digests, unless it was dropped or is incomplete."""

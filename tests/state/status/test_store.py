@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from kubeferry.apis.health import CopyHealth, Health
 from kubeferry.apis.records import SYNCED, Outcome, State
 from kubeferry.state.copies.index import SeenSource
@@ -70,3 +72,22 @@ def test_a_listing_that_a_flush_cut_in_two_does_not_count(rig):
     rig.redis.flushall()
     rig.statuses.end_listing(POLICY, "revision", repeat=False)
     assert rig.statuses.counts(POLICY).listed == ""
+
+
+def test_a_degraded_copy_puts_its_policy_ahead_of_those_that_wait(rig):
+    others = [replace(POLICY, name=f"p{number}") for number in range(2 * rig.window)]
+    rig.queue.enqueue([*others, POLICY], Lane.LIVE)
+    report(rig, CONF, Outcome(State.SYNCED, health=CopyHealth(Health.DEGRADED, "it crashes")))
+    rig.start()
+    assert rig.messages[-1].id == POLICY.id
+
+
+def test_progress_is_written_less_often_while_many_namespaces_have_work(rig):
+    rig.index.observe_sources([SeenSource(POLICY, "1")], Lane.LIVE)
+    rig.release(rig.start(), [Report("*")])
+    rig.queue.enqueue([key(namespace=f"n{number}") for number in range(24)], Lane.BULK)
+    rig.queue.enqueue([CONF], Lane.BULK, pending_for=POLICY)
+    rig.tick_after(5)
+    assert len(rig.messages) == rig.window
+    rig.tick_after(25)
+    assert rig.messages[-1].id == POLICY.id

@@ -27,3 +27,27 @@ def test_a_cluster_that_moves_makes_only_its_own_copies_dirty(controllers, monke
     controllers.run()
     assert [bool(controllers.clusters[name].get(SOURCES[0])) for name in MEMBERS] == [1, 1, 0]
     assert planned == {"us"}
+
+
+def test_each_move_of_a_rollout_is_one_status_write(controllers):
+    stages = [{"name": name, "clusters": [name]} for name in MEMBERS]
+    controllers.apply(*SOURCES, POLICY | {"spec": POLICY["spec"] | {"rollout": {"stages": stages}}})
+    controllers.forget_requests()
+    controllers.edit(SOURCES[0], {"data": {"new": "value"}})
+    controllers.run()
+    assert controllers.reason(POLICY) == "Synced"
+    assert sum(each.verb == "update" for each in controllers.hub.writes) <= 12
+
+
+def test_an_edit_that_waits_for_its_revision_plans_no_other_source(controllers, monkeypatch):
+    controllers.apply(*SOURCES, POLICY)
+    planned, plan = set(), Plan.__init__
+
+    def record(self, *args, **options):
+        plan(self, *args, **options)
+        planned.add(self.key.name)
+
+    monkeypatch.setattr(Plan, "__init__", record)
+    controllers.hub.edit(SOURCES[0], {"data": {"new": "value"}})
+    controllers.run(seconds=1)
+    assert (planned, controllers.reason(POLICY)) == ({"a"}, "Progressing")

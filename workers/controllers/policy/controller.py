@@ -10,7 +10,7 @@ from kubeferry.clusters.finalizers import set_finalizer
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import Key, Object
 from kubeferry.engine.prune.definitions import is_crd_deleted
-from kubeferry.engine.snapshot.digest import policy_digest
+from kubeferry.engine.snapshot.digest import policy_digest, shared_digest
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.fleet import origins
 from kubeferry.handlers.services import Services
@@ -132,14 +132,17 @@ def _report(
         # The API server has dropped the decision, so acting on it would loop.
         write_status(snapshot.clients.hub, policy.kind, written.obj, _OUTDATED_CRD, {})
         return Report(WHOLE_KEY, failed=True, summary=_OUTDATED_CRD.message)
-    _publish(services, snapshot, written, revision)
+    has_new_manifests = pruning.manifests != syncer.declared.manifests
+    is_under_way = decision.changes_copies and not (has_new_manifests or status.ready.ready)
+    if not (is_under_way and _start_moved_clusters(services, snapshot, syncer, written)):
+        _publish(services, snapshot, written, revision)
+        if decision.changes_copies or has_new_manifests:
+            services.queue.enqueue([policy.key], Lane.LIVE)
     wake_dependants(services, snapshot, written)
     # Only now, so that a watch finds each change in Redis or in its snapshot of the status.
     services.index.keep_changes.forget(policy.key, pruning.keep_changes)
     release.finish(snapshot.clients.hub, policy, written, decision, seen)
     checks.schedule()
-    if decision.changes_copies or pruning.manifests != syncer.declared.manifests:
-        services.queue.enqueue([policy.key], Lane.LIVE)
     due = [patrol.start_if_due(services, syncer), decision.due_in]
     due.append(notifications.schedule(services, policy, written))
     if pruning.fault:
@@ -154,6 +157,27 @@ def _report(
         due.append(_TRANSIENT_PROBLEM_SECONDS)
     after = min((each for each in due if each is not None), default=None)
     return Report(WHOLE_KEY, after=after, summary=status.ready.message)
+
+
+def _start_moved_clusters(
+    services: Services, snapshot: Snapshot, before: FullSyncer, written: Policy
+) -> bool:
+    """Enqueues the copies on the clusters that a decision has moved, if it changed nothing else.
+
+    That saves a reconcile and a status write. The copies' reports wake the policy again.
+    """
+    after = snapshot.interpret(written)
+    has_only_moved = (
+        after.declared.stored
+        and after.declared.cluster_hashes != before.declared.cluster_hashes
+        and after.declared.footprint == before.declared.footprint
+        and shared_digest(snapshot, after) == shared_digest(snapshot, before)
+    )
+    if not has_only_moved:
+        return False
+    revision = policy_digest(snapshot, after)
+    _publish(services, snapshot, written, revision)
+    return not list_sources(services, snapshot, after, revision)
 
 
 def _remove_finalizers(snapshot: Snapshot, policy: Policy) -> Object:

@@ -1,5 +1,8 @@
 """Enqueues a policy's sources after the policy, or what it depends on, has changed."""
 
+from collections.abc import Sequence
+
+from kubeferry.apis.rollout import Phase
 from kubeferry.apis.selectors import grouped
 from kubeferry.core.errors import KubeferryError
 from kubeferry.engine.snapshot.digest import shared_digest
@@ -7,6 +10,7 @@ from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.handlers.services import Services
 from kubeferry.handlers.sources import enqueue_selected
 from kubeferry.kube.errors import Unreachable
+from kubeferry.releases.status import rollout_phase
 from kubeferry.sdk.full_syncer import FullSyncer
 from kubeferry.state.queue.request import Lane
 from kubeferry.state.status.store import ListedFor
@@ -18,8 +22,9 @@ def list_sources(services: Services, snapshot: Snapshot, syncer: FullSyncer, rev
     current = ListedFor(shared_digest(snapshot, syncer), syncer.declared.cluster_hashes)
     earlier = statuses.begin_listing(policy.key, current)
     if changed := _only_changed_clusters(earlier, current):
-        for cluster in changed:
-            _enqueue_known(services, syncer, set(), cluster)
+        # A rollback overtakes other policies' bulk work.
+        is_urgent = rollout_phase(policy.status) == Phase.ROLLING_BACK
+        _enqueue_known(services, syncer, set(), changed, Lane.LIVE if is_urgent else Lane.BULK)
     else:
         enqueued, faults = _enqueue_selected(services, snapshot, syncer)
         # An error leaves the listing incomplete. A deleted policy continues anyway, because it only
@@ -63,9 +68,13 @@ def _enqueue_selected(
 
 
 def _enqueue_known(
-    services: Services, syncer: FullSyncer, enqueued: set[str], cluster: str | None = None
+    services: Services,
+    syncer: FullSyncer,
+    enqueued: set[str],
+    on: Sequence[str] = (),
+    lane: Lane = Lane.BULK,
 ) -> None:
     """Enqueues the stored sources, and any others that have had an outcome for the policy."""
     key, stored = syncer.policy.key, syncer.declared.stored
-    services.queue.enqueue(stored.values(), Lane.BULK, pending_for=key, on=cluster)
-    services.statuses.enqueue_known_keys(key, except_for=enqueued | stored.keys(), on=cluster)
+    services.queue.enqueue(stored.values(), lane, pending_for=key, on=on)
+    services.statuses.enqueue_known_keys(key, except_for=enqueued | stored.keys(), on=on, lane=lane)

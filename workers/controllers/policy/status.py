@@ -96,7 +96,8 @@ class StatusWriter:
         # Finding warnings needs reads, which would slow a sync down. Keep the earlier warnings
         # until the sync ends.
         earlier = [each for each in policy.status.get("warnings", ()) if each not in warnings]
-        warnings += earlier if self._counts.pending_keys else self._syncer.find_warnings(read)
+        is_syncing = self._counts.pending_keys or self._decision.changes_copies
+        warnings += earlier if is_syncing else self._syncer.find_warnings(read)
         request = {} if self._decision.awaits_revision else {"handledRequest": policy.request}
         is_settled = not self._all_counts.pending_keys
         fields = {

@@ -30,6 +30,7 @@ class Observations:
     measurements: Measurements = field(default_factory=dict)
     #: By source ID and cluster: the outcomes that have been read.
     _outcomes: dict[str, dict[str, Outcome]] = field(default_factory=dict)
+    _states: dict[str, ClusterState] = field(default_factory=dict)
 
     @property
     def _policy(self) -> Key:
@@ -52,6 +53,11 @@ class Observations:
         return {name for (name, state), count in counts if count and state is not State.SYNCED}
 
     def on(self, cluster: str) -> ClusterState:
+        if cluster not in self._states:
+            self._states[cluster] = self._state_of(cluster)
+        return self._states[cluster]
+
+    def _state_of(self, cluster: str) -> ClusterState:
         counts, health = self._counts, self._health.on(cluster)
         copies = {state: counts.copies.get((cluster, state), 0) for state in State}
         causes = {cause: counts.causes.get((cluster, cause), 0) for cause in Cause}

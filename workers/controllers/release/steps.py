@@ -88,8 +88,7 @@ class StepDecider:
         before = self._steps.progress
         kept = {name: each for name, each in self._steps.recorded.items() if self._stays(name)}
         stored = {
-            name: replace(each, missed=missed_revisions(each, rollout))
-            for name, each in (kept | self.progress).items()
+            name: _with_missed(each, rollout) for name, each in (kept | self.progress).items()
         }
         has_moved = any(
             name not in before or rendered(each) != rendered(before[name])
@@ -210,6 +209,11 @@ class StepDecider:
                 message = f"{name} waits for {steps.describe(progress, target)}"
                 return ReadyCondition(False, Phase.PROGRESSING, message)
         return None
+
+
+def _with_missed(progress: Progress, rollout: RolloutStatus | None) -> Progress:
+    missed = missed_revisions(progress, rollout)
+    return progress if missed == progress.missed else replace(progress, missed=missed)
 
 
 def _if_cluster_scoped(seen: Evidence, source_id: str) -> Outcome | None:

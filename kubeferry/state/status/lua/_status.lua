@@ -20,15 +20,38 @@ events:POLICY     hash   the counts of prunes and repairs that have no Event yet
 last-SUBJECT:POLICY     string the last value seen: the `count` of copies that wait for
                                confirmAbove, or the digest of the `sources` of a rollout
 SUBJECT-changed:POLICY  string exists for a moment after that value has changed
+woken:POLICY      string exists for a while after a Degraded copy has woken the policy
 patrolled:POLICY  string exists until that policy's next patrol is due
 ]]
 local STATUS_DEBOUNCE, STATUS_SOON = 1000, 200
+
+local LONGEST_DEBOUNCE, DEBOUNCE_PER_COUNT, DEBOUNCE_PER_TURN = 30000, 20, 500
+
+-- Schedules the policy's next status. That waits longer if the status is large, or if other work is
+-- queued. It waits longest while the policy has pending keys, as nothing can be decided then.
+local debounced = {}
+local function debounce_status(policy)
+  if debounced[policy] then return end
+  debounced[policy] = true
+  local for_size = DEBOUNCE_PER_COUNT * call('HLEN', 'counts:' .. policy)
+  local ahead = call('ZCARD', 'flows:bulk') + call('ZCARD', 'waiting:live:' .. flow_of(policy))
+  local delay = math.min(LONGEST_DEBOUNCE, for_size + DEBOUNCE_PER_TURN * ahead)
+  if call('EXISTS', 'pending:' .. policy) == 0 then delay = math.floor(delay / 6) end
+  schedule(policy, '*', math.max(STATUS_DEBOUNCE, delay))
+end
+
+-- A Degraded copy may call for a rollback, so its policy goes to the front of the queue.
+local function wake_urgently(policy)
+  if not call('SET', 'woken:' .. policy, 1, 'NX', 'PX', 5 * STATUS_DEBOUNCE) then return end
+  enqueue(policy, 'live', false)
+  if remove_waiting(policy, 'live') then add_waiting(policy, 'live', true) end
+end
 
 local function add_pending(id, policy)
   if on('HSETNX', id, 'pending ' .. policy, 1) == 1 then
     add('keys:' .. policy, id, 1)
     call('SADD', 'pending:' .. policy, id)
-    schedule(policy, '*', STATUS_DEBOUNCE)
+    debounce_status(policy)
   end
 end
 
@@ -81,6 +104,10 @@ local function count_change(policy, change)
   schedule(policy, '*', STATUS_DEBOUNCE)
 end
 
+local function is_degraded(outcome)
+  return outcome and outcome:match('^[^\n]*Degraded=')
+end
+
 -- Replaces the earlier outcome. `false` only removes it. The caller saves the state.
 local function set_outcome(id, dest, policy, outcome)
   local state = state_of(id, dest)
@@ -90,5 +117,6 @@ local function set_outcome(id, dest, policy, outcome)
   if earlier then count_outcome(id, dest, policy, earlier, -1) end
   if outcome then count_outcome(id, dest, policy, outcome, 1) end
   state.outcomes[policy] = outcome or nil
-  schedule(policy, '*', STATUS_DEBOUNCE)
+  debounce_status(policy)
+  if is_degraded(outcome) and not is_degraded(earlier) then wake_urgently(policy) end
 end
