@@ -9,7 +9,7 @@ from kubeferry.apis.records import NOT_RECORDED, SYNCED, Cause, Outcome, Record,
 from kubeferry.core.errors import KubeferryError, NotReadyYet
 from kubeferry.engine import assessment, fights
 from kubeferry.engine.apply import one_off, preflight, scaling
-from kubeferry.engine.apply.applier import Applier
+from kubeferry.engine.apply.applier import NO_RECORD, Applier
 from kubeferry.engine.apply.needs import (
     ClusterWaiting,
     NeedsMore,
@@ -45,6 +45,7 @@ class CopySync:
         self._record = record
         self._target = planned.desired.target
         self._ref = planned.policy.ref
+        self._is_assessed = assessment.rule_to_follow(planned) is not None
 
     @property
     def needs_requests(self) -> bool:
@@ -103,7 +104,7 @@ class CopySync:
         if self._waits(desired, Meanwhile.REPAIR) or one_off.has_succeeded(planned, record):
             return None
         is_unobserved = self._follows_status() and not (record and record.is_observed)
-        is_unassessed = assessment.rule_to_follow(planned) and (
+        is_unassessed = self._is_assessed and (
             not assessment.current(planned, record) or assessment.seconds_left(record) == 0
         )
         is_autoscaled = record and scaling.AUTOSCALED in record.members_fields
@@ -112,8 +113,7 @@ class CopySync:
 
     def _follows_status(self) -> bool:
         syncer = self._plan.snapshot.syncers[self._ref]
-        is_assessed = assessment.rule_to_follow(self._planned) is not None
-        return is_assessed or self._target.gvr.type in syncer.declared.status_types
+        return self._is_assessed or self._target.gvr.type in syncer.declared.status_types
 
     def _untouched(self, record: Record | None, otherwise: Outcome) -> Result:
         outcome = self._known_outcome() or otherwise
@@ -147,7 +147,7 @@ class CopySync:
             return with_error(plan, found, error, applier.live)
 
     def _applier(self, copy: FullCopy, options: WriteOptions) -> Applier:
-        return Applier(self._plan, self._planned, copy, self._record or Record(), options)
+        return Applier(self._plan, self._planned, copy, self._record or NO_RECORD, options)
 
     def _try_out(
         self, copy: FullCopy, dry_run: Applier, options: WriteOptions
@@ -168,7 +168,7 @@ class CopySync:
         if copy.needs and not self._known_outcome():
             check_needs(self._plan, self._planned, copy, options)
         member = self._plan.snapshot.clients.of(self._target.cluster)
-        before, digest = self._record or Record(), self._planned.digest
+        before, digest = self._record or NO_RECORD, self._planned.digest
         is_same_content, repairs = before.digest == digest, before.repairs
         if is_same_content and fights.pause_left(repairs):
             dry_run = replace(options, dry_run=True)
@@ -229,7 +229,7 @@ class CopySync:
         snapshot, target = self._plan.snapshot, self._target
         member = snapshot.clients.of(target.cluster)
         served, assessed = member.discovery.by_gvr(target.gvr), None
-        if assessment.rule_to_follow(self._planned):
+        if self._is_assessed:
             moment = Moment.of(obj, member.transport.clock.now(), is_written)
             inspection = Inspection(snapshot, target, obj, moment, options.ahead.batch_size)
             assessed = assessment.assess(self._planned, inspection, served)
@@ -250,12 +250,17 @@ class CopySync:
         planned, own = self._planned, result.outcomes[result.policy]
         if health := assessment.health_of(planned, result):
             own = replace(own, health=health)
-        lost = Outcome(State.FAILED, "PolicyConflict", f"{planned.policy.ref} places this copy")
-        if isinstance(planned.desired, FullCopy) and planned.desired.shared:
-            lost = own
-        losers = {policy.ref: lost for policy in planned.losers}
-        for ref, (how, wanted) in planned.sharers.items():
-            losers[ref] = shared_outcome(planned.policy.ref, own, how, wanted)
+        losers = _outcomes_of_losers(planned, own) if planned.losers else {}
         if isinstance(planned.desired, IgnoredCopy):
             return replace(result, outcomes=losers, is_ignored=True)
         return replace(result, outcomes={result.policy: own} | losers)
+
+
+def _outcomes_of_losers(planned: PlannedCopy, own: Outcome) -> dict[str, Outcome]:
+    lost = Outcome(State.FAILED, "PolicyConflict", f"{planned.policy.ref} places this copy")
+    if isinstance(planned.desired, FullCopy) and planned.desired.shared:
+        lost = own
+    losers = {policy.ref: lost for policy in planned.losers}
+    for ref, (how, wanted) in planned.sharers.items():
+        losers[ref] = shared_outcome(planned.policy.ref, own, how, wanted)
+    return losers

@@ -41,6 +41,7 @@ from kubeferry.sdk.desired import FullCopy, Meanwhile, OneOff
 
 # A controller on the member may write between our read and our write, but rarely every time.
 _ATTEMPTS = 4
+NO_RECORD = Record()
 
 
 class Terminating(KubeferryError):
@@ -115,7 +116,7 @@ class Applier:
         needs_live = (
             depends_on_live or depends_on_kind or copy.wait or copy.one_off or not is_changed
         )
-        may_exist = self._record != Record() or copy.adopt or copy.optional or not copy.create
+        may_exist = self._record != NO_RECORD or copy.adopt or copy.optional or not copy.create
         refusal: Forbidden | None = None
         if self._options.is_new and not (may_exist or self._rules.is_standard(copy.body)):
             # Create without a GET. If that is refused, GET the object and check again.

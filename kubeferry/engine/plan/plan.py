@@ -100,8 +100,10 @@ class Plan:
     @property
     def source(self) -> tuple[Key, Object] | None:
         """The source's key and object, if a syncer read the source and found it."""
-        reads = self.read.objects.copy().items()
-        return next(((key, obj) for key, obj in reads if obj and key.id == self.key.id), None)
+        for key, obj in self.read.objects.copy().items():
+            if obj and (key == self.key or key.id == self.key.id):
+                return key, obj
+        return None
 
     @cached_property
     def source_uid(self) -> str:
