@@ -8,7 +8,7 @@ from kubeferry.core.keys import GVR
 from kubeferry.state.broker import PREFIX
 from kubeferry.state.queue.report import Report, Step
 from kubeferry.state.queue.request import Lane, LeaseLost
-from tests.support.queue import LEASE_SECONDS, key
+from tests.support.queue import LEASE_SECONDS, POLICY, key
 
 CONF = key()
 
@@ -238,3 +238,13 @@ def test_a_key_that_finds_the_worker_full_keeps_its_turn_and_is_not_sent_in_circ
     rig.queue.release_batch([(request, [], ()) for request in batch])
     assert rig.messages == [backlog[1]]
     assert sorted(drain(rig)) == sorted(set(backlog) - {request.key for request in batch})
+
+
+def test_a_policy_reports_at_once_when_its_bulk_work_ends(rig):
+    rig.queue.enqueue([POLICY], Lane.LIVE)
+    rig.redis.hset(f"{PREFIX}sources:hub:{POLICY.gvr.type}", POLICY.path, "1")
+    rig.release(rig.start(), [])
+    rig.queue.enqueue([CONF], Lane.BULK, pending_for=POLICY)
+    rig.release(rig.start(), [])
+    rig.tick_after(0)
+    assert [each.id for each in rig.messages] == [POLICY.id]

@@ -66,7 +66,10 @@ local function end_pending(id)
     call('SREM', 'pending:' .. policy, id)
     if call('EXISTS', 'pending:' .. policy) == 0 then
       note_settled(policy)
-      schedule(policy, '*', STATUS_SOON)
+      -- After a live edit another may follow, and an unhealthy copy may recover. Otherwise, nothing
+      -- is worth waiting for.
+      local is_final = args.bulk and call('EXISTS', 'unhealthy:' .. policy) == 0
+      schedule(policy, '*', is_final and 0 or STATUS_SOON)
     end
   end
 end
