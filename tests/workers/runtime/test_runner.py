@@ -24,7 +24,7 @@ def test_the_plans_of_a_tenants_batch_overlap_and_count_as_the_tasks_progress(mo
 
     controller = SimpleNamespace(subject="source", reconcile=reconcile)
     with watchdog.expect_progress("the task"):
-        monkeypatch.setattr(watchdog.Watchdog, "beat", beat)
+        monkeypatch.setattr(watchdog._current.watchdog, "beat", beat)
         Runner(rig.queue, Settings(), lambda _: controller).reconcile(rig.receive())
     assert not together.broken
     assert beat.call_count >= 4
