@@ -64,6 +64,8 @@ class Plan:
         self.syncers = snapshot.index.covering(key)
         #: `copies` and `deletions` are keyed by target ID. A target in both ends up as a copy.
         self.copies: dict[str, PlannedCopy] = {}
+        #: The stored bodies, and all bodies' secret values. Cached, as every cluster's job masks.
+        self._planned_secrets: tuple[list[Object], set[str]] | None = None
         self.deletions: dict[str, tuple[Policy, DeleteCopy]] = {}
         #: By policy and target ID.
         self.scales: dict[tuple[str, str], Scale] = {}
@@ -134,15 +136,20 @@ class Plan:
 
     def mask(self, text: str, *more: Object | None) -> str:
         """Returns `text` without the secret values of anything read, planned or in `more`."""
+        stored, planned = self._planned_secrets or self._find_planned_secrets()
+        secrets = planned.union(secret_values(*self.read.objects.copy().values(), *more))
+        secrets.update(*(each.secret_values(self.key) for each in self.syncers))
+        objects = [*stored, *filter(None, more)]
+        secrets.update(*(encoded_values(each, objects) for each in self.syncers))
+        return mask(text, secrets)
+
+    def _find_planned_secrets(self) -> tuple[list[Object], set[str]]:
         desires = (desired for candidates in self._candidates.values() for _, desired in candidates)
         copies = [desired for desired in desires if isinstance(desired, FullCopy)]
-        bodies = (copy.body for copy in copies)
-        secrets = set(secret_values(*self.read.objects.copy().values(), *bodies, *more))
-        secrets.update(*(each.secret_values(self.key) for each in self.syncers))
-        stored = {id(copy.body): copy.body for copy in copies if copy.is_stored}
-        objects = [*stored.values(), *filter(None, more)]
-        secrets.update(*(encoded_values(each, objects) for each in self.syncers))
-        return mask(text, secrets.union(*map(container_values, stored.values())))
+        stored = list({id(copy.body): copy.body for copy in copies if copy.is_stored}.values())
+        secrets = set(secret_values(*(copy.body for copy in copies)))
+        self._planned_secrets = stored, secrets.union(*map(container_values, stored))
+        return self._planned_secrets
 
     def _desired(self, syncer: FullSyncer) -> Iterable[Desired]:
         if syncer.policy.terminating and not syncer.declared.uninstalling:
@@ -156,6 +163,7 @@ class Plan:
 
     def _merge(self, policy: Policy, desired: Desired) -> None:
         """Adds one item to the plan. Policies come in order of precedence."""
+        self._planned_secrets = None
         match desired:
             case Skip():
                 self.skips.append((policy, desired))

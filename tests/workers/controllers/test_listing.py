@@ -51,3 +51,15 @@ def test_an_edit_that_waits_for_its_revision_plans_no_other_source(controllers, 
     controllers.hub.edit(SOURCES[0], {"data": {"new": "value"}})
     controllers.run(seconds=1)
     assert (planned, controllers.reason(POLICY)) == ({"a"}, "Progressing")
+
+
+def test_a_plan_is_searched_for_secret_values_once_for_all_clusters(controllers, monkeypatch):
+    searched, search = [], Plan._find_planned_secrets
+
+    def record(self):
+        searched.append(self)
+        return search(self)
+
+    monkeypatch.setattr(Plan, "_find_planned_secrets", record)
+    controllers.apply(*SOURCES, POLICY)
+    assert 0 < len(searched) == len(set(searched))
