@@ -127,6 +127,8 @@ class Controllers:
         (folder / "hub").write_text(_kubeconfig("hub"))
         self._patch(monkeypatch)
         self._install()
+        #: Resources whose events are not delivered.
+        self.unwatched = set()
         self.restart()
 
     def restart(self):
@@ -265,6 +267,7 @@ class Controllers:
             name: self._watches.get(name) or _Watch(each.handler(self._services, each.scope))
             for name, each in wanted.items()
             if each.scope.gvr.resource in map(resource_of, self.hub.kinds)
+            if each.scope.gvr.resource not in self.unwatched
         }
         for watch in self._watches.values():
             watch.poll()

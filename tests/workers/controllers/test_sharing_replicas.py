@@ -257,3 +257,15 @@ def test_shares_that_an_earlier_release_recorded_rewrite_no_copy(app, controller
     controllers.run()
     assert [controllers.clusters[name].writes for name in MEMBERS] == [[]] * 3
     assert (app.reason, app.replicas) == ("Synced", [3, 3, 0])
+
+
+def test_a_cordon_that_no_watch_has_delivered_yet_still_counts(app, controllers):
+    app.place(web())
+    controllers.unwatched.add("remoteclusters")
+    controllers.hub.edit(objects.remote_cluster("us"), {"spec": {"scheduling": "Cordoned"}})
+    app.release(web(replicas=10))
+    controllers.run()
+    controllers.unwatched.clear()
+    controllers.restart()
+    controllers.run(20)
+    assert (app.replicas, app.reason) == ([7, 3, 0], "Synced")

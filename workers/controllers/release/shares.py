@@ -1,8 +1,10 @@
 """Decides the shares of each of a policy's split sources."""
 
+from collections.abc import Mapping
 from functools import partial
 
 from kubeferry.apis.kinds import ReadyCondition
+from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.split import Shares
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import Key
@@ -35,6 +37,12 @@ def decide_shares(
             is_unknown = True
         if shares := shares or (splitting.recorded.get(key.id) if is_unknown else None):
             decided[key.id] = shares
+    for name in _growing(splitting.recorded, decided) & splitting.clusters.keys():
+        # A stored share outlasts a cordon, so one that came just before this edit must be seen.
+        known = splitting.clusters[name]
+        if (live := read(known.key)) and Cluster(live).spec.scheduling != known.spec.scheduling:
+            waiting = ReadyCondition(False, "Rebalancing", f"the scheduling of {name} has changed")
+            return Decision(obstacle=waiting, due_in=1)
     has_changed = decided != splitting.recorded
     moving = ReadyCondition(False, "Rebalancing", "the shares have changed")
     return decision | Decision(
@@ -43,6 +51,16 @@ def decide_shares(
         changes_copies=has_changed,
         due_in=replicas.due_in,
     )
+
+
+def _growing(before: Mapping[str, Shares], after: Mapping[str, Shares]) -> set[str]:
+    """Returns the clusters that had a share of some source, and now get more replicas of it."""
+    return {
+        share.name
+        for source in before.keys() & after.keys()
+        for share in after[source].clusters
+        if share.replicas > before[source].by_cluster.get(share.name, share).replicas
+    }
 
 
 def _decide(
