@@ -34,7 +34,6 @@ SCENARIOS = {
     "joins": joins.measure,
     "namespaces": namespaces.measure,
     "stages": stages.measure,
-    "rollouts": rollouts.measure,
     "refresh": charts.measure_refresh,
     "charts": charts.measure_installs,
     "renders": charts.measure_renders,
@@ -50,5 +49,10 @@ SCENARIOS = {
 }
 #: It runs beside those after it, which count CPU time and requests, or wait for it to end.
 BACKGROUND = "churn"
-#: These run only when they are named. `mobile` needs root and an hour; the others have no target.
-EXTRA = {"upsets": upsets.measure, "workers": workers.measure, "mobile": mobile.measure}
+#: These run only when they are named. `rollouts` and `mobile` are slow; the rest have no target.
+EXTRA = {
+    "rollouts": rollouts.measure,
+    "mobile": mobile.measure,
+    "upsets": upsets.measure,
+    "workers": workers.measure,
+}
