@@ -39,7 +39,7 @@ class BadCredentials(BadInput):
 def stored_kubeconfig(secret: Object, entry: str, settings: Settings) -> Kubeconfig:
     origin = f"Secret {secret['metadata']['namespace']}/{secret['metadata']['name']}"
     if entry not in (secret.get("data") or {}):
-        if marks.AGENT_CREDENTIALS_LABEL in (secret["metadata"].get("labels") or {}):
+        if marks.AGENT_CREDENTIALS_LABEL in marks.labels(secret):
             raise BadCredentials(f"the agent of {secret['metadata']['name']} has not joined yet")
         raise BadCredentials(f"{origin} has no entry {entry!r}")
     content = base64.b64decode(secret["data"][entry])

@@ -39,7 +39,7 @@ def ensure_identity(member: Client, hub_id: str) -> None:
     role_key, binding_key, account_key = identity_keys(member.name, hub_id)
     role, binding, account = identity_objects(member.name, hub_id)
     ensure_system_namespace(member)
-    owned = _owned_by(member.apply(role_key, role))
+    owned = owned_by(member.apply(role_key, role))
     member.apply(account_key, account | {"metadata": account["metadata"] | owned})
     member.apply(binding_key, binding | {"metadata": binding["metadata"] | owned})
 
@@ -58,7 +58,7 @@ def remove_identity(
     if as_itself and agent and (owner := member.get(role)):
         for key in (*others, *agent):
             with suppress(NotFound):
-                member.patch(key, {"metadata": _owned_by(owner)})
+                member.patch(key, {"metadata": owned_by(owner)})
     for key in [role] if as_itself else [*agent, role, *others]:
         member.delete_if_present(key)
 
@@ -74,7 +74,7 @@ def identity_keys(cluster: str, hub_id: str) -> tuple[Key, Key, Key]:
     return role, role.served_as(GVR(RBAC, "v1", "clusterrolebindings")), account
 
 
-def _owned_by(owner: Object) -> Object:
+def owned_by(owner: Object) -> Object:
     reference = {name: owner[name] for name in ("apiVersion", "kind")}
     reference |= {name: owner["metadata"][name] for name in ("name", "uid")}
     return {"ownerReferences": [reference]}

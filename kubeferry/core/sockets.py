@@ -1,9 +1,12 @@
-"""TLS settings and error messages for connections that Python makes itself, without libcurl."""
+"""Socket settings and error messages for connections that Python makes itself, without libcurl."""
 
 import os
 import socket
 import ssl
 from functools import lru_cache
+
+#: macOS calls this option TCP_KEEPALIVE.
+TCP_KEEPIDLE: int = getattr(socket, "TCP_KEEPIDLE", None) or vars(socket)["TCP_KEEPALIVE"]
 
 
 @lru_cache(maxsize=4)

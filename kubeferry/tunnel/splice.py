@@ -3,12 +3,14 @@
 import asyncio
 import socket
 
+from kubeferry.core.sockets import TCP_KEEPIDLE
+
 #: How long one side may take to send its remaining data, once the other side has ended.
 LINGER_SECONDS = 60
 
-# A peer that has vanished is noticed after 25 s. macOS calls the first option TCP_KEEPALIVE.
+# A peer that has vanished is noticed after 25 s.
 _TCP_KEEPALIVE = {
-    getattr(socket, "TCP_KEEPIDLE", None) or getattr(socket, "TCP_KEEPALIVE"): 10,  # noqa: B009
+    TCP_KEEPIDLE: 10,
     socket.TCP_KEEPINTVL: 5,
     socket.TCP_KEEPCNT: 3,
 }

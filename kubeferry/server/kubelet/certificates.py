@@ -5,15 +5,16 @@ key is stored in a Secret on the hub, and the cluster is asked to sign it. All r
 what that Secret holds. A Secret that kubeferry did not create is served, and never changed.
 """
 
-from base64 import b64decode, b64encode
 from contextlib import suppress
 from datetime import UTC, datetime
 
 from kubeferry.apis import marks
 from kubeferry.clusters.hub import new_object
+from kubeferry.clusters.identity import owned_by
 from kubeferry.clusters.kubelet import ISSUED_FOR, certificate_secret
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import HUB, Object
+from kubeferry.core.secret_data import as_data, entries_of
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kube.client import unchanged
 from kubeferry.kube.errors import Conflict
@@ -35,11 +36,9 @@ class ServingCertificate:
         if secret is None:
             self.current = self._self_signed
             return
-        key, issued_for = (
-            load_key(_entry(secret, "tls.key")),
-            marks.annotations(secret).get(ISSUED_FOR),
-        )
-        stored = KeyPair.load(key, _entry(secret, "tls.crt")) if key else None
+        entries, issued_for = entries_of(secret), marks.annotations(secret).get(ISSUED_FOR)
+        key = load_key(entries.get("tls.key", "").encode())
+        stored = KeyPair.load(key, entries.get("tls.crt", "").encode()) if key else None
         self.current = stored or self._self_signed
         if key is None or (issued_for is None and stored is None):
             raise BadInput(f"Secret {self._secret.path} has no matching tls.crt and tls.key")
@@ -49,24 +48,17 @@ class ServingCertificate:
         client = snapshot.clients.of(self._cluster)
         if issued := request_certificate(client, snapshot.hub.id, key, self._address, self._signer):
             metadata = {**unchanged(secret), "annotations": {ISSUED_FOR: self._address}}
-            data = {"tls.crt": b64encode(issued.chain_pem).decode()}
+            data = as_data({"tls.crt": issued.chain_pem.decode()})
             with suppress(Conflict):
                 hub.patch(self._secret, {"metadata": metadata, "data": data})
             self.current = issued
 
     def _create(self, snapshot: Snapshot) -> Object | None:
-        data = {"tls.key": b64encode(key_pem(new_key())).decode(), "tls.crt": ""}
+        data = as_data({"tls.key": key_pem(new_key()).decode(), "tls.crt": ""})
         secret = new_object(self._secret, "Secret", type="kubernetes.io/tls", data=data)
         secret["metadata"]["annotations"] = {ISSUED_FOR: ""}
         if self._cluster != HUB:
-            owner = snapshot.clusters[self._cluster].obj
-            reference = {"apiVersion": owner["apiVersion"], "kind": owner["kind"]}
-            reference |= {name: owner["metadata"][name] for name in ("name", "uid")}
-            secret["metadata"]["ownerReferences"] = [reference]
+            secret["metadata"] |= owned_by(snapshot.clusters[self._cluster].obj)
         with suppress(Conflict):
             return snapshot.clients.hub.create(self._secret, secret)
         return snapshot.clients.hub.get(self._secret)
-
-
-def _entry(secret: Object, name: str) -> bytes:
-    return b64decode((secret.get("data") or {}).get(name) or "")

@@ -6,6 +6,7 @@ import ssl
 import threading
 from contextlib import suppress
 
+from kubeferry.core.sockets import TCP_KEEPIDLE
 from kubeferry.server.kubelet.access import Access
 from kubeferry.server.kubelet.requests import Refused
 from kubeferry.server.kubelet.session import TIMEOUT_SECONDS, Session, linger
@@ -21,8 +22,6 @@ MOST_NEWCOMERS = 64
 _START_SECONDS = 3
 _ACCEPT_SECONDS = 1
 _KEEPALIVE_SECONDS = 30
-# macOS has another name for it.
-_KEEPALIVE_IDLE: int = getattr(socket, "TCP_KEEPIDLE", None) or vars(socket)["TCP_KEEPALIVE"]
 
 
 class Listener:
@@ -93,7 +92,7 @@ class Listener:
     def _handshake(self, connection: socket.socket) -> ssl.SSLSocket:
         # A stream may be silent for hours, so only these probes show that its caller has died.
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
-        for option in (_KEEPALIVE_IDLE, socket.TCP_KEEPINTVL):
+        for option in (TCP_KEEPIDLE, socket.TCP_KEEPINTVL):
             connection.setsockopt(socket.IPPROTO_TCP, option, _KEEPALIVE_SECONDS)
         connection.settimeout(TIMEOUT_SECONDS)
         return self._tls.accept(connection)
