@@ -136,10 +136,13 @@ def test_copies_that_a_quota_refuses_take_turns_and_follow_when_it_is_raised(fer
     sources = [configmap(ns, f"c{number}") for number in range(30)]
     policy = propagation(ns, CONFIGMAPS, clusters=["eu"])
     ferry.place(policy, *sources, reason="Forbidden")
-    eventually(lambda: attempts() >= len(sources) + 2)
-    assert ferry.queue.depth().scheduled >= len(sources)
-    assert "once another copy" in ferry.cli("trace", "cm/c9", "-n", ns).stdout
+    # A new policy may be planned twice, so count from when only retries are left.
+    eventually(ferry.is_idle)
+    before = attempts()
+    eventually(lambda: attempts() >= before + 2)
+    eventually(lambda: ferry.queue.depth().scheduled >= len(sources))
+    eventually(lambda: "once another copy" in ferry.cli("trace", "cm/c9", "-n", ns).stdout)
 
     eu.delete(quota)
     ferry.reports(policy, "Synced")
-    assert attempts() < 3 * len(sources)
+    assert attempts() - before < 2 * len(sources)

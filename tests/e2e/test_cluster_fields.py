@@ -123,7 +123,7 @@ def test_an_ignored_field_is_set_once_and_then_the_members_own(
     )
     (warning,) = ferry.place(policy, source)["warnings"]
     assert "spec.overrides[0] changes /spec/replicas, which is in ignoreFields" in warning
-    assert [event["message"] for event in ferry.events(policy)] == [warning]
+    assert ferry.told(policy, "PolicyWarning") == warning
     with quiet(eu, us):
         eu.patch(source, {"spec": {"replicas": 7}}, "/scale", manager="autoscaler")
         hub.patch(source, {"spec": {"replicas": 3}})

@@ -49,9 +49,13 @@ def test_status_shows_a_failure_and_trace_says_when_it_is_retried(ferry, eu, ns)
     assert ["eu", "Member", eu.client.version(), "True"] in [row[:4] for row in rows]
     assert [name, "1", "0", "1", "False"] in [row[:5] for row in rows]
     assert [name, "eu", f"ConfigMap/{ns}/conf", "AlreadyExists"] in [row[:4] for row in rows]
-    report = yaml.safe_load(ferry.cli("status", "-o", "yaml").stdout)
-    assert report["queue"]["bulk"] == 0
-    assert report["policies"][0]["failures"][0]["reason"] == "AlreadyExists"
+
+    def report():
+        return yaml.safe_load(ferry.cli("status", "-o", "yaml").stdout)
+
+    assert report()["policies"][0]["failures"][0]["reason"] == "AlreadyExists"
+    # Each retry passes through the bulk lane.
+    eventually(lambda: report()["queue"]["bulk"] == 0)
 
     failing = ("trace", "cm/conf", "-n", ns)
     eventually(lambda: re.search(r"; retry \d+ is due in \d+ s", ferry.cli(*failing).stdout))
