@@ -17,7 +17,7 @@ import orjson
 
 from kubeferry.apis import marks
 from kubeferry.apis.rollout import HistoryEntry
-from kubeferry.apis.selectors import LabelSelector, Scope
+from kubeferry.apis.selectors import LabelSelector, Requirement, Scope
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import HUB, SECRETS, SYSTEM_NAMESPACE, Key, Object
 from kubeferry.sdk.context import HubRead
@@ -33,14 +33,23 @@ class Revision:
     """The content of a stored revision. A process caches it for as long as a syncer uses it."""
 
     content: Mapping[str, Any] = field(repr=False)
+    #: By name: the versions of the Secrets that it was read from.
+    versions: Mapping[str, str] = field(default_factory=dict)
 
 
-#: By the names and versions of its Secrets.
-_loaded: WeakValueDictionary[str, Revision] = WeakValueDictionary()
+#: By policy and ID.
+_loaded: WeakValueDictionary[tuple[str, str], Revision] = WeakValueDictionary()
 
 
 def scope_of(policy: str) -> Scope:
     ours = LabelSelector(match_labels={_OF_POLICY: digest(policy)})
+    return Scope(HUB, SECRETS, SYSTEM_NAMESPACE, selector=ours)
+
+
+def scope_with(policy: str, ids: Collection[str]) -> Scope:
+    """Returns the scope of these revisions' Secrets alone."""
+    among = Requirement(key=_ID, operator="In", values=tuple(ids))
+    ours = LabelSelector(match_labels={_OF_POLICY: digest(policy)}, match_expressions=(among,))
     return Scope(HUB, SECRETS, SYSTEM_NAMESPACE, selector=ours)
 
 
@@ -62,7 +71,7 @@ def as_secrets(policy: str, entry: HistoryEntry, content: Object) -> Iterator[Ob
             "apiVersion": "v1",
             "kind": "Secret",
             "metadata": {
-                "name": f"revision-{entry.id}-{number:03}",
+                "name": _name(entry.id, number),
                 "namespace": SYSTEM_NAMESPACE,
                 "labels": labels,
                 "annotations": {marks.POLICY: policy},
@@ -74,24 +83,43 @@ def as_secrets(policy: str, entry: HistoryEntry, content: Object) -> Iterator[Ob
 
 
 def load(read: HubRead, policy: str, ids: Collection[str]) -> dict[str, Revision]:
-    """Returns the revisions by ID, without those that are missing or damaged."""
-    listed, found = read.list(scope_of(policy)) if ids else (), {}
+    """Returns the revisions by ID, without those that are missing or damaged.
+
+    It reads by name, because a list by label would have the hub look at every cluster's Secret.
+    """
+    found = {}
     for wanted in ids:
-        parts = {key_of(each): each for each in listed if marks.labels(each).get(_ID) == wanted}
-        # A Secret that `diff -f` assumes to exist has no version.
-        stamp = digest(
-            {key.name: it["metadata"].get("resourceVersion") for key, it in parts.items()}
-        )
-        if revision := _loaded.get(stamp) or _read(read, sorted(parts), [policy, wanted]):
-            found[wanted] = _loaded[stamp] = revision
+        cached = _loaded.get((policy, wanted))
+        is_current = cached and _is_unchanged(read, cached)
+        if revision := cached if is_current else _read(read, policy, wanted):
+            found[wanted] = _loaded[policy, wanted] = revision
     return found
 
 
-def _read(read: HubRead, parts: list[Key], identity: list[str]) -> Revision | None:
-    secrets = [read(key) or {} for key in parts]
+def _name(revision_id: str, part: int) -> str:
+    return f"revision-{revision_id}-{part:03}"
+
+
+def _is_unchanged(read: HubRead, revision: Revision) -> bool:
+    return all(
+        [*map(_version, read.list(Scope(HUB, SECRETS, SYSTEM_NAMESPACE, name)))] == [version]
+        for name, version in revision.versions.items()
+    )
+
+
+def _version(secret: Object) -> str:
+    # A Secret that `diff -f` assumes to exist has no version.
+    return digest([secret["metadata"].get(each) for each in ("uid", "resourceVersion")])
+
+
+def _read(read: HubRead, policy: str, revision_id: str) -> Revision | None:
+    parts: list[Object] = []
+    while part := read(Key(HUB, SECRETS, SYSTEM_NAMESPACE, _name(revision_id, len(parts)))):
+        parts.append(part)
     # gzip's checksum fails if a part is missing or changed.
     with suppress(EOFError, OSError, LookupError, ValueError, TypeError, zlib.error):
-        data = b"".join(base64.b64decode(each["data"]["part"]) for each in secrets)
+        data = b"".join(base64.b64decode(each["data"]["part"]) for each in parts)
         *named, content = orjson.loads(gzip.decompress(data))
-        return Revision(content) if named == identity else None
+        versions = {each["metadata"]["name"]: _version(each) for each in parts}
+        return Revision(content, versions) if named == [policy, revision_id] else None
     return None

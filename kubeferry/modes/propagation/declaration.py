@@ -93,5 +93,8 @@ def _inputs(checks: Checks, release: Release, sources: list[Scope]) -> list[Scop
         or (live.followed is not None and references.may_refer(each.gvr))
     ]
     inputs += [Scope(HUB, NAMESPACES)] if inputs and live.selection.by_namespace else []
-    inputs += [revisions.scope_of(checks.policy.ref)] if release.rollout else []
+    if release.rollout:
+        # Creating or trimming another revision changes no plan.
+        known = [each.id for each in release.rollout.state.history]
+        inputs.append(revisions.scope_with(checks.policy.ref, known))
     return [*live.manifests.inputs, *inputs]
