@@ -9,7 +9,7 @@ Flow control has two aims: a live edit overtakes bulk work, and a slow cluster d
 | Limit on                          | Kept by       | Work that is past it                     |
 | --------------------------------- | ------------- | ---------------------------------------- |
 | Tasks in Celery, for each lane    | `_queue.lua`  | waits in Redis, where flows take turns   |
-| Bulk keys in one worker           | `batching.py` | goes back to the front of its flow       |
+| Bulk keys and tasks in one worker | `batching.py` | goes back to the front of its flow       |
 | Jobs for one cluster              | `pools.py`    | is deferred until other jobs there end   |
 | Threads that read one cluster     | `reads.py`    | is deferred in the same way              |
 | An unreachable cluster            | `timeouts.py` | is parked until a ping succeeds          |

@@ -1,6 +1,6 @@
-"""Limits the bulk keys in one worker to about two batches.
+"""Limits the bulk keys in one worker to about two batches, and their tasks to half its threads.
 
-That is enough to keep the clusters busy, and leaves most threads free for live edits.
+That is enough to keep the clusters busy, and leaves threads free for live edits.
 """
 
 import threading
@@ -14,11 +14,12 @@ _JOBS_IN_A_BATCH = 1024
 
 
 class BatchLimiter:
-    def __init__(self, requests_in_flight: int) -> None:
+    def __init__(self, requests_in_flight: int, threads: int) -> None:
+        self._most_tasks = max(1, threads // 2)
         self._largest = 2 * requests_in_flight
         self._batch_size = self._largest
         self._lock = threading.Lock()
-        self._bulk_keys = 0
+        self._bulk_keys = self._bulk_tasks = 0
         #: The sizes given to tasks that are still asking Redis for their keys.
         self._reserved: list[int] = []
 
@@ -40,13 +41,17 @@ class BatchLimiter:
             with self._lock:
                 self._reserved.remove(size)
                 self._bulk_keys += taken
+                self._bulk_tasks += bool(taken)
         try:
             yield requests
         finally:
             with self._lock:
                 self._bulk_keys -= taken
+                self._bulk_tasks -= bool(taken)
 
     def _next_size(self) -> int:
+        if self._bulk_tasks >= self._most_tasks:
+            return 0
         spare = self._batch_size * (_BATCHES - 1) - self._bulk_keys
         if spare >= sum(self._reserved):
             return self._batch_size

@@ -59,7 +59,7 @@ class Runner:
         self._plans_at_once = max(1, settings.concurrency // 4)
         self._renewer = LeaseRenewer(queue, settings.lease_seconds)
         self._fanout = Fanout(settings.cluster_concurrency, self._timeouts)
-        self._batches = BatchLimiter(settings.cluster_concurrency)
+        self._batches = BatchLimiter(settings.cluster_concurrency, settings.concurrency)
         #: The reports of jobs that outlasted their task, and the thread that stores them.
         self._finished: deque[tuple[Request, Report]] = deque()
         self._finishing = ThreadPoolExecutor(1, "finish")

@@ -240,6 +240,13 @@ def test_a_key_that_finds_the_worker_full_keeps_its_turn_and_is_not_sent_in_circ
     assert sorted(drain(rig)) == sorted(set(backlog) - {request.key for request in batch})
 
 
+def test_an_apps_few_bulk_keys_run_together_while_large_flows_take_turns(rig):
+    rig.queue.enqueue([key(namespace=f"busy{number}") for number in range(2)], Lane.BULK)
+    for namespace, size in (("a", 3), ("b", 3), ("x", 40), ("y", 40)):
+        rig.queue.enqueue([key(f"c{number}", namespace) for number in range(size)], Lane.BULK)
+    assert "".join(each.namespace for each in drain(rig)[2:12]) == "aaabbbxyxy"
+
+
 def test_a_policy_reports_at_once_when_its_bulk_work_ends(rig):
     rig.queue.enqueue([POLICY], Lane.LIVE)
     rig.redis.hset(f"{PREFIX}sources:hub:{POLICY.gvr.type}", POLICY.path, "1")

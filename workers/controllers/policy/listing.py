@@ -21,17 +21,17 @@ def list_sources(services: Services, snapshot: Snapshot, syncer: FullSyncer, rev
     policy, statuses = syncer.policy, services.statuses
     current = ListedFor(shared_digest(snapshot, syncer), syncer.declared.cluster_hashes)
     earlier = statuses.begin_listing(policy.key, current)
+    # A rollback overtakes other policies' bulk work.
+    lane = Lane.LIVE if rollout_phase(policy.status) == Phase.ROLLING_BACK else Lane.BULK
     if changed := _only_changed_clusters(earlier, current):
-        # A rollback overtakes other policies' bulk work.
-        is_urgent = rollout_phase(policy.status) == Phase.ROLLING_BACK
-        _enqueue_known(services, syncer, set(), changed, Lane.LIVE if is_urgent else Lane.BULK)
+        _enqueue_known(services, syncer, lane, set(), changed)
     else:
         enqueued, faults = _enqueue_selected(services, snapshot, syncer)
         # An error leaves the listing incomplete. A deleted policy continues anyway, because it only
         # has to prune its copies.
         if faults and not policy.terminating:
             return faults[0]
-        _enqueue_known(services, syncer, enqueued)
+        _enqueue_known(services, syncer, lane, enqueued)
     statuses.end_listing(policy.key, revision, repeat=policy.status.get("revision") == revision)
     return ""
 
@@ -68,11 +68,7 @@ def _enqueue_selected(
 
 
 def _enqueue_known(
-    services: Services,
-    syncer: FullSyncer,
-    enqueued: set[str],
-    on: Sequence[str] = (),
-    lane: Lane = Lane.BULK,
+    services: Services, syncer: FullSyncer, lane: Lane, enqueued: set[str], on: Sequence[str] = ()
 ) -> None:
     """Enqueues the stored sources, and any others that have had an outcome for the policy."""
     key, stored = syncer.policy.key, syncer.declared.stored

@@ -132,6 +132,17 @@ local function free_slots(lane, offers)
   return offers and sent < math.min(2, window) and 1 or 0
 end
 
+-- A flow that has had its turn goes to the back, unless only a few bulk keys are left in it. Those
+-- keep the place at which they were enqueued. So an app's objects arrive together, and a busy hub
+-- finishes one release's step before it starts on the next release's.
+local FEW_KEYS = 16
+
+local function next_turn(lane, flow)
+  local waiting = 'waiting:' .. lane .. ':' .. flow
+  local has_few = lane == 'bulk' and call('ZCARD', waiting) < FEW_KEYS
+  return has_few and call('ZRANGE', waiting, 0, 0, 'WITHSCORES')[2] or call('INCR', 'turn')
+end
+
 -- Every script ends here. It moves waiting keys into the windows, and the caller sends their tasks.
 local function reply(result, offers)
   local send = {}
@@ -144,7 +155,7 @@ local function reply(result, offers)
       if id then remove_waiting(id, lane) else call('ZREM', 'flows:' .. lane, flow) end
       local gvr = id and on('HGET', id, 'gvr')
       if gvr then
-        call('ZADD', 'flows:' .. lane, 'XX', call('INCR', 'turn'), flow)
+        call('ZADD', 'flows:' .. lane, 'XX', next_turn(lane, flow), flow)
         call('ZADD', 'sent:' .. lane, now, id)
         send[#send + 1] = {id, gvr}
       end
