@@ -36,7 +36,15 @@ def rule_to_follow(planned: PlannedCopy) -> HealthRule | None:
 def current(planned: PlannedCopy, record: Record | None) -> Assessment | None:
     """Returns the record's assessment, if neither the status nor the rule has changed since."""
     rule, found = planned.desired.health, record and record.is_observed and record.assessment
-    return found if rule and found and found.rule == rule.id else None
+    if not (rule and found):
+        return None
+    if found.rule == rule.id:
+        return found
+    # Pods can only make a verdict worse, so the end of a rollout needs no read of a Healthy copy.
+    if found.health.health is Health.HEALTHY and found.rule == rule.watching_pods().id:
+        lasting = replace(found.health, recheck_in=None)
+        return replace(found, rule=rule.id, health=lasting, expires_at=None)
+    return None
 
 
 def seconds_left(record: Record | None) -> float | None:

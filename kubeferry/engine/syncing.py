@@ -121,6 +121,9 @@ class CopySync:
             record = replace(record, source_uid=self._plan.source_uid)
         if record and record.is_observed and not self._follows_status():
             record = replace(record, is_observed=False)
+        if record and (found := assessment.current(self._planned, record)):
+            # Store it under the present rule, so that the next rollout looks at the Pods again.
+            record = record if found is record.assessment else replace(record, assessment=found)
         return Result(self._target, self._ref, record, {self._ref: outcome})
 
     def _sync(self, options: WriteOptions) -> Result:

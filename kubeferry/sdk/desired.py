@@ -25,6 +25,9 @@ class HealthRule:
     #: Look at the Pods of a healthy workload too, because a rollout is waiting on the verdict.
     watches_pods: bool = False
 
+    def watching_pods(self) -> Self:
+        return replace(self, id=f"{self.id}+pods", watches_pods=True)
+
 
 class Meanwhile(Enum):
     """What is done about a copy while it waits."""

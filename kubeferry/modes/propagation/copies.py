@@ -134,7 +134,7 @@ def _watching_pods(copy: FullCopy) -> FullCopy:
     rule, rules = copy.health, rules_for(copy.target)
     if rule is None or rule.assess or not (rules.pod_spec and rules.health):
         return copy
-    return replace(copy, health=replace(rule, id=f"{rule.id}+pods", watches_pods=True))
+    return replace(copy, health=rule.watching_pods())
 
 
 def _rolled_back(copy: FullCopy) -> FullCopy:

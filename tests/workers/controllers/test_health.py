@@ -299,13 +299,18 @@ def test_pods_are_watched_only_on_clusters_that_have_an_unfinished_revision(
 
     monkeypatch.setattr(assessment, "assess", record)
     rollout = {"stages": [CANARY | {"soakSeconds": 100}]}
-    place(controllers, rollout=rollout, resources=[objects.named(WEB)])
-    controllers.edit(WEB, objects.with_image(2))
-    assert watched == {"eu": True, "us": False, "ap": False}
-    controllers.forget_requests()
+    config = objects.configmap("shop")
+    place(controllers, config, rollout=rollout, resources=[*map(objects.named, (WEB, config))])
+    # Only the ConfigMap changes, so the Deployments' last assessments could seem to hold.
+    watched.clear()
+    controllers.edit(config, {"data": {"new": "value"}})
+    assert watched == {"eu": True}
     controllers.run(LATER)
-    assert (watched, controllers.reason(POLICY)) == (dict.fromkeys(MEMBERS, False), "Synced")
-    assert not [each for each in controllers.eu.writes if each.resource == "deployments"]
+    # The rollout's end assesses no copy again.
+    assert (watched, controllers.reason(POLICY)) == (dict.fromkeys(MEMBERS, True), "Synced")
+    controllers.eu.edit(WEB, {"status": {"collisionCount": 1}}, "kube-controller-manager")
+    controllers.run()
+    assert watched == {"eu": False, "us": True, "ap": True}
 
 
 def test_a_message_is_left_out_while_its_secrets_cannot_be_read(controllers, monkeypatch):
