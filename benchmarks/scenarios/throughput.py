@@ -19,6 +19,7 @@ from benchmarks.workload import (
 )
 from kubeferry.core.keys import CONFIGMAPS, Key
 from kubeferry.kube.client import Client
+from kubeferry.modes.propagation.types import PROPAGATION
 from kubeferry.sandbox import processes
 
 RATE = "copies/s"
@@ -36,8 +37,7 @@ def measure(size: Size) -> Iterator[Figure]:
         )
         yield Figure("the same", own, RATE, "Kopf", kopf)
         limit, own = size.alternate(
-            lambda: direct_rate(lab, number, DEPLOYMENT),
-            lambda: first_sync_rate(lab, number, DEPLOYMENT),
+            lambda: direct_rate(lab, number, DEPLOYMENT), lambda: _deployments_rate(lab, number)
         )
         yield Figure("Deployments", own, RATE, "a bare writer", limit, at_least=0.6)
 
@@ -79,6 +79,15 @@ def _first_sync(size: Size, lab: Lab, number: int) -> Iterator[Figure]:
     yield Figure(f"first sync of {number}", rate, RATE, "a bare writer", limit, at_least=0.6)
     baseline = "the API server's and etcd's for a bare apply", median(servers_cpu)
     yield Figure("a copy", median(own_cpu), "ms of CPU", *baseline, at_most=0.75)
+
+
+def _deployments_rate(lab: Lab, number: int) -> float:
+    namespace = sources(lab, number, DEPLOYMENT)
+    rate = first_sync_rate(lab, number, DEPLOYMENT, namespace)
+    # No controller makes the copies healthy. Looking at them again would slow the next rounds.
+    lab.hub.patch(PROPAGATION.key("all", namespace), {"spec": {"suspend": True}})
+    lab.settle()
+    return rate
 
 
 def _servers_cpu_seconds(lab: Lab) -> float:

@@ -9,6 +9,7 @@ import gc
 import ssl
 import sys
 
+import uvloop
 from aiohttp import web
 
 from benchmarks.simulation.member import Member, answer
@@ -43,4 +44,4 @@ async def serve() -> None:
 
 # Collections would take much of the time that this process shares with what is measured.
 gc.set_threshold(100_000)
-asyncio.run(serve())
+uvloop.run(serve())
