@@ -3,7 +3,7 @@
 import gc
 
 # With the default of 700, a large fleet's snapshot and connections are scanned too often.
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 
 def collect_less_often() -> None:

@@ -53,7 +53,8 @@ def step(state: RolloutStatus, seen: Situation) -> RolloutStatus:
 
 def due_in(state: RolloutStatus, seen: Situation) -> float | None:
     """Returns the seconds until a soak ends or a deadline passes."""
-    limits = (seen.spec.progress_deadline_seconds, rollback.PATIENCE_SECONDS)
+    limits = [seen.spec.progress_deadline_seconds]
+    limits += [rollback.PATIENCE_SECONDS] if state.phase in ROLLBACK_PHASES else []
     running = (pin for pin in state.pins if pin.since)
     left = [limit - deadlines.spent(pin, seen.now) for pin in running for limit in limits]
     if state.phase == Phase.SOAKING and state.healthy_since:

@@ -99,6 +99,9 @@ class Reader:
 
     def find(self, scope: Scope) -> Iterator[Object]:
         """Yields the objects in a scope, including those that a preview assumes."""
+        if (listed := self._lists.get(repr((scope, False)))) is not None:
+            yield from listed
+            return
         for key_id, obj in self._snapshot.assumed.items():
             if scope.selects(Key.from_id(key_id, scope.gvr.version), obj):
                 yield obj

@@ -2,7 +2,6 @@ from dataclasses import replace
 
 from kubeferry.apis.health import CopyHealth, Health
 from kubeferry.apis.records import SYNCED, Outcome, State
-from kubeferry.state.broker import PREFIX
 from kubeferry.state.copies.index import SeenSource
 from kubeferry.state.queue.report import Report, Step
 from kubeferry.state.queue.request import Lane
@@ -83,13 +82,17 @@ def test_a_degraded_copy_puts_its_policy_ahead_of_those_that_wait(rig):
     assert rig.messages[-1].id == POLICY.id
 
 
-def test_a_listing_replaces_a_timer_that_would_fire_before_anything_can_be_decided(rig):
+def test_a_listing_drops_a_timer_that_would_fire_before_anything_can_be_decided(rig):
     rig.queue.enqueue_after(POLICY, 0.1)
     rig.statuses.begin_listing(POLICY, ListedFor("shared", {}))
     rig.queue.enqueue([CONF], Lane.BULK, pending_for=POLICY)
     rig.statuses.end_listing(POLICY, "revision", repeat=False)
-    (due,) = rig.redis.zrange(f"{PREFIX}timers", 0, -1, withscores=True)
-    assert due[1] >= float(rig.redis.hget(f"{PREFIX}listing:{POLICY.id}", "settled")) + 1000
+    source = rig.start()
+    rig.tick_after(5)
+    assert not rig.messages
+    rig.release(source, [Report("eu")])
+    rig.tick_after(1)
+    assert [each.id for each in rig.messages] == [POLICY.id]
 
 
 def test_progress_is_written_less_often_while_many_namespaces_have_work(rig):

@@ -1,6 +1,7 @@
 """What is planned again when a policy's decision changes."""
 
 from kubeferry.engine.plan.plan import Plan
+from kubeferry.engine.snapshot.context import HubReader
 from tests.support import objects
 from tests.support.controllers import MEMBERS
 
@@ -63,3 +64,30 @@ def test_a_plan_is_searched_for_secret_values_once_for_all_clusters(controllers,
     monkeypatch.setattr(Plan, "_find_planned_secrets", record)
     controllers.apply(*SOURCES, POLICY)
     assert 0 < len(searched) == len(set(searched))
+
+
+def test_revisions_are_read_by_name(controllers, monkeypatch):
+    """The hub would look at every cluster's Secret for a list by label."""
+    controllers.apply(*SOURCES, POLICY)
+    asked, read = [], HubReader.list
+
+    def record(self, scope, *others):
+        asked.append(scope)
+        return read(self, scope, *others)
+
+    monkeypatch.setattr(HubReader, "list", record)
+    controllers.edit(SOURCES[0], {"data": {"new": "value"}})
+    assert controllers.eu.get(SOURCES[0])["data"]["new"]
+    assert asked
+    assert all(each.name for each in asked)
+
+
+def test_a_policy_is_not_reconciled_while_it_only_waits_for_a_stage(controllers):
+    web = objects.deployment("shop")
+    controllers.stalled = {"eu"}
+    controllers.apply(web, POLICY | {"spec": POLICY["spec"] | {"resources": [objects.named(web)]}})
+    controllers.run()
+    controllers.forget_requests()
+    controllers.run(60)
+    assert controllers.reason(POLICY) == "Progressing"
+    assert not [each for each in controllers.hub.requests if each.resource == "propagations"]

@@ -9,8 +9,9 @@ from kubeferry.apis.steps import Step
 from kubeferry.clusters.finalizers import set_finalizer
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import Key, Object
+from kubeferry.engine.plan.reader import Reader
 from kubeferry.engine.prune.definitions import is_crd_deleted
-from kubeferry.engine.snapshot.digest import policy_digest, shared_digest
+from kubeferry.engine.snapshot.digest import policy_digest
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.fleet import origins
 from kubeferry.handlers.services import Services
@@ -120,12 +121,13 @@ def _report(
     checks = CheckController(services, syncer)
     seen = Observations(services.statuses, snapshot, syncer, counts, health, checks.measurements)
     dependencies = Dependencies(services, snapshot, policy, unreachable)
-    decision = release.decide(snapshot, syncer, seen, dependencies, time.time())
+    read = Reader(snapshot)
+    decision = release.decide(snapshot, syncer, read, seen, dependencies, time.time())
     decision |= checks.decide(decision, time.time())
     is_final = not (decision.obstacle or decision.awaited)
     pruning = prune_guard.judge(services, snapshot, syncer, counts, is_final)
     status = StatusWriter(
-        snapshot, syncer, services.statuses, counts, cleanup, pruning, health, decision
+        snapshot, syncer, read, services.statuses, counts, cleanup, pruning, health, decision
     )
     written = status.write(revision)
     if any(value and name not in written.status for name, value in decision.status.items()):
@@ -134,7 +136,7 @@ def _report(
         return Report(WHOLE_KEY, failed=True, summary=_OUTDATED_CRD.message)
     has_new_manifests = pruning.manifests != syncer.declared.manifests
     is_under_way = decision.changes_copies and not (has_new_manifests or status.ready.ready)
-    if not (is_under_way and _start_moved_clusters(services, snapshot, syncer, written)):
+    if not (is_under_way and _start_changed_copies(services, snapshot, syncer, written)):
         _publish(services, snapshot, written, revision)
         if decision.changes_copies or has_new_manifests:
             services.queue.enqueue([policy.key], Lane.LIVE)
@@ -159,23 +161,18 @@ def _report(
     return Report(WHOLE_KEY, after=after, summary=status.ready.message)
 
 
-def _start_moved_clusters(
+def _start_changed_copies(
     services: Services, snapshot: Snapshot, before: FullSyncer, written: Policy
 ) -> bool:
-    """Enqueues the copies on the clusters that a decision has moved, if it changed nothing else.
+    """Enqueues the copies that a decision has changed, unless they need a new footprint.
 
     That saves a reconcile and a status write. The copies' reports wake the policy again.
     """
     after = snapshot.interpret(written)
-    has_only_moved = (
-        after.declared.stored
-        and after.declared.cluster_hashes != before.declared.cluster_hashes
-        and after.declared.footprint == before.declared.footprint
-        and shared_digest(snapshot, after) == shared_digest(snapshot, before)
-    )
-    if not has_only_moved:
-        return False
     revision = policy_digest(snapshot, after)
+    has_same_footprint = after.declared.footprint == before.declared.footprint
+    if revision == written.status["revision"] or not (after.declared.stored and has_same_footprint):
+        return False
     _publish(services, snapshot, written, revision)
     return not list_sources(services, snapshot, after, revision)
 

@@ -44,6 +44,7 @@ from workers.controllers.release.versions import with_versions
 class StatusWriter:
     _snapshot: Snapshot
     _syncer: FullSyncer
+    _read: Reader
     _statuses: StatusStore
     _all_counts: StatusCounts
     _cleanup: FootprintCleanup
@@ -90,7 +91,7 @@ class StatusWriter:
         return ReadyCondition(True, condition.reason, message)
 
     def write(self, revision: str) -> Policy:
-        policy, hub, read = self._policy, self._snapshot.clients.hub, Reader(self._snapshot)
+        policy, hub, read = self._policy, self._snapshot.clients.hub, self._read
         warnings = [*self._syncer.checks.warnings, *self._decision.warnings]
         warnings += notifications.warnings(policy)
         # Finding warnings needs reads, which would slow a sync down. Keep the earlier warnings
@@ -314,10 +315,10 @@ class StatusWriter:
 
     @cached_property
     def _missing_sources(self) -> list[str]:
-        read, missing = Reader(self._snapshot), []
+        missing = []
         for scope in self._syncer.declared.sources:
             is_required = scope.name and scope.cluster == HUB and not scope.is_optional
-            if is_required and not any(read.find(scope)):
+            if is_required and not any(self._read.find(scope)):
                 key = Key(scope.cluster, scope.gvr, scope.namespace, scope.name)
                 missing.append(f"{self._kind(key)} {key.path}")
         return missing

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from kubeferry.apis.policy import Policy
-from kubeferry.engine.plan.reader import Reader
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kube.client import Client
 from kubeferry.modes.propagation.syncer import PropagationSyncer
 from kubeferry.releases import revisions
 from kubeferry.releases.decisions import Decision
 from kubeferry.releases.status import ROLLOUT, has_rollout
+from kubeferry.sdk.context import Read
 from kubeferry.sdk.full_syncer import FullSyncer
 from workers.controllers.events import inform, warn
 from workers.controllers.release.depends_on import Dependencies
@@ -23,6 +23,7 @@ from workers.controllers.release.waits import WaitDecider
 def decide(
     snapshot: Snapshot,
     syncer: FullSyncer,
+    read: Read,
     seen: Observations,
     dependencies: Dependencies,
     now: float,
@@ -30,7 +31,7 @@ def decide(
     """`now` is in seconds since 1970. Only a Propagation has anything to decide."""
     if not isinstance(syncer, PropagationSyncer):
         return Decision()
-    hub, policy, read = snapshot.clients.hub, syncer.policy, Reader(snapshot)
+    hub, policy = snapshot.clients.hub, syncer.policy
     if not syncer.has_valid_spec:
         # The spec cannot be parsed, so the recorded rollout and shares stay.
         return Decision({ROLLOUT: policy.status.get(ROLLOUT)})

@@ -27,17 +27,21 @@ local STATUS_DEBOUNCE, STATUS_SOON = 1000, 200
 
 local LONGEST_DEBOUNCE, DEBOUNCE_PER_COUNT, DEBOUNCE_PER_TURN = 30000, 20, 500
 
--- Schedules the policy's next status. That waits longer if the status is large, or if other work is
--- queued. It waits longest while the policy has pending keys, as nothing can be decided then.
+-- A status waits longer if other work is queued. It waits longest while the policy has pending keys,
+-- as nothing can be decided then.
+local function status_delay(policy, for_size)
+  local ahead = call('ZCARD', 'flows:bulk') + call('ZCARD', 'waiting:live:' .. flow_of(policy))
+  local delay = math.min(LONGEST_DEBOUNCE, for_size + DEBOUNCE_PER_TURN * ahead)
+  return call('EXISTS', 'pending:' .. policy) == 1 and delay or math.floor(delay / 6)
+end
+
+-- Schedules the policy's next status. A large one waits longer.
 local debounced = {}
 local function debounce_status(policy)
   if debounced[policy] then return end
   debounced[policy] = true
   local for_size = DEBOUNCE_PER_COUNT * call('HLEN', 'counts:' .. policy)
-  local ahead = call('ZCARD', 'flows:bulk') + call('ZCARD', 'waiting:live:' .. flow_of(policy))
-  local delay = math.min(LONGEST_DEBOUNCE, for_size + DEBOUNCE_PER_TURN * ahead)
-  if call('EXISTS', 'pending:' .. policy) == 0 then delay = math.floor(delay / 6) end
-  schedule(policy, '*', math.max(STATUS_DEBOUNCE, delay))
+  schedule(policy, '*', math.max(STATUS_DEBOUNCE, status_delay(policy, for_size)))
 end
 
 -- A Degraded copy may call for a rollback, so its policy goes to the front of the queue.
@@ -69,7 +73,7 @@ local function end_pending(id)
       -- After a live edit another may follow, and an unhealthy copy may recover. Otherwise, nothing
       -- is worth waiting for.
       local is_final = args.bulk and call('EXISTS', 'unhealthy:' .. policy) == 0
-      schedule(policy, '*', is_final and 0 or STATUS_SOON)
+      schedule(policy, '*', is_final and 0 or math.max(STATUS_SOON, status_delay(policy, 0)))
     end
   end
 end
