@@ -66,14 +66,14 @@ def pages() -> dict[Path, str]:
 
 def _commands() -> Iterator[str]:
     yield "A command exits with 0 on success, and prints an error as one line on standard error."
-    yield "Every command also takes the [settings](settings.md) as flags."
+    yield "Every command but `demo` and `sandbox` also takes the [settings](settings.md) as flags."
     context = click.Context(kubeferry)
     for verb in VERBS:
         yield from _command(verb, kubeferry.get_command(context, verb))
 
 
 def _settings() -> Iterator[str]:
-    yield "Each setting is an environment variable and a flag of every command. The flag wins."
+    yield "Each setting is an environment variable and a flag. The flag wins."
     yield _table(
         ["Variable", "Flag", "Default", "Meaning"],
         (
@@ -139,7 +139,9 @@ def _command(name: str, command: click.Command | None) -> Iterator[str]:
         return
     context = click.Context(command)
     usage = " ".join([name, *command.collect_usage_pieces(context)[1:]])
-    yield f"## `{usage}`\n\n{inspect.cleandoc(command.help or '')}"
+    # Click does not rewrap a paragraph that follows a line with only a backspace.
+    description = inspect.cleandoc(command.help or "").replace("\b\n", "")
+    yield f"## `{usage}`\n\n{description}"
     own = (each for each in command.params if each.name not in ALL_SETTINGS)
     if records := [record for each in own if (record := each.get_help_record(context))]:
         yield _table(["Option", "Meaning"], ([f"`{flag}`", doc] for flag, doc in records))

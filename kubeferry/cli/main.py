@@ -29,7 +29,7 @@ VERBS = {
     "run": "Run watch, worker, beat, flower and serve together.",
     "watch": "Turn cluster events into tasks.",
     "worker": "Reconcile the keys that tasks name.",
-    "beat": "Enqueue the periodic resync.",
+    "beat": "Enqueue resyncs, polls, checks and notification retries.",
     "flower": "Serve the Flower dashboard.",
     "serve": "Serve the shared API, the web page and the agents' gateway.",
     "agent": "Connect this cluster to a hub that cannot reach it.",

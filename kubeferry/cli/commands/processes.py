@@ -30,6 +30,6 @@ worker = _verb("worker", ALL_SETTINGS, "Reconcile the keys that tasks name. Any 
 beat = _verb(
     "beat",
     _BEAT_SETTINGS,
-    "Enqueue the periodic resync. Several may run, and only one of them enqueues it.",
+    "Enqueue resyncs, polls, checks and notification retries. Of several, only the leader does.",
 )
 flower = _verb("flower", _FLOWER_SETTINGS, "Serve the Flower dashboard.")
