@@ -50,8 +50,8 @@ def compare(
 
     With `on_found`, each source's changes and holds are passed to it instead of being kept.
     `git_ref` replaces the version of the Git entries of `only.policy`.
-    With `only.permitted`, the report has nothing that belongs to another policy, and no free
-    text that may come from a Secret that the user may not read.
+    With `only.permitted`, the report has nothing that belongs to another policy, and no
+    content that may come from a Secret that the user may not read.
     """
     applied = assuming(snapshot, assumed)
     if only.permitted is not None and only.clusters:

@@ -17,11 +17,13 @@ from kubeferry.fleet.narrowing import Narrowing
 from kubeferry.fleet.visibility.ownership import Visibility
 from kubeferry.fleet.visibility.secrets import SecretValues, masked
 from kubeferry.kinds.free_text import values_in
-from kubeferry.telemetry.redaction import MASK, mask, masked_object
+from kubeferry.kinds.rules import is_custom
+from kubeferry.telemetry.redaction import MASK, masked_object
 
-#: The columns that name an object, count its Pods or give its state.
-_SUMMARIES = re.compile(
-    "NAME(SPACE)?|AGE|STATUS|READY|RESTARTS|DESIRED|CURRENT|UP-TO-DATE|AVAILABLE|COMPLETIONS"
+_IDENTITY_COLUMNS = re.compile("NAME(SPACE)?|AGE")
+#: In a built-in type, these count an object's Pods, give its state, or place an Event.
+_STATE_COLUMNS = re.compile(
+    "STATUS|READY|RESTARTS|DESIRED|CURRENT|UP-TO-DATE|AVAILABLE|COMPLETIONS|OBJECT|LAST SEEN"
 )
 
 
@@ -135,29 +137,29 @@ class Listing:
             if not (found := visibility.owned(Key.of(cluster, served.gvr, obj), head | obj)):
                 continue
             shown = secrets.withheld(found)
-            if not _tests_withheld_label(query.selector, found.obj, shown):
-                left = cells if shown is found.obj else _withheld_cells(cells, found.obj, shown)
-                yield secrets.masked(found) if as_objects else masked(left, secrets.around(found))
+            if shown is not found.obj:
+                if _tests_withheld_label(query.selector, shown):
+                    continue
+                cells = _withheld_cells(cells, shown, not is_custom(served.gvr))
+            yield secrets.masked(found) if as_objects else masked(cells, secrets.around(found))
 
 
-def _tests_withheld_label(selector: str, obj: Object, shown: Object) -> bool:
-    """Whether a match would tell something about a label's withheld value."""
-    labels, words = marks.labels(obj), re.findall(r"[\w./-]+", selector)
-    return any(labels.get(each) != marks.labels(shown).get(each) for each in words)
+def _tests_withheld_label(selector: str, shown: Object) -> bool:
+    """Whether a match could tell a withheld label's value, or whether there is such a label."""
+    terms = re.sub(r"\(.*?\)", "", selector).split(",")
+    keys = (key for term in terms for key in re.findall(r"[\w./-]+", term)[:1])
+    return any(marks.labels(shown).get(key, MASK) == MASK for key in keys)
 
 
-def _withheld_cells(cells: Object, obj: Object, shown: Object) -> Object:
-    """A column can print any field, so a cell stays only if it has none of the withheld values."""
-    withheld = {str(each) for each in values_in(obj) - values_in(shown)}
+def _withheld_cells(cells: Object, shown: Object, is_built_in: bool) -> Object:
+    """A column can print any field, and a custom type's can have any heading."""
+    values = {"", *map(_cell, values_in(shown))}
 
-    def is_clear(cell: str) -> bool:
-        # JSON's escapes would hide a value from the search.
-        return "\\" not in cell and mask(cell, withheld) == cell
+    def is_shown(heading: str, cell: str) -> bool:
+        is_state = is_built_in and _STATE_COLUMNS.fullmatch(heading)
+        return bool(is_state or _IDENTITY_COLUMNS.fullmatch(heading) or cell in values)
 
-    return {
-        heading: cell if _SUMMARIES.fullmatch(heading) or is_clear(cell) else MASK
-        for heading, cell in cells.items()
-    }
+    return {heading: cell if is_shown(heading, cell) else MASK for heading, cell in cells.items()}
 
 
 def _whole(obj: Object) -> Object:

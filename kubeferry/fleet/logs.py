@@ -8,7 +8,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 
 from kubeferry.apis import marks
-from kubeferry.core.errors import BadInput
+from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.keys import SECRETS, Key, Object
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.fleet.members import Failures, Parallel
@@ -67,7 +67,7 @@ class Logs:
                     if len(pods) > self._max_pods:
                         self.stop()
                         continue
-                    on_lines(Lines(item.key, self._container(item.obj)))
+                    on_lines(Lines(item.key, self._container(item, secrets)[1]))
                     slot = slots[item.key.cluster]
                     work.start(self._read_one(snapshot, item, slot, failures, secrets))
         if len(pods) > self._max_pods:
@@ -88,10 +88,15 @@ class Logs:
         if self._is_stopped:
             stream.interrupt()
 
-    def _container(self, pod: Object) -> str:
-        names = [each["name"] for each in pod["spec"]["containers"]]
-        default = marks.annotations(pod).get(marks.DEFAULT_CONTAINER, "")
-        return self._options.container or (default if default in names else names[0])
+    def _container(self, pod: FoundPod, known: SecretValues) -> tuple[str, str]:
+        """Returns the name of the container to read, and what the reader may know it as."""
+        shown = known.container_names(pod.owned) if pod.owned else {}
+        if asked := self._options.container:
+            return next((name for name in shown if shown[name] == asked), asked), asked
+        names = [each["name"] for each in pod.obj["spec"]["containers"]]
+        default = marks.annotations(pod.obj).get(marks.DEFAULT_CONTAINER, "")
+        name = default if default in names else names[0]
+        return name, shown.get(name, name)
 
     def _read_one(
         self,
@@ -101,7 +106,8 @@ class Logs:
         failures: Failures,
         known: SecretValues,
     ) -> Iterator[Lines]:
-        key, options = pod.key, replace(self._options, container=self._container(pod.obj))
+        container, shown = self._container(pod, known)
+        key, options = pod.key, replace(self._options, container=container)
         # A followed log would never give its slot back.
         with nullcontext() if options.follow else slots, failures.noting(key.cluster, key.name):
             if self._is_stopped:
@@ -111,14 +117,16 @@ class Logs:
                 secrets |= _with_their_lines(known.around(pod.owned))
             try:
                 batches = snapshot.clients.of(key.cluster).log(key, options, self._opened)
-            except Forbidden as error:
-                if 'resource "pods/log"' not in str(error):
-                    raise
-                raise Forbidden(f"{error}; grant `get` on pods/log there") from None
+            except KubeferryError as error:
+                if isinstance(error, Forbidden) and 'resource "pods/log"' in str(error):
+                    raise Forbidden(f"{error}; grant `get` on pods/log there") from None
+                # The kubelet's refusal names the container.
+                error.args = (mask(str(error), secrets),)
+                raise
             for lines in batches:
                 text = "\n".join(lines)
                 quoted = [each for each in secrets if each in text]
-                yield Lines(key, options.container, [mask(line, quoted) for line in lines])
+                yield Lines(key, shown, [mask(line, quoted) for line in lines])
 
 
 class Transcript:

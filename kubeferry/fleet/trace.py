@@ -185,7 +185,7 @@ def _status_of(target: Key, live: Object | None, visibility: Visibility | None) 
         return status
     owned = visibility.owned(target, live)
     secrets = SecretValues(visibility.snapshot, visibility.may_read)
-    return secrets.masked(owned)["status"] if owned else {}
+    return secrets.masked(owned).get("status", {}) if owned else {}
 
 
 def _ignored_entry(

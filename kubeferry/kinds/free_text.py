@@ -1,12 +1,12 @@
-"""Withholds an object's free text: every string and number that is not known to be harmless.
+"""Withholds an object's content, and finds what messages about the object may quote of it.
 
-A chart can encode a Secret's value in any way, so no search for the value can find it. What stays
-is the object's structure, its booleans, and the fields that say what it is and how it is doing.
+A chart can encode a Secret's value in any way and put it anywhere, even in a key, so no search can
+find it and no field is safe. What stays says which object it is, and how it is doing.
 """
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from kubeferry.apis import marks
@@ -14,166 +14,176 @@ from kubeferry.core.keys import GVR, Object
 from kubeferry.kinds.rules import is_custom
 from kubeferry.telemetry.redaction import MASK, mask
 
-#: An item of a list goes by its name, in a tuple so that it is no field, or else by its position.
-Step = str | int | tuple[object]
-Path = tuple[Step, ...]
+Path = tuple[str | int, ...]
+
+#: A field that is added to an object of which something is withheld.
+_NOTICE_FIELD, _NOTICE = "withheld", "content that may come from valuesFrom"
 
 # A shorter text could be anywhere by chance.
 _SHORTEST = 6
+#: How messages quote a value, a key in a field's path, and a container.
+_QUOTES = ('"{}"', "'{}'", "[{}]", "{{{}}}", "container {}:", "container={} ")
 
-_IMAGES_AND_REPLICAS = re.compile(r"image|(min|max)?[rR]eplicas")
-#: In a type that Kubernetes defines, these are names, ports and fixed choices.
-_BUILT_IN_FIELDS = re.compile(
+_IDENTITY = re.compile(
     r"""
-      name | namespace | kind | apiVersion | apiGroups? | resources | verbs | fieldPath
-    | (claim|node|secret|service|serviceAccount|\w+Class|volume)Name | serviceAccount
-    | (container|node|target)?[pP]ort | protocol | scheme | type | operator | effect | \w+Policy
-    | accessModes | volumeMode | cpu | memory | storage | \w+(Seconds|Threshold|Limit)
-    | max(Surge|Unavailable) | minAvailable | defaultMode | schedulerName | terminationMessagePath
-    | mountPath | topologyKey | clusterIPs? | ipFamilies | sessionAffinity | revision
+      apiVersion | kind
+    | metadata\.(name|namespace|uid|resourceVersion|generation|(creation|deletion)Timestamp)
+    | metadata\.ownerReferences\.(apiVersion|kind|name|uid|controller|blockOwnerDeletion)
     """,
     re.VERBOSE,
 )
-_CUSTOM_STATUS_FIELDS = re.compile(
-    r"phase|state|status|type|reason|message|observedGeneration|lastTransitionTime|\w*[rR]eplicas"
-)
-_COMMON_LABELS = re.compile(
+_STATE = re.compile(
     r"""
-      app | release | chart | helm\.sh/(chart|hook[\w-]*) | app\.kubernetes\.io/[\w-]+
-    | (pod-template|controller-revision)-hash | (batch\.kubernetes\.io/)?(job-name|controller-uid)
-    | statefulset\.kubernetes\.io/pod-name | deployment\.kubernetes\.io/[\w-]+
-    | kubernetes\.io/change-cause
+    status\.(
+        phase | state | reason | observedGeneration | (start|completion)Time
+      | \w*[rR]eplicas | active | ready | succeeded | failed
+      | number(Ready|Available|Unavailable) | (current|desired|updated)NumberScheduled
+      | conditions\.(type|status|reason|lastTransitionTime)
+      | (initC|c)ontainerStatuses\.(ready|restartCount)
+      | (initC|c)ontainerStatuses\.(state|lastState)\.\w+\.(reason|exitCode|startedAt|finishedAt)
+    )
+    """,
+    re.VERBOSE,
+)
+_OF_EVENT = re.compile(
+    r"""
+      type | reason | (series\.)?count | (first|last)Timestamp | eventTime
+    | (involvedObject|regarding)\.(apiVersion|kind|namespace|name|uid)
     """,
     re.VERBOSE,
 )
 _OWNERSHIP_MARKS = marks.ALL - {marks.SOURCE_ITEMS}
-_LABEL_MAPS = frozenset({"labels", "annotations", "matchLabels", "selector", "nodeSelector"})
-#: Their keys are the user's, so a key such as `name` says nothing about its value.
-_DATA_MAPS = frozenset(
-    {"data", "binaryData", "stringData", "parameters", "options", "volumeAttributes"}
+#: The maps in built-in types. Any other key there is a field's name, which messages need.
+_MAPS = re.compile(
+    r"""
+      labels | annotations | matchLabels | selector | nodeSelector | data | binaryData | stringData
+    | parameters | options | volumeAttributes | limits | requests | overhead | hard | capacity
+    | max | min | default | defaultRequest | maxLimitRequestRatio
+    """,
+    re.VERBOSE,
 )
-#: In these, `key` is the name of something else.
-_KEY_REFERENCES = ("secretKeyRef", "configMapKeyRef", "tolerations")
+_MESSAGE_FIELDS = ("message", "status", "type")
 
 
 class FreeText:
     def __init__(self, secrets: Collection[str] = (), public: Collection[object] = ()) -> None:
-        """`secrets` are withheld in any field. `public` are values that the reader has anyway."""
+        """`secrets` are the Secrets' values. `public` are keys and values that the reader has."""
         self._secrets = secrets
-        self._public = public
+        self._public = {str(each) for each in public}
+
+    def shows(self, value: object) -> bool:
+        return str(value) in self._public and str(value) not in self._secrets
 
     def withheld(self, obj: Object) -> Object:
-        return self._replaced(obj, lambda *_: MASK)
+        return self._noted(obj, "")
 
     def withheld_pair(self, before: Object, after: Object) -> tuple[Object, Object]:
-        """Marks the values that differ, so that a diff still shows where the changes are."""
-
-        def side(obj: Object, other: Object, word: str) -> Object:
-            others = dict(_leaves(other))
-            return obj and self._replaced(
-                obj, lambda path, it: MASK if others.get(path, it) == it else f"{MASK} ({word})"
-            )
-
-        return side(before, after, "before"), side(after, before, "after")
+        """If what is withheld differs, so do the notices, and a diff still shows a change."""
+        differs = before and after and self._hidden(before) != self._hidden(after)
+        first, second = (" (before)", " (after)") if differs else ("", "")
+        return before and self._noted(before, first), after and self._noted(after, second)
 
     def quotable(self, obj: Object, *related: Object) -> set[str]:
         """Returns what to mask in messages about `obj`, which may quote it or `related` objects.
 
         What `obj` shows anyway is left out: messages need it, and masking it would give it away.
         """
-        found, shown = set[str](), self._shown(obj)
-        for each in (obj, *related):
-            for _, value in self._free(each):
-                if str(value) not in shown:
-                    found.update(_quoted_forms(value))
+        leaves = _leaves(obj | {"status": None})
+        shown = {str(it) for path, it in leaves if _is_kept(obj, path) or self.shows(it)}
+        texts = (it for each in (obj, *related) for it in _texts(each))
+        withheld = (it for it in texts if not (str(it) in shown or self.shows(it)))
+        found = {form for each in withheld for form in _quoted_forms(each)}
         text = " ".join(shown)
         return {it for it in (*found, *self._secrets) if it not in text or mask(text, [it]) == text}
 
-    def _shown(self, obj: Object) -> set[str]:
-        free = dict(self._free(obj))
-        leaves = _leaves(obj | {"status": None})
-        return {str(value) for path, value in leaves if path not in free}
-
-    def _free(self, obj: Object) -> Iterator[tuple[Path, Any]]:
-        group, _, version = obj.get("apiVersion", "").rpartition("/")
-        is_built_in = not is_custom(GVR(group, version, ""))
-        for path, value in _leaves(obj):
-            if _is_identity(path) or value == "":
-                continue
-            is_shown = value in self._public or _is_harmless(path, is_built_in)
-            if not is_shown or (str(value) in self._secrets and path[0] != "status"):
-                yield path, value
-
-    def _replaced(self, obj: Object, replacement: Callable[[Path, object], str]) -> Object:
-        free = dict(self._free(obj))
-        long_secrets = [each for each in self._secrets if len(each) >= _SHORTEST]
+    def _noted(self, obj: Object, suffix: str) -> Object:
+        """A value that is withheld is masked if all of its keys are public, or else left out."""
 
         def visit(value: Any, path: Path) -> Any:
             if isinstance(value, dict):
-                has_own_keys = path and (path[-1] in _DATA_MAPS or path[-1] in _LABEL_MAPS)
-                return {
-                    mask(name, long_secrets) if has_own_keys else name: visit(it, (*path, name))
-                    for name, it in value.items()
-                }
+                fields = ((name, visit(inner, (*path, name))) for name, inner in value.items())
+                return {name: inner for name, inner in fields if inner is not None} or None
             if isinstance(value, list):
-                return [visit(inner, (*path, step)) for step, inner in _items(value)]
-            return replacement(path, value) if path in free else value
+                items = (visit(inner, (*path, at)) for at, inner in enumerate(value))
+                return [inner for inner in items if inner is not None] or None
+            if value is None or self._is_shown(obj, path, value):
+                return value
+            return MASK if self._has_public_keys(path) else None
 
-        replaced: Object = visit(obj, ())
-        return replaced
+        shown: Object = visit(obj, ())
+        return shown | ({_NOTICE_FIELD: _NOTICE + suffix} if self._hidden(obj) else {})
+
+    def _hidden(self, obj: Object) -> dict[Path, object]:
+        return {path: it for path, it in _leaves(obj) if not self._is_shown(obj, path, it)}
+
+    def _is_shown(self, obj: Object, path: Path, value: object) -> bool:
+        return _is_kept(obj, path) or (self._has_public_keys(path) and self.shows(value))
+
+    def _has_public_keys(self, path: Path) -> bool:
+        return all(isinstance(step, int) or self.shows(step) for step in path)
 
 
 def values_in(value: object) -> set[object]:
-    """Returns the strings and numbers in a JSON value."""
+    """Returns the strings, numbers and booleans in a JSON value."""
     return {each for _, each in _leaves(value)}
 
 
-def _is_identity(path: Path) -> bool:
-    if path[0] == "metadata":
-        # The keys in managedFields contain values, so callers drop that field.
-        return path[1] not in _LABEL_MAPS or path[-1] in _OWNERSHIP_MARKS
-    return path[0] in ("apiVersion", "kind")
+def keys_and_values_in(value: object) -> set[str]:
+    return {str(it) for path, each in _leaves(value) for it in (*_keys(path), each)}
 
 
-def _is_harmless(path: Path, is_built_in: bool) -> bool:
-    *parents, field = (each for each in path if isinstance(each, str))
-    if path[0] == "status":
-        return is_built_in or bool(_CUSTOM_STATUS_FIELDS.fullmatch(field))
-    if _DATA_MAPS.intersection(parents):
-        return False
-    if _LABEL_MAPS.intersection(parents):
-        return bool(_COMMON_LABELS.fullmatch(field))
-    is_reference = field in ("name", "key") and bool(parents) and parents[-1] in _KEY_REFERENCES
-    is_listed = is_built_in and _BUILT_IN_FIELDS.fullmatch(field)
-    return bool(is_reference or is_listed or _IMAGES_AND_REPLICAS.fullmatch(field))
+def _is_kept(obj: Object, path: Path) -> bool:
+    if path[:2] in (("metadata", "labels"), ("metadata", "annotations")):
+        return path[-1] in _OWNERSHIP_MARKS
+    field = ".".join(_keys(path))
+    rest = _OF_EVENT if obj.get("kind") == "Event" and _is_built_in(obj) else _STATE
+    return bool(_IDENTITY.fullmatch(field) or rest.fullmatch(field))
+
+
+def _texts(obj: Object) -> Iterator[object]:
+    """Yields the values, and the keys that a chart may have chosen."""
+    is_built_in = _is_built_in(obj)
+    for path, value in _leaves(obj):
+        *parents, field = keys = _keys(path)
+        if _is_kept(obj, path) or path[:2] == ("metadata", "managedFields"):
+            continue
+        if path[0] == "status":
+            yield from () if is_built_in or field in _MESSAGE_FIELDS else [value]
+            continue
+        yield value
+        if not is_built_in and path[0] != "metadata":
+            yield from keys[1:]
+        elif parents and _MAPS.fullmatch(parents[-1]):
+            yield field
+
+
+def _is_built_in(obj: Object) -> bool:
+    group, _, version = obj.get("apiVersion", "").rpartition("/")
+    return not is_custom(GVR(group, version, ""))
 
 
 def _quoted_forms(value: object) -> Iterator[str]:
-    """A short text counts only in quotes, and a small number not at all."""
+    """A short text counts only in quotes, and a small number only as an invalid value."""
+    if isinstance(value, bool) or value == "":
+        return
     if not isinstance(value, str):
-        yield from [str(value)] if len(str(value)) > 3 else []
+        yield str(value) if len(str(value)) > 3 else f"value: {value}:"
     elif len(value) < _SHORTEST:
-        yield from (f'"{value}"', f"'{value}'")
+        yield from (each.format(value) for each in _QUOTES)
     else:
         lines = [line.strip() for line in value.splitlines()]
         assigned = (re.split(r"=|: ", line, maxsplit=1)[-1].strip(" \"'") for line in lines)
-        forms = (value, json.dumps(value, ensure_ascii=False)[1:-1], *lines, *assigned)
-        yield from (each for each in forms if len(each) >= _SHORTEST)
+        escaped = json.dumps(value, ensure_ascii=False)[1:-1], value.replace("/", "~1")
+        yield from (it for it in (value, *escaped, *lines, *assigned) if len(it) >= _SHORTEST)
+
+
+def _keys(path: Path) -> list[str]:
+    return [step for step in path if isinstance(step, str)]
 
 
 def _leaves(value: object, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    if isinstance(value, dict):
-        for name, inner in value.items():
-            yield from _leaves(inner, (*path, name))
-    elif isinstance(value, list):
-        for step, inner in _items(value):
+    if isinstance(value, dict | list):
+        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _leaves(inner, (*path, step))
-    elif value is not None and not isinstance(value, bool):
+    elif value is not None:
         yield path, value
-
-
-def _items(items: list[Any]) -> Iterator[tuple[Step, Any]]:
-    names = [each.get("name") if isinstance(each, dict) else None for each in items]
-    has_names = all(isinstance(it, str) for it in names) and len(set(names)) == len(names)
-    for at, item in enumerate(items):
-        yield ((names[at],) if has_names else at), item

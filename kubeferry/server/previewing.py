@@ -60,7 +60,7 @@ def assumed_for(
 def require_for_ref(caller: Caller, snapshot: Snapshot, policy: str) -> None:
     """Raises Forbidden if another ref's chart would get a Secret that the caller may not learn.
 
-    The chart could spell out the values where nothing is withheld: in a name, or in an error.
+    The chart could spell out the values where nothing is withheld: in an object's name or an error.
     """
     syncer = snapshot.syncers.get(policy)
     if not isinstance(syncer, PropagationSyncer):

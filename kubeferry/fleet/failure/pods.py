@@ -1,11 +1,12 @@
 """Describes Pods and Events for the failure report, and chooses the log to show first."""
 
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from kubeferry.core.keys import Object
 from kubeferry.fleet.failure.replies import Container, Event, LogLocation, Pod
-from kubeferry.fleet.visibility.secrets import masked
+from kubeferry.fleet.visibility.ownership import Owned
+from kubeferry.fleet.visibility.secrets import SecretValues, masked
 from kubeferry.kinds.pod_faults import fault_of, is_ready, last_seen
 
 _MAX_EVENTS = 10
@@ -33,8 +34,8 @@ def about(obj: Object, events: Sequence[Object]) -> list[Object]:
     return [it for it in events if it["involvedObject"].get("uid") == obj["metadata"]["uid"]]
 
 
-def describe_pod(pod: Object, events: Sequence[Object], secrets: Collection[str]) -> Pod:
-    metadata = pod["metadata"]
+def describe_pod(owned: Owned, events: Sequence[Object], known: SecretValues) -> Pod:
+    pod, metadata, secrets = owned.obj, owned.obj["metadata"], known.around(owned)
     return Pod(
         namespace=metadata["namespace"],
         name=metadata["name"],
@@ -43,17 +44,19 @@ def describe_pod(pod: Object, events: Sequence[Object], secrets: Collection[str]
         node=pod["spec"].get("nodeName", ""),
         cause=masked(cause_of(pod, events), secrets),
         created=metadata["creationTimestamp"],
-        containers=list(_containers(pod, secrets)),
-        events=describe_events(events, secrets),
+        containers=list(_containers(owned, known, secrets)),
+        events=describe_events(owned, events, known, secrets),
     )
 
 
-def describe_events(events: Iterable[Object], secrets: Collection[str]) -> list[Event]:
+def describe_events(
+    subject: Owned, events: Iterable[Object], known: SecretValues, secrets: set[str]
+) -> list[Event]:
     return [
         Event(
             type=each.get("type", ""),
             reason=masked(each.get("reason", ""), secrets),
-            message=masked(each.get("message", ""), secrets),
+            message=masked(known.text(subject, each.get("message", "")), secrets),
             count=(each.get("series") or each).get("count") or 1,
             last_seen=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(last_seen(each))),
         )
@@ -76,22 +79,24 @@ def first_log(pods: Iterable[Pod]) -> LogLocation | None:
     return None
 
 
-def _containers(pod: Object, secrets: Collection[str]) -> Iterator[Container]:
+def _containers(owned: Owned, known: SecretValues, secrets: set[str]) -> Iterator[Container]:
+    pod, names = owned.obj, known.container_names(owned)
     for field in ("initContainer", "container"):
         reported = (pod.get("status") or {}).get(f"{field}Statuses") or ()
         for spec in pod["spec"].get(f"{field}s") or ():
             status: Object = next((it for it in reported if it["name"] == spec["name"]), {})
             state, details = next(iter((status.get("state") or {"waiting": {}}).items()))
             earlier = status.get("lastState", {}).get("terminated", {})
+            message = details.get("message") or earlier.get("message", "")
             yield Container(
-                name=spec["name"],
-                image=masked(spec.get("image", ""), secrets),
+                name=names[spec["name"]],
+                image=masked(known.text(owned, spec.get("image", "")), secrets),
                 init=field == "initContainer",
                 ready=bool(status.get("ready")),
                 restarts=status.get("restartCount", 0),
                 state=state.title(),
                 reason=details.get("reason", ""),
-                message=masked(details.get("message") or earlier.get("message", ""), secrets),
+                message=masked(known.text(owned, message), secrets),
                 exit_code=details.get("exitCode", earlier.get("exitCode")),
                 has_previous=bool(earlier),
             )

@@ -99,8 +99,8 @@ class _Search:
         own_pods = {it.uid: it for it in self._below(owned, PODS, listed)}
         shown = []
         for pod in pods.worst_first((it.obj for it in own_pods.values()), warnings)[:_MAX_PODS]:
-            values = self._secrets.around(own_pods[pod["metadata"]["uid"]])
-            shown.append(pods.describe_pod(pod, pods.about(pod, warnings), values))
+            own = own_pods[pod["metadata"]["uid"]]
+            shown.append(pods.describe_pod(own, pods.about(pod, warnings), self._secrets))
         others = [it for it in warnings if it["involvedObject"].get("kind") != "Pod"]
         events = list(self._below(owned, EVENTS, others))
         secrets = secrets.union(*map(self._secrets.around, events))
@@ -112,7 +112,7 @@ class _Search:
             role=_role_of(owned.obj),
             health=verdict.health,
             message=masked(verdict.message, secrets),
-            events=pods.describe_events((it.obj for it in events), secrets),
+            events=pods.describe_events(owned, (it.obj for it in events), self._secrets, secrets),
             pod_count=len(own_pods),
             pods=shown,
         )

@@ -23,7 +23,7 @@ from kubeferry.fleet.masking import Masker
 from kubeferry.fleet.views.records import PolicyRecord, version_of
 from kubeferry.fleet.views.replies.policy import DiffGroup, ObjectDiff, PendingDiff
 from kubeferry.fleet.visibility.withholding import MayRead, secrets_behind
-from kubeferry.kinds.free_text import FreeText, values_in
+from kubeferry.kinds.free_text import FreeText
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import NotFound
 from kubeferry.modes.propagation import differences, overrides
@@ -33,7 +33,6 @@ from kubeferry.releases import revisions
 from kubeferry.releases.status import rollout_status
 from kubeferry.sources import stored
 from kubeferry.sources.results import Results
-from kubeferry.sources.secret_values import passwords_of
 from kubeferry.telemetry.redaction import masked_pair
 
 _MOST_GROUPS, _MOST_OBJECTS, _MOST_LINES = 20, 200, 400
@@ -127,8 +126,6 @@ class _Comparison:
         self._rendered = replace(rendered, entries=[*rendered.entries, *entries])
         self._changed = cache(_changed_sources)
         self._may_read = may_read
-        secrets = passwords_of(self._rendered.entries, shortest=1)
-        self._free_text = FreeText(secrets, values_in(policy.obj["spec"]))
 
     def moves_namespaces(self, current: int | None, wanted: int) -> bool:
         before, after = self._revisions.get(current or 0), self._revisions.get(wanted)
@@ -153,7 +150,7 @@ class _Comparison:
             for each in filter(None, (before, after)):
                 secrets |= secrets_behind(each, each.remote_entries, source_id, name)
             if not self._may_read(secrets):
-                pair = self._free_text.withheld_pair(*pair)
+                pair = FreeText().withheld_pair(*pair)
             first, second = (nesting.dumps(masker.masked(it) if it else {}) for it in pair)
             yield first, second
 

@@ -42,9 +42,24 @@ class SecretValues:
         return masked_whole(masked_object(self.withheld(found)), self.around(found))
 
     def withheld(self, found: Owned) -> Object:
-        """Returns the object without its free text, if that may have come from a Secret."""
+        """Returns the object without its content, if that may have come from a Secret."""
         free_text = self._free_text_of(found)
-        return free_text.withheld(found.obj) if free_text and not found.is_event else found.obj
+        return free_text.withheld(found.obj) if free_text else found.obj
+
+    def text(self, found: Owned, text: str) -> str:
+        """Returns a value of the object, or a member's message about it, unless it is withheld."""
+        free_text = self._free_text_of(found)
+        return MASK if text and free_text and not free_text.shows(text) else text
+
+    def container_names(self, pod: Owned) -> dict[str, str]:
+        """Returns what to call each container. One whose name is withheld gets its position."""
+        spec = pod.obj["spec"]
+        fields = ("containers", "initContainers", "ephemeralContainers")
+        names = (each["name"] for field in fields for each in spec.get(field) or ())
+        return {
+            name: name if self.text(pod, name) == name else f"container-{position}"
+            for position, name in enumerate(names, 1)
+        }
 
     def around(self, found: Owned) -> set[str]:
         """Returns the values that the object, its status, its Events or its log may contain."""

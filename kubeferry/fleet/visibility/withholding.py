@@ -1,11 +1,11 @@
-"""Decides from whom a policy's free text is withheld, and which of its values are public anyway."""
+"""Decides from whom a policy's content is withheld, and which of it is public anyway."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from kubeferry.core.keys import Key, Object
 from kubeferry.engine.plan.reader import Reader
 from kubeferry.engine.snapshot.snapshot import Snapshot
-from kubeferry.kinds.free_text import FreeText, values_in
+from kubeferry.kinds.free_text import FreeText, keys_and_values_in
 from kubeferry.modes.propagation.contents import Contents
 from kubeferry.modes.propagation.sources import Source
 from kubeferry.modes.propagation.syncer import PropagationSyncer
@@ -26,22 +26,21 @@ def free_text_of(
 
     A live object does not say which render it came from, and an old ReplicaSet outlasts every
     revision. So this covers all of a policy that has ever had a Secret in `valuesFrom`, apart from
-    the values that the reader can find in the policy, or in a source that got no such Secret.
+    the keys and values that the reader can find in a version of the source that got none.
     """
     found = [(each, each.syncers.get(ref)) for each in snapshots]
     syncers = [(each, it) for each, it in found if isinstance(it, PropagationSyncer)]
     if may_read({key for _, it in syncers for key in it.render_state.values_secrets}):
         return None
-    secrets, public = set[str](), set[object]()
+    secrets, public = set[str](), set[str]()
     for snapshot, syncer in syncers:
         release, state = syncer.release, syncer.render_state
         secrets |= state.template_secrets or set()
-        public |= values_in(syncer.policy.obj["spec"])
         revisions = ((each, each.remote_entries) for each in release.revisions.values())
         for whole, entries in ((release.live, state.remote.rendered.results.entries), *revisions):
             contents = release.narrowed(whole, cluster)
             if source and contents and not secrets_behind(contents, entries, source.id, cluster):
-                public |= values_in(_body(snapshot, contents, source))
+                public |= keys_and_values_in(_body(snapshot, contents, source))
     return FreeText(secrets, public)
 
 

@@ -14,6 +14,7 @@ from kubeferry.core.hashing import digest
 from kubeferry.core.keys import Object
 from kubeferry.core.words import clipped
 from kubeferry.modes.propagation.contents import Contents
+from kubeferry.modes.propagation.revision_contents import RevisionContents
 from kubeferry.modes.propagation.sources import StoredSource
 
 #: An annotation that no revision follows within this time was about some other change.
@@ -42,7 +43,7 @@ class ChangeCauses:
             if since != _USED and now - times.parse(since) <= FRESH_SECONDS
         ]
 
-    def cause(self, before: Contents | None, after: Contents) -> str:
+    def cause(self, before: Contents | None, after: RevisionContents) -> str:
         found = [*(cause for cause, _ in self._fresh), *_of_sources(before, after)]
         return clipped("; ".join(dict.fromkeys(filter(None, found))), 256)
 
@@ -52,9 +53,17 @@ class ChangeCauses:
         return clipped(", ".join(dict.fromkeys(filter(None, users))), 256)
 
 
-def _of_sources(before: Contents | None, after: Contents) -> Iterator[str]:
+def _of_sources(before: Contents | None, after: RevisionContents) -> Iterator[str]:
+    # A chart can encode a Secret's value into the annotation, and any viewer reads the status.
+    from_secrets = {
+        source.key.id
+        for entry in after.remote_entries
+        if entry.values_secrets
+        for sources in (after.entries.entries[entry.number].rendered or {}).values()
+        for _, source in sources
+    }
     for key, source in after.stored.items():
-        cause = _cause(source)
+        cause = "" if key in from_secrets else _cause(source)
         if cause and cause != _cause(before.stored.get(key) if before else None):
             yield cause
 
