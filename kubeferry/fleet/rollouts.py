@@ -19,6 +19,7 @@ from kubeferry.clusters.users import current_user
 from kubeferry.core.errors import BadInput
 from kubeferry.core.words import some
 from kubeferry.engine.snapshot.loading import read_policy
+from kubeferry.fleet.standing import blocks_approval
 from kubeferry.fleet.waiting.polling import Wait, poll
 from kubeferry.kube.client import Client, unchanged
 from kubeferry.kube.errors import Conflict
@@ -134,9 +135,19 @@ class RolloutHandle:
         why = f"the rollout is {state.phase}" if has_rollout(policy) else "no hook has failed"
         raise BadInput(f"there is nothing to retry: {why}")
 
+    def _check_approvable(self) -> None:
+        policy, ready = self.policy, self.policy.ready
+        # A condition from before the last edit may name a fault that the edit has fixed.
+        is_current = policy.status.get("observedGeneration") == policy.obj["metadata"]["generation"]
+        if blocks_approval(ready.reason if is_current else "", policy.suspended):
+            why = f"{ready.reason}: {ready.message}"
+            why = "it is suspended; resume it first" if policy.suspended else why
+            raise Conflict(f"{policy.ref} cannot be approved: {why}")
+
     def _write_approval(self, stage: str, revision: int, user: str) -> str:
         """Returns "" once the annotation is written to a policy that waits for this approval."""
         state, value = self.state, with_user(f"{stage}@{revision}", user)
+        self._check_approvable()
         if state.phase != Phase.AWAITING_APPROVAL:
             raise Conflict(f"no stage awaits approval: the rollout is {state.phase}")
         if (stage, revision) != (state.stage, state.revision):

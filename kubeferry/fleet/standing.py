@@ -94,10 +94,13 @@ def clusters_of(report: Object, rows: list[Row]) -> dict[str, Standing]:
 
 
 def awaits_approval(policy: Object) -> bool:
-    """A policy that is suspended, invalid or deleted keeps its phase, but needs something else."""
-    is_stuck = policy["reason"] in {*LASTING_REASONS, "Withdrawing"} - {"PruneHeld"}
     is_awaiting = rollout_phase(policy) == Phase.AWAITING_APPROVAL
-    return is_awaiting and not (is_stuck or policy["suspended"])
+    return is_awaiting and not blocks_approval(policy["reason"], policy["suspended"])
+
+
+def blocks_approval(reason: str, is_suspended: bool) -> bool:
+    """A policy that is suspended, invalid or deleted keeps its phase, but needs something else."""
+    return is_suspended or reason in {*LASTING_REASONS, "Withdrawing"} - {"PruneHeld"}
 
 
 def cluster_standing(cluster: Object) -> Standing:

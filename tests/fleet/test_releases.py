@@ -94,6 +94,14 @@ def test_an_approval_does_not_go_to_a_revision_that_came_after_it_was_read(contr
     assert user.awaited() == ""
 
 
+def test_an_approval_may_follow_a_resume_at_once(controllers, user):
+    policy = staged(CANARY, PROD)
+    controllers.apply(SOURCE, policy)
+    controllers.edit(policy, {"spec": {"suspend": True}})
+    controllers.hub.edit(policy, {"spec": {"suspend": False}})
+    assert "is approved" in user.rollout().approve(None, None, user.wait)
+
+
 def test_an_excused_cluster_hides_no_failure_of_another(controllers, user):
     controllers.apply(SOURCE, staged({"name": "all", "maxUnavailable": 1}))
     controllers.edit(objects.remote_cluster("ap"), {"spec": {"suspend": True}})

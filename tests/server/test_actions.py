@@ -68,6 +68,22 @@ def test_an_action_on_what_is_no_longer_shown_or_is_malformed_writes_nothing(con
     assert controllers.hub.get(chart.policy)["spec"]["suspend"]
 
 
+@pytest.mark.parametrize(
+    ("spec", "cause"),
+    [
+        ({"rollout": {"stages": [CANARY, PROD, PROD]}}, "InvalidSpec: spec.rollout: each"),
+        ({"suspend": True}, "it is suspended"),
+    ],
+)
+def test_a_policy_that_cannot_go_on_is_not_approved(controllers, post, spec, cause):
+    chart = Chart(controllers)
+    chart.install(web(1), rollout={"stages": [CANARY, PROD]})
+    controllers.edit(chart.policy, {"spec": spec})
+    reply = post("/policy/approve", WEB | {"stage": "prod", "revision": 1})
+    assert (reply.status_code, controllers.hub.writes) == (409, [])
+    assert f"cannot be approved: {cause}" in reply.json()["message"]
+
+
 def only(name):
     return ScriptedCaller(lambda right: (right.namespace, right.name) == ("shop", name))
 
