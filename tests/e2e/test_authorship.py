@@ -135,9 +135,12 @@ def test_copies_that_a_quota_refuses_take_turns_and_follow_when_it_is_raised(fer
     eu.awaits(quota, lambda live: live["status"]["used"])
     sources = [configmap(ns, f"c{number}") for number in range(30)]
     policy = propagation(ns, CONFIGMAPS, clusters=["eu"])
-    ferry.place(policy, *sources, reason="Forbidden")
-    # A new policy may be planned twice, so count from when only retries are left.
-    eventually(ferry.is_idle)
+    # A watch that starts has every source tried again, so the sources come after it.
+    ferry.place(policy, reason="NothingSelected")
+    for each in sources:
+        hub.create(each)
+    ferry.reports(policy, "Forbidden")
+    eventually(lambda: attempts() >= len(sources) and ferry.is_idle())
     before = attempts()
     eventually(lambda: attempts() >= before + 2)
     eventually(lambda: ferry.queue.depth().scheduled >= len(sources))
