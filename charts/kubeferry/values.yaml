@@ -38,7 +38,7 @@ watch:
   replicas: 2
   resources:
     requests: {cpu: 100m, memory: 192Mi}
-    limits: {memory: 512Mi}
+    limits: {memory: 2Gi}
 
 beat:
   replicas: 1
