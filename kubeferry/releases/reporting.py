@@ -9,7 +9,7 @@ from kubeferry.core.keys import Object
 from kubeferry.core.words import some
 from kubeferry.releases.status import ROLLOUT, rollout_phase
 
-EMPTY_STAGE, HOOK_FAILED = "EmptyStage", "HookFailed"
+EMPTY_STAGE, HOOK_FAILED, REVISION_LOST = "EmptyStage", "HookFailed", "RevisionLost"
 #: Reasons of the Ready condition that mean that a release has failed, or cannot go on.
 FAILURE_REASONS = (*FAILED_PHASES, EMPTY_STAGE, HOOK_FAILED)
 RENDERING, WAITING_TO_RENDER = "Rendering", "WaitingToRender"
@@ -22,7 +22,7 @@ def blocking_reason(status: Object) -> str:
     """Returns why a release needs a user although its rollout's phase does not say so, or ""."""
     reason: str = ready_condition({"status": status}).get("reason", "")
     is_partial = reason == Phase.ROLLED_BACK and rollout_phase(status) == Phase.COMPLETE
-    return reason if is_partial or reason in (EMPTY_STAGE, HOOK_FAILED) else ""
+    return reason if is_partial or reason in (EMPTY_STAGE, HOOK_FAILED, REVISION_LOST) else ""
 
 
 def naming_unhealthy_copy(message: str, status: Object) -> str:

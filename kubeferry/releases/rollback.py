@@ -21,6 +21,17 @@ def after_failure(state: RolloutStatus, why: str, seen: Situation) -> RolloutSta
     return _begin(state, pins, {pin.revision for pin in pins}, why) if pins else None
 
 
+def advice_if_lost(state: RolloutStatus, seen: Situation) -> str:
+    """Returns the end of a message, if a lost revision is what prevents the rollback."""
+    targets = {pin.rollback_to or 0 for pin in state.pins if pin.revision == state.revision}
+    if not (lost := sorted(targets.intersection(seen.lost))):
+        return ""
+    return (
+        f"; revision {some(map(str, lost))} is lost or damaged, so release a fix, "
+        "or restore its Secrets and run `kubeferry rollout undo`"
+    )
+
+
 def undo(state: RolloutStatus, revision: int) -> RolloutStatus:
     targets, newest = (
         state.undo_targets(revision),

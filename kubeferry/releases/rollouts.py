@@ -11,6 +11,7 @@ from kubeferry.core.words import some
 from kubeferry.releases import deadlines, history, phases, rollback
 from kubeferry.releases.assignments import Rollout
 from kubeferry.releases.decisions import Decision, Notice
+from kubeferry.releases.reporting import REVISION_LOST
 from kubeferry.releases.status import ROLLOUT
 
 #: In a request: it counts only while the revision that follows this mark is the latest.
@@ -64,12 +65,13 @@ def decision(rollout: Rollout, state: RolloutStatus) -> Decision:
 
 def _obstacle(rollout: Rollout, state: RolloutStatus) -> ReadyCondition | None:
     lost = _lost_in_use(rollout, state)
-    if lost and state.phase not in ACTIVE_PHASES:
+    # A rollout may take clusters away from a lost revision, but not to one.
+    if lost and (state.phase not in ACTIVE_PHASES or state.revision in lost):
         message = (
             f"revision {some(map(str, lost))} is lost or damaged, so its clusters stay "
             "as they are; restore its Secrets, or run `kubeferry rollout retry`"
         )
-        return ReadyCondition(False, "RevisionLost", message)
+        return ReadyCondition(False, REVISION_LOST, message)
     is_complete = state.phase == Phase.COMPLETE
     if is_complete and rollout.state.phase in ACTIVE_PHASES:
         # The copies are about to be assessed without the rollout's checks. Ready must not flap.

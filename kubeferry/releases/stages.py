@@ -25,6 +25,7 @@ from kubeferry.releases import (
     phases,
     pinning,
     rollback,
+    rollouts,
     soak,
 )
 from kubeferry.releases.deadlines import Verdict
@@ -37,7 +38,9 @@ def step(state: RolloutStatus, seen: Situation) -> RolloutStatus:
     has_newcomers = {pin.name for pin in pins} - {pin.name for pin in state.pins}
     state = soak.after_lapses(replace(state, pins=pins), seen)
     if state.phase in ACTIVE_PHASES and state.revision in seen.lost:
-        return phases.pause(state, f"revision {state.revision} is lost or damaged")
+        # It is no failure of the revision, so the rollout goes on once its Secrets are restored.
+        state = rollouts.with_timers_stopped(state, seen.now)
+        return phases.waiting(state, state.stage, f"revision {state.revision} is lost or damaged")
     if has_newcomers or not seen.is_settled:
         return state
     state = replace(state, unavailable=tuple(sorted(seen.excused)))
@@ -121,9 +124,10 @@ def _fail(state: RolloutStatus, verdict: Verdict, seen: Situation) -> RolloutSta
     failed = (pin for pin in state.pins if pin.name == verdict.failure.cluster)
     state = state.with_pins(*(replace(pin, verified=False) for pin in failed))
     state = with_failure(state, verdict.failure)
-    rolls_back = seen.spec.on_failure == "Rollback"
-    back = rollback.after_failure(state, verdict.why, seen) if rolls_back else None
-    return back or phases.pause(state, verdict.why)
+    if seen.spec.on_failure != "Rollback":
+        return phases.pause(state, verdict.why)
+    back = rollback.after_failure(state, verdict.why, seen)
+    return back or phases.pause(state, verdict.why + rollback.advice_if_lost(state, seen))
 
 
 def _run_stage(

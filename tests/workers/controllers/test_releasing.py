@@ -5,6 +5,7 @@ import pytest
 from tests.support import objects
 from tests.support.controllers import MEMBERS
 from tests.support.fake_cluster import invalid
+from tests.support.installation import condition
 
 WEB = objects.deployment("shop", replicas=6)
 POLICY = objects.propagation("shop", objects.named(WEB), clusters=MEMBERS)
@@ -205,9 +206,42 @@ def test_a_lost_revision_changes_no_copy(app, controllers):
     controllers.hub.remove(app.secrets[1])
     controllers.run()
     assert app.reason == "RevisionLost"
+    healthy = condition(controllers.hub.get(POLICY), "Healthy")
+    assert (healthy["status"], healthy["message"][:18]) == ("Unknown", "revision 1 is lost")
     app.annotate("rollout-request", "retry 1")
     assert (app.state, sorted(app.secrets)) == (("Complete", [2, 2, 2]), [2])
     assert not any(controllers.clusters[name].writes for name in MEMBERS)
+
+
+@pytest.mark.parametrize("is_restored", [True, False])
+def test_a_rollout_goes_on_once_its_lost_revision_is_restored_or_retried(
+    app, controllers, is_restored
+):
+    app.place(rollout=APPROVED_SECOND)
+    app.annotate("approve", "second@1")
+    app.release(2)
+    secret = app.secrets[2]
+    controllers.hub.remove(secret)
+    controllers.run(1000)
+    assert (app.reason, app.tags) == ("RevisionLost", ["2", "1", "1"])
+    if is_restored:
+        controllers.apply(secret)
+    else:
+        app.annotate("rollout-request", "retry 1")
+    assert app.state == ("AwaitingApproval", [2 if is_restored else 3, 1, 1])
+
+
+def test_a_failure_says_that_a_lost_revision_prevents_its_rollback(app, controllers):
+    app.place(rollout={"stages": [CANARY]})
+    secret = app.secrets[1]
+    controllers.hub.remove(secret)
+    controllers.faults["web:bad"] = "crashes"
+    app.release("bad")
+    controllers.apply(secret)
+    assert app.state == ("Paused", [2, 1, 1])
+    assert "; revision 1 is lost or damaged, so release a fix" in app.status["rollout"]["message"]
+    app.annotate("rollout-request", "undo 1")
+    assert app.tags == ["1"] * 3
 
 
 def test_turning_rollout_on_or_off_rewrites_no_copy_and_off_deletes_the_revisions(app, controllers):

@@ -20,6 +20,7 @@ from kubeferry.releases.reporting import (
     HOOK_FAILED,
     RENDER_FAILURES,
     RENDER_REASONS,
+    REVISION_LOST,
     describe_unavailable,
     unavailable,
 )
@@ -143,7 +144,8 @@ class StatusWriter:
     def _healthy(self) -> ReadyCondition:
         # Looking for named sources costs requests, and changes nothing while keys are pending.
         is_missing = not self._counts.pending_keys and self._missing_sources
-        is_in_doubt = self._syncer.checks.problems or self._failures or is_missing
+        is_lost = self.ready.reason == REVISION_LOST
+        is_in_doubt = self._syncer.checks.problems or self._failures or is_missing or is_lost
         doubt = self.ready.message if is_in_doubt or self._policy.terminating else ""
         first = next(map(_sentence, self._unhealthy), "")
         found = self._judged_health.condition(first, doubt, self._unchecked_types)
