@@ -1,5 +1,6 @@
 """The Celery app."""
 
+import threading
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -36,6 +37,13 @@ class _App(Celery):  # type: ignore[misc]
     backend_cls = "disabled"
     #: Not in the configuration, where Flower would show its password.
     own_broker_url: str
+    _pool_lock = threading.Lock()
+
+    @property
+    def producer_pool(self) -> Any:
+        # Celery creates and resizes this on first use, which fails if another thread is sending.
+        with self._pool_lock:
+            return super().producer_pool
 
     def _connection(self, url: str, *positional: Any, **options: Any) -> Any:
         return super()._connection(self.own_broker_url, *positional, **options)

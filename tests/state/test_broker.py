@@ -1,7 +1,11 @@
-"""The broker is the store's database, whatever else is exported."""
+"""The broker is the store's database, whatever else is exported, and threads can share it."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from celery.backends.base import DisabledBackend
+from kombu import pools
 
 from kubeferry.apis.settings import Settings
 from kubeferry.core.errors import BadInput
@@ -45,3 +49,15 @@ def test_another_apps_variables_do_not_count(monkeypatch):
         assert (broker.port, broker.virtual_host) == (1, "3")
     assert isinstance(app.backend, DisabledBackend)
     assert app.conf.task_default_queue == BROKER_QUEUE
+
+
+def test_threads_that_send_their_first_task_together_wait_for_the_pool(monkeypatch):
+    def slowly(limit, set_limit=pools.set_limit):
+        time.sleep(0.1)
+        set_limit(limit)
+
+    monkeypatch.setattr(pools, "set_limit", slowly)
+    size = pools.get_limit() + 1
+    app = create_app(Settings(redis_url="redis://127.0.0.1:1/4", concurrency=size))
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(lambda _: app.producer_pool.limit, range(4))) == [size] * 4
