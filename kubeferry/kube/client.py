@@ -184,7 +184,10 @@ class Client:
 
     def watch(self, scope: Scope, version: str, seconds: int, metadata_only: bool = True) -> Watch:
         request = watch_request(scope, version, seconds, metadata_only)
-        return Watch(self.transport.stream(request, seconds + self.timeout), scope.gvr)
+        # Nothing can interrupt a watch until it is open, so opening gets only the usual timeout.
+        stream = self.transport.stream(request, self.timeout)
+        stream.allow(seconds + self.timeout)
+        return Watch(stream, scope.gvr)
 
     def apply(self, key: Key, body: Object, dry_run: bool = False) -> Object:
         return self._write("PATCH", key, body, dry_run, "apply-patch+yaml", force="true")

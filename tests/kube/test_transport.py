@@ -14,9 +14,12 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from kubeferry.apis.selectors import Scope
 from kubeferry.core.errors import BadInput
+from kubeferry.core.keys import CONFIGMAPS
 from kubeferry.core.ports import LOOPBACK
 from kubeferry.kube import authentication, exec_plugin, handles, throttling
+from kubeferry.kube.client import Client
 from kubeferry.kube.errors import Unreachable
 from kubeferry.kube.kubeconfig import Kubeconfig
 from kubeferry.kube.request import HttpRequest
@@ -137,6 +140,26 @@ def test_a_waiting_stream_can_be_interrupted(server, connect):
     threading.Timer(0.1, stream.interrupt).start()
     assert b"".join(stream.chunks()) == b""
     assert open_to(server) == 0
+
+
+def test_a_watch_must_open_as_soon_as_any_request_and_may_then_be_quiet(server, tls):
+    def open_late(handler):
+        time.sleep(1.5)
+        handler.reply(200, b"")
+
+    def quiet(handler):
+        event = b'{"type": "BOOKMARK", "object": {}}\n'
+        handler.reply(200, b"", {"Content-Length": len(event)})
+        time.sleep(3.5)
+        handler.wfile.write(event)
+
+    config, scope = Kubeconfig(tls.cluster(server), {}), Scope("eu", CONFIGMAPS)
+    server.script.append(quiet)
+    ((event,),) = Client(config, "eu", timeout=3).watch(scope, "1", 60).batches()
+    assert event.type == "BOOKMARK"
+    server.script.append(open_late)
+    with pytest.raises(Unreachable):
+        Client(config, "eu", timeout=0.3).watch(scope, "1", 60)
 
 
 def test_streams_reuse_a_connection_and_each_has_its_own_status(server, connect):
