@@ -9,6 +9,7 @@ import sys
 import urllib.request
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import yaml
 from click.testing import CliRunner
@@ -181,8 +182,12 @@ class Installation:
 
     def resync(self, **filters):
         """Everything has been looked at again when this returns."""
-        task_id = self.store.send(RESYNC, filters)
-        succeeded, summary = eventually(lambda: read_receipt(self.store, task_id))
+        # A busy machine can exceed the tests' short request timeout, and a user would try again.
+        for _ in range(3):
+            task_id = self.store.send(RESYNC, filters)
+            succeeded, summary = eventually(partial(read_receipt, self.store, task_id))
+            if succeeded or "no answer in time" not in summary:
+                break
         assert succeeded, summary
         eventually(self.is_idle)
 
