@@ -61,8 +61,10 @@ ACTIONS: list[APIRouter] = [
 Authenticate = Callable[[Request], Caller]
 
 
-def create_app(backend: Backend, authenticate: Authenticate, *public: APIRouter) -> FastAPI:
-    """Every endpoint needs a caller, except those in `public`."""
+def create_app(
+    url: str, backend: Backend, authenticate: Authenticate, *public: APIRouter
+) -> FastAPI:
+    """Every endpoint needs a caller, except those in `public`. Browsers reach the app at `url`."""
     api = APIRouter(prefix=API, lifespan=_with_cache)
     # HTTPBearer only puts the scheme into the OpenAPI description.
     logged_in = [Depends(HTTPBearer(auto_error=False)), Depends(current_caller)]
@@ -70,7 +72,7 @@ def create_app(backend: Backend, authenticate: Authenticate, *public: APIRouter)
         api.include_router(router, dependencies=logged_in)
     for router in (*MEMBER_READS, *ACTIONS):
         api.include_router(router, dependencies=[*logged_in, Depends(limits.slow_request)])
-    app = create_page_app(backend.settings.own_server_url, authenticate, [api, *public])
+    app = create_page_app(url, authenticate, [api, *public])
     app.state.backend = backend
     return app
 

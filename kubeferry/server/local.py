@@ -3,7 +3,6 @@
 import secrets
 import socket
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
@@ -85,8 +84,8 @@ def local_app(
             note(f"{error}. Showing only what the hub knows of namespace {namespaces[0]}.")
     for namespace in namespaces:
         caller.require(Right(Verb.LIST, PROPAGATION.gvr, namespace))
-    backend = Backend(replace(settings, server_url=url), hub, tuple(namespaces), is_users=True)
-    return create_app(backend, launch.authenticate, *public), launch.url
+    backend = Backend(settings, hub, tuple(namespaces), is_users=True)
+    return create_app(url, backend, launch.authenticate, *public), launch.url
 
 
 def _working_server(hub: Client, settings: Settings) -> Server:

@@ -70,7 +70,7 @@ def serve(settings: Settings) -> None:
         public = login_routers(settings, keys, session, authenticator)
         backend = Backend(settings, hub)
         kubelet_api.start(settings, hub, backend.snapshots.without_policies)
-        app = create_app(backend, authenticator, *public)
+        app = create_app(settings.own_server_url, backend, authenticator, *public)
         listener = listen(settings.server_address, "--server-address")
         log.info("serving %s", settings.own_server_url)
         run(app, listener, tls, gateway)

@@ -1,11 +1,8 @@
 """Logging in to `serve` and `ui`, with a real hub to review tokens and rights."""
 
 import ssl
-import subprocess
-from contextlib import contextmanager
 from dataclasses import replace
 
-import httpx
 import pytest
 
 from kubeferry.apis.settings import Settings
@@ -15,10 +12,9 @@ from kubeferry.kube.client import Client
 from kubeferry.server.client import Server
 from kubeferry.server.upkeep import Advertiser
 from tests.support import objects
-from tests.support.installation import KUBEFERRY
 from tests.support.oidc import authorize, running_provider
-from tests.support.server import FROM_THE_PAGE, Served
-from tests.support.waiting import PATIENCE, eventually
+from tests.support.server import Served, browser, ui
+from tests.support.waiting import eventually
 
 ADVERTISEMENT = objects.configmap("kubeferry-system", "kubeferry-server")
 
@@ -37,11 +33,6 @@ def namespaces_seen(api):
     reply = api.get("/policies", params={"kind": "Propagation"})
     assert reply.status_code in (200, 403), reply.text
     return {each["namespace"] for each in reply.json().get("policies", ())}
-
-
-def browser(url, **options):
-    options |= {"headers": FROM_THE_PAGE, "timeout": PATIENCE, "trust_env": False}
-    return httpx.Client(base_url=f"{url}/api/v1", **options)
 
 
 def test_polling_costs_no_review_and_yet_a_change_of_rights_shows(served, hub, ns, other):
@@ -110,26 +101,6 @@ def test_with_tls_and_oidc_the_hub_authorises_the_providers_groups(served, hub, 
             advertised.publish(hub.client)
     assert exit_codes == [0]
     assert "Traceback" not in served.installation.logs(second.name)
-
-
-@contextmanager
-def ui(installation, *flags):
-    """Yields a browser that has opened the printed URL. Afterwards, `errors` is the stderr."""
-    command = [*KUBEFERRY, "ui", "--no-open", *flags]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, env=installation.environment, **pipes) as process:
-        try:
-            url = process.stdout.readline().strip()
-            assert url, process.stderr.read()
-            page = browser(url.partition("/auth/")[0])
-            page.get(f"{url}x")
-            assert page.get("/policies").status_code == 401
-            page.get(url)
-            yield page
-        finally:
-            process.terminate()
-        page.errors = process.stderr.read()
-    assert process.returncode == 0
 
 
 def test_an_admins_ui_needs_no_server(ferry, ns, other):

@@ -7,6 +7,7 @@ import pytest
 from kubeferry.core.ports import free_port, listens
 from tests.support.agent import Agent
 from tests.support.objects import CONFIGMAPS, configmap, propagation
+from tests.support.server import ui
 
 
 @pytest.fixture
@@ -39,6 +40,10 @@ def test_processes_and_commands_reach_a_member_through_its_agent(ferry, hub, spa
         assert "edge" in listed.stdout
     finally:
         ferry.stop("serve2")
+
+    with ui(ferry) as page:
+        asked = {"policy": f"Propagation/{ns}/policy", "cluster": "edge"}
+        assert page.get("/failure", params=asked).json()["memberError"] == ""
 
     ferry.redis.flushdb()
     hub.patch(source, {"data": {"after": "flush"}})

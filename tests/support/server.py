@@ -1,6 +1,8 @@
 """The server for tests: in this process with a scripted caller, or as a real `serve`."""
 
 import itertools
+import subprocess
+from contextlib import contextmanager
 from dataclasses import replace
 
 import httpx
@@ -12,7 +14,7 @@ from kubeferry.server.app import create_app
 from kubeferry.server.callers import Caller
 from kubeferry.server.errors import NotLoggedIn
 from tests.support import objects
-from tests.support.installation import RBAC
+from tests.support.installation import KUBEFERRY, RBAC
 from tests.support.waiting import PATIENCE, eventually
 
 FROM_THE_PAGE = {"Kubeferry-Request": "1"}
@@ -43,8 +45,33 @@ def api_client(backend, caller):
             raise NotLoggedIn("log in")
         return caller
 
-    app = create_app(backend, authenticate)
+    app = create_app(backend.settings.own_server_url, backend, authenticate)
     return TestClient(app, "http://127.0.0.1/api/v1", headers=FROM_THE_PAGE)
+
+
+def browser(url, **options):
+    options |= {"headers": FROM_THE_PAGE, "timeout": PATIENCE, "trust_env": False}
+    return httpx.Client(base_url=f"{url}/api/v1", **options)
+
+
+@contextmanager
+def ui(installation, *flags):
+    """Yields a browser that has opened the printed URL. Afterwards, `errors` is the stderr."""
+    command = [*KUBEFERRY, "ui", "--no-open", *flags]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=installation.environment, **pipes) as process:
+        try:
+            url = process.stdout.readline().strip()
+            assert url, process.stderr.read()
+            page = browser(url.partition("/auth/")[0])
+            page.get(f"{url}x")
+            assert page.get("/policies").status_code == 401
+            page.get(url)
+            yield page
+        finally:
+            process.terminate()
+        page.errors = process.stderr.read()
+    assert process.returncode == 0
 
 
 class Served:
