@@ -63,8 +63,10 @@ def explain(
     clusters = snapshot.clusters.keys() & (visibility.clusters if visibility else snapshot.clusters)
     reported = {entry["name"] for entry in entries}
     unrelated = set() if with_unrelated else _unrelated(plan, entries)
+    unread = _unread(preview.results)
     entries += [
-        _no_copy_entry(plan, name, unrelated) for name in clusters - reported - {key.cluster}
+        _no_copy_entry(plan, name, unrelated, unread.get(name))
+        for name in clusters - reported - {key.cluster}
     ]
     for entry, syncer in product(entries, plan.syncers):
         if syncer.policy.ref in entry["policy"].split(", "):
@@ -214,7 +216,16 @@ def _ignored_entry(
     }
 
 
-def _no_copy_entry(plan: Plan, cluster: str, unrelated: set[str]) -> Object:
+def _unread(results: list[Result]) -> dict[str, str]:
+    """Returns, by cluster, why a copy could not be looked for there."""
+    return {
+        result.target.cluster: outcome.message
+        for result in results
+        if not result.seen and (outcome := result.outcomes.get(result.policy))
+    }
+
+
+def _no_copy_entry(plan: Plan, cluster: str, unrelated: set[str], unread: str | None) -> Object:
     related = [(policy, skip) for policy, skip in plan.skips if policy.ref not in unrelated]
     skips = [(policy, skip) for policy, skip in related if skip.cluster == cluster]
     skips = skips or [(policy, skip) for policy, skip in related if not skip.cluster]
@@ -224,13 +235,14 @@ def _no_copy_entry(plan: Plan, cluster: str, unrelated: set[str]) -> Object:
         if len(plan.syncers) > len(unrelated)
         else ("NotSelected", "no policy selects the source")
     )
+    message = "; ".join(dict.fromkeys(skip.message for _, skip in skips)) or message
     return {
         "name": cluster,
         "copy": "",
         "state": "NotWanted",
         "policy": ", ".join(policy.ref for policy, _ in skips),
         "reason": skips[0][1].reason if skips else reason,
-        "message": "; ".join(dict.fromkeys(skip.message for _, skip in skips)) or message,
+        "message": f"{message}; an earlier copy may remain, as {unread}" if unread else message,
         "health": None,
         "healthMessage": "",
         "status": {},

@@ -6,7 +6,8 @@ from kubeferry.sandbox.kubelet import Kubelet
 from tests.support.browser import MARKUP, assert_fits_a_phone, await_polls, button, region
 from tests.support.charts import App, workload
 from tests.support.log_server import log_server
-from tests.support.objects import configmap, named, propagation, replace_op
+from tests.support.objects import configmap, named, propagation, remote_cluster, replace_op
+from tests.support.waiting import eventually
 
 NODE = "behind-the-page"
 
@@ -59,3 +60,13 @@ def test_a_copy_that_was_never_written_shows_what_the_hub_recorded(ferry, page, 
     expect(page.get_by_role("heading", level=1)).to_have_text("policy on eu")
     expect(page.get_by_text(f"ConfigMap {ns}/conf").first).to_be_visible()
     expect(page.get_by_role("main")).to_contain_text("nothing")
+
+    ferry.edit(remote_cluster("eu"), suspend=True)
+    eventually(lambda: read_again(page).get_by_text("eu could not be read").is_visible())
+    expect(page.get_by_role("main")).to_contain_text("Tried just now")
+
+
+def read_again(page):
+    with page.expect_response(lambda reply: "/api/v1/failure?" in reply.url):
+        button(page, "Read again").click()
+    return page

@@ -51,6 +51,15 @@ def test_the_label_that_fails_a_cluster_selector_is_named():
     assert (report["eu"]["health"], report["us"]["health"]) == ("Healthy", None)
 
 
+def test_a_cluster_that_is_not_read_may_still_have_an_unwanted_copy():
+    fleet = synced_fleet()
+    fleet.place("us")
+    fleet.eu.remove(SOURCE)
+    assert "may remain" not in story(fleet)["eu"]["message"]
+    fleet.edit_cluster("eu", spec={"suspend": True})
+    assert "; an earlier copy may remain, as eu is suspended" in story(fleet)["eu"]["message"]
+
+
 def test_policies_that_pass_over_a_selected_source_are_left_out():
     fleet = synced_fleet()
     fleet.add_policy(by_label(app="other"), name="other")

@@ -24,6 +24,7 @@ export function failureView({ policy: ref, cluster }) {
     }
     const here = policy.clusters.find((it) => it.name === cluster);
     const again = { onclick: () => reading.read(), "aria-busy": String(reading.isLoading) };
+    const verb = reading.data?.memberError ? "Tried " : "Read ";
     return [
       heading({
         trail: [
@@ -34,7 +35,7 @@ export function failureView({ policy: ref, cluster }) {
         badges: here && badge(...cellState(here)),
         subtitle: [
           here?.version && ["Runs ", version(here.version), " · "],
-          reading.data ? ["Read ", ago(reading.readAt)] : "Not read yet",
+          reading.data ? [verb, ago(reading.readAt)] : "Not read yet",
         ],
         actions: [
           h("a.button", { href: clusterUrl(cluster) }, "View cluster"),
@@ -51,7 +52,8 @@ export function failureView({ policy: ref, cluster }) {
     return [
       withoutRepeats(recorded, objects).map(record),
       memberError && callout("Unknown", `${cluster} could not be read`, memberError),
-      recorded.some((it) => it.state === "RolledBack") &&
+      !memberError &&
+        recorded.some((it) => it.state === "RolledBack") &&
         h("p.muted", "A rollback removes the Pods that failed. This is what runs there now."),
       objects.map((it) => unhealthyObject(it, logs)),
       !objects.length &&
