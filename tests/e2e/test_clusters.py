@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
@@ -104,14 +105,34 @@ def test_unjoin_with_only_the_stored_credentials_revokes_them(ferry, hub, spare,
         spare.delete(obj)
 
 
-def test_a_dead_member_is_waited_for_until_unjoin_force(ferry, hub, spare, ns):
-    proxy = Proxy(spare.client.kubeconfig.server)
-    ferry.cli("join", "third", "--member-context=spare", "--use-credentials", "--server", proxy.url)
+@pytest.fixture
+def link(ferry, hub, spare):
+    """The only way to the cluster `third`."""
+    only = Proxy(spare.client.kubeconfig.server)
+    ferry.cli("join", "third", "--member-context=spare", "--use-credentials", "--server", only.url)
     hub.patch(THIRD_SECRET, {"metadata": {"annotations": {"kubeferry.dev/joined-from": "gone"}}})
+    return only
+
+
+def test_unjoin_force_continues_if_the_member_is_lost_meanwhile(ferry, hub, spare, link, ns):
+    source = configmap(ns)
+    ferry.place(propagation(ns, CONFIGMAPS, clusters=["third"]), source)
+    with ferry.stopped("worker"), ThreadPoolExecutor() as pool:
+        unjoined = pool.submit(
+            ferry.cli, "unjoin", "third", "--withdraw", "--force", "--timeout=90"
+        )
+        hub.awaits(THIRD, lambda live: live["metadata"]["deletionTimestamp"])
+        link.close()
+        assert "third could not be reached" in unjoined.result().stderr
+    assert not hub.get(THIRD)
+    assert spare.get(source)
+
+
+def test_a_dead_member_is_waited_for_until_unjoin_force(ferry, hub, spare, link, ns):
     ferry.edit(THIRD, deletionPolicy="Delete", health={"failureThreshold": 1})
     source, policy = configmap(ns), propagation(ns, CONFIGMAPS, clusters=["third"])
     ferry.place(policy, source)
-    proxy.close()
+    link.close()
     hub.delete(policy)
     eventually(lambda: "third is not ready" in ferry.reports(policy, "Withdrawing")["message"])
     hub.delete(THIRD)

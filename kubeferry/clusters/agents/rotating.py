@@ -98,9 +98,9 @@ class _Rotation:
             wait(self.does_not_answer)
         except Unreachable as error:
             raise KubeferryError(
-                f"{error}, so nothing was changed; to revoke the agent at once, run `kubectl -n "
-                f"kubeferry-system delete secret {name}` on the hub, after which {name} needs a "
-                "new manifest"
+                f"{error}, so nothing was changed; try again later, or revoke the agent at once "
+                f"with `kubectl -n kubeferry-system delete secret {name}` on the hub, after which "
+                f"{name} needs a new manifest"
             ) from None
         return self.registration.connect(self.client().kubeconfig)
 

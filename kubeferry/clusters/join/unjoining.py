@@ -13,6 +13,7 @@ from kubeferry.clusters.identity import remove_identity
 from kubeferry.clusters.join.registration import Registration
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.kube.client import Client
+from kubeferry.kube.errors import Unreachable
 from kubeferry.kube.kubeconfig import Kubeconfig
 
 #: Polls a function until it returns "". Any other result says what is still being waited for.
@@ -64,6 +65,8 @@ def unjoin(
     if registration.cluster:
         registration.keep_for_agent(has_agent and connection is not None)
         registration.deregister(withdraw=request.withdraw and connection is not None)
+        if request.force and connection:
+            connection = _wait_while_reachable(registration, connection, wait)
         wait(lambda: _waiting_for(registration))
     left = unreached(name) if needed and not connection else ""
     if connection:
@@ -73,6 +76,27 @@ def unjoin(
     registration.delete_secret()
     registration.keep_for_agent(False)
     return left
+
+
+def _wait_while_reachable(
+    registration: Registration, connection: Connection, wait: Wait
+) -> Connection | None:
+    """Waits for the copies to be pruned. If the cluster is lost, leaves them and returns None."""
+    is_lost = False
+
+    def check() -> str:
+        nonlocal is_lost
+        if awaited := _waiting_for(registration):
+            try:
+                cluster_id(connection.client)
+            except Unreachable:
+                is_lost = True
+        return "" if is_lost else awaited
+
+    wait(check)
+    if is_lost:
+        registration.deregister(withdraw=False)
+    return None if is_lost else connection
 
 
 def _leave(
@@ -100,7 +124,7 @@ def _leave(
 
 
 def unreached(name: str) -> str:
-    return f"{name} could not be reached, so all that kubeferry made there stays"
+    return f"{name} could not be reached, so whatever kubeferry still has there stays"
 
 
 def reach(registration: Registration, request: UnjoinRequest) -> Connection | None:
@@ -115,7 +139,9 @@ def reach(registration: Registration, request: UnjoinRequest) -> Connection | No
     except KubeferryError as error:
         if request.force:
             return None
-        raise KubeferryError(f"{error}; use --force to unjoin without it") from None
+        raise KubeferryError(
+            f"{error}; try again later, or use --force to unjoin without it"
+        ) from None
 
 
 def _waiting_for(registration: Registration) -> str:
