@@ -56,6 +56,7 @@ def test_a_restarted_gateway_drops_the_agents_of_its_predecessor(rig, agents, mo
 @pytest.mark.parametrize("is_killed", [True, False])
 def test_the_clusters_of_a_lost_gateway_are_enqueued(rig, agents, monkeypatch, is_killed):
     report(agents, A, edge=0)
+    report(agents, B)
     rig.redis.delete(f"{PREFIX}agents:changed")
     if is_killed:
         rig.redis.zadd(f"{PREFIX}gateways", {A: 1})
@@ -69,6 +70,16 @@ def test_the_clusters_of_a_lost_gateway_are_enqueued(rig, agents, monkeypatch, i
     report(agents, B, most=9)
     assert enqueued(rig) == ["edge"]
     assert not rig.redis.exists(f"{PREFIX}gateway:{A}")
+
+
+def test_the_last_gateway_to_stop_enqueues_the_clusters_of_all(rig, agents):
+    report(agents, A, shop=0)
+    report(agents, B, factory=0)
+    rig.redis.delete(f"{PREFIX}agents:changed")
+    agents.withdraw(A)
+    assert not enqueued(rig)
+    agents.withdraw(B)
+    assert enqueued(rig) == ["factory", "shop"]
 
 
 def test_an_agent_whose_link_died_has_been_gone_since_it_was_last_heard(agents):

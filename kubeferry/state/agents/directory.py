@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from kubeferry.apis.remotecluster import REMOTE_CLUSTER
+from kubeferry.core.keys import Object
 from kubeferry.state.queue.request import Lane
 from kubeferry.state.queue.workqueue import WorkQueue
 from kubeferry.state.store import Store
@@ -58,26 +59,27 @@ class AgentDirectory:
         `silences` has the seconds for which each connection that died had received nothing.
         It also enqueues some of the clusters whose agents came or left, at any gateway.
         """
-        answer = self._store.run(
-            "report_agents",
+        answer = self._report(
             gateway=gateway,
             agents={name: age is not None and round(age * 1000) for name, age in ages.items()},
             silences={name: round(seconds * 1000) for name, seconds in (silences or {}).items()},
             is_complete=is_complete,
             wanted=list(wanted),
             most_due=most_enqueued,
-            grace=_grace(),
         )
-        WorkQueue(self._store).enqueue(map(REMOTE_CLUSTER.key, answer["due"]), Lane.LIVE)
         locations = {name: Location(**each) for name, each in dict(answer["locations"]).items()}
         return Receipt(answer["count"], list(answer["replaced"]), locations)
 
     def withdraw(self, gateway: str) -> None:
         """Ends the gateway's lease, and records that all of its agents have left."""
-        nothing = {"agents": {}, "silences": {}, "wanted": [], "most_due": 0}
-        self._store.run(
-            "report_agents", gateway=gateway, is_stopping=True, grace=_grace(), **nothing
+        self._report(
+            gateway=gateway, is_stopping=True, agents={}, silences={}, wanted=[], most_due=0
         )
+
+    def _report(self, **arguments: object) -> Object:
+        answer: Object = self._store.run("report_agents", grace=_grace(), **arguments)
+        WorkQueue(self._store).enqueue(map(REMOTE_CLUSTER.key, answer["due"]), Lane.LIVE)
+        return answer
 
 
 def _grace() -> int:

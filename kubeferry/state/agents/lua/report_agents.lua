@@ -53,7 +53,9 @@ for _, dead in ipairs(call('ZRANGEBYSCORE', 'gateways', 0, now)) do
   call('ZREM', 'gateways', dead)
 end
 
-local due = call('ZRANGEBYSCORE', 'agents:changed', 0, now, 'LIMIT', 0, args.most_due)
+-- After the last gateway has stopped, no report follows that could enqueue the rest.
+local due = call('EXISTS', 'gateways') == 0 and call('ZRANGE', 'agents:changed', 0, -1)
+  or call('ZRANGEBYSCORE', 'agents:changed', 0, now, 'LIMIT', 0, args.most_due)
 for _, cluster in ipairs(due) do call('ZREM', 'agents:changed', cluster) end
 
 local locations = {}
