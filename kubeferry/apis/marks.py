@@ -6,6 +6,8 @@ from kubeferry.core.keys import Key, Object
 DOMAIN = "kubeferry.dev"
 FIELD_MANAGER = "kubeferry"
 FINALIZER = f"{DOMAIN}/withdraw-copies"
+#: Keeps a RemoteCluster, and so its agent's connection, until `unjoin` has removed the agent.
+AGENT_FINALIZER = f"{DOMAIN}/remove-agent"
 
 HUB_LABEL = f"{DOMAIN}/hub"
 SOURCE = f"{DOMAIN}/source"

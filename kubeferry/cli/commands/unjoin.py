@@ -71,11 +71,15 @@ def command(
         warning = unjoin(registration, request, partial(wait, timeout=timeout), vacate)
     if warning:
         note(warning)
-    copies = "are pruned" if withdraw or registration.is_peer else "stay as they are"
+    copies = "Its copies stay as they are."
+    if withdraw or registration.is_peer:
+        copies = "Its copies are pruned."
+    elif registration.cluster and registration.cluster.leaving:
+        copies = "Any copies that were not yet pruned stay."
     for tenant in tenants_of(hub, name):
         delete_command = f"kubectl delete tenant {tenant['metadata']['name']}"
         click.echo(f"Its workloads go on running on the host, until `{delete_command}`.")
-    click.echo(f"{name} is unjoined." if warning else f"{name} is unjoined. Its copies {copies}.")
+    click.echo(f"{name} is unjoined." if warning else f"{name} is unjoined. {copies}")
 
 
 def _confirm(yes: bool, objects: list[Key]) -> None:

@@ -24,7 +24,6 @@ from kubeferry.kube.errors import Conflict, NotFound, UnknownFields
 from kubeferry.kube.kubeconfig import Kubeconfig
 
 _PROBE_SECONDS = 3
-_REMOVE_AGENT = f"{marks.DOMAIN}/remove-agent"
 
 
 def registered(hub: Client) -> list[Cluster]:
@@ -205,7 +204,7 @@ class Registration:
             with suppress(Conflict):
                 with suppress(NotFound):
                     if obj := self.hub.get(self.key):
-                        set_finalizer(self.hub, self.key, obj, is_kept, _REMOVE_AGENT)
+                        set_finalizer(self.hub, self.key, obj, is_kept, marks.AGENT_FINALIZER)
                 return
 
     def delete_secret(self) -> None:

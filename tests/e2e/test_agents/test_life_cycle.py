@@ -102,6 +102,17 @@ def test_an_outage_is_reported_and_the_agent_returns_after_its_token_is_gone(
     eventually(lambda: "its key is not enrolled" in edge.log())
 
 
+def test_a_cluster_is_not_ready_once_the_only_server_has_stopped(ferry, served, join, spare):
+    edge = connected(join(spare).start())
+    ferry.edit(edge.registration, health={"failureThreshold": 1, "intervalSeconds": 3600})
+    connected(edge)
+    served.stop()
+    try:
+        edge.reports("AgentDisconnected")
+    finally:
+        served.start()
+
+
 def test_a_new_ca_is_taken_up_only_if_it_verifies_the_cluster(ferry, join, spare, tmp_path):
     edge = connected(join(spare).start())
     Tls(tmp_path)
@@ -130,6 +141,11 @@ def test_unjoin_withdraws_the_copies_and_removes_the_agent_through_itself(ferry,
     )
     ferry.place(policy, configmap(ns))
     hub.awaits(configmap(target))
+
+    with ferry.stopped("worker"):
+        ferry.cli("unjoin", "edge", "--withdraw", "--timeout=0", expect=1)
+    advice = "its copies are pruned; `kubeferry unjoin edge --withdraw` goes on"
+    eventually(lambda: edge.reports("Withdrawing")["message"].startswith(advice))
 
     assert ferry.cli("unjoin", "edge", "--withdraw").stdout.endswith("Its copies are pruned.\n")
     assert not any(map(hub.get, (configmap(target), edge.registration, stored(edge))))

@@ -1,17 +1,21 @@
 """Reconciles a RemoteCluster: its finalizer and a peer's rights, and then a health check."""
 
 from kubeferry.apis import marks
-from kubeferry.apis.remotecluster import Cluster
+from kubeferry.apis.kinds import ReadyCondition
+from kubeferry.apis.remotecluster import REMOTE_CLUSTER, Cluster
 from kubeferry.clusters.finalizers import set_finalizer
 from kubeferry.clusters.peering.access import PeerAccess
+from kubeferry.core.keys import Object
 from kubeferry.engine.prune.definitions import is_crd_deleted
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.handlers.services import Services
+from kubeferry.kube.client import Client
 from kubeferry.state.key_state import WHOLE_KEY
 from kubeferry.state.queue.report import Report
 from kubeferry.state.queue.request import Request
 from workers.controllers.cluster import peers
 from workers.controllers.cluster.health_check import SOON, HealthCheck, publish
+from workers.controllers.conditions import write_status
 from workers.runtime.work import Job, Work
 
 
@@ -40,5 +44,19 @@ def _update_finalizer(snapshot: Snapshot, cluster: Cluster) -> Cluster | None:
     if was_peer and (is_done or not cluster.is_peer):
         PeerAccess(hub, cluster.name).revoke()
     needed = not is_done and (cluster.is_peer or cluster.spec.deletion_policy == "Delete")
-    obj = set_finalizer(hub, key, cluster.obj, needed)
+    obj = _report_pruned(hub, cluster) if cluster.leaving and not waits else cluster.obj
+    obj = set_finalizer(hub, key, obj, needed)
     return None if is_done else Cluster(obj)
+
+
+def _report_pruned(hub: Client, cluster: Cluster) -> Object:
+    """Names what else keeps the RemoteCluster, as no health check writes its status again."""
+    finalizers = cluster.obj["metadata"].get("finalizers", ())
+    others = [each for each in finalizers if each != marks.FINALIZER]
+    if not others or marks.FINALIZER not in finalizers:
+        return cluster.obj
+    rest = f"it still has the finalizer {', '.join(others)}"
+    if marks.AGENT_FINALIZER in others:
+        rest = f"`kubeferry unjoin {cluster.name} --withdraw` goes on to remove its agent"
+    ready = ReadyCondition(False, "Withdrawing", f"its copies are pruned; {rest}")
+    return write_status(hub, REMOTE_CLUSTER, cluster.obj, ready, {}, {})
