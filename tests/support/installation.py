@@ -78,6 +78,8 @@ class Installation:
     def cli(self, *words, expect=0, input=None):
         """In this process: starting Python for each of some 200 commands would take minutes."""
         environment = dict.fromkeys(os.environ.keys() - self.environment.keys()) | self.environment
+        # Unlike a worker, a command does not try again, so it keeps the longer default.
+        environment["KUBEFERRY_REQUEST_TIMEOUT_SECONDS"] = None
         runner = CliRunner(env=environment, catch_exceptions=False)
         done = runner.invoke(kubeferry, list(map(str, words)), input)
         assert done.exit_code == expect, done.output
