@@ -49,8 +49,8 @@ def api_client(backend, caller):
     return TestClient(app, "http://127.0.0.1/api/v1", headers=FROM_THE_PAGE)
 
 
-def browser(url, **options):
-    options |= {"headers": FROM_THE_PAGE, "timeout": PATIENCE, "trust_env": False}
+def browser(url, headers=FROM_THE_PAGE, **options):
+    options |= {"headers": headers, "timeout": PATIENCE, "trust_env": False}
     return httpx.Client(base_url=f"{url}/api/v1", **options)
 
 
@@ -128,8 +128,7 @@ class Served:
     def api(self, token=None):
         """A client whose paths are relative to /api/v1."""
         headers = {"Authorization": f"Bearer {token}"} if token else FROM_THE_PAGE
-        base = f"{self.url}/api/v1"
-        return httpx.Client(base_url=base, headers=headers, timeout=PATIENCE, trust_env=False)
+        return browser(self.url, headers)
 
     def flags_for(self, token, namespace="default"):
         """The flags with which a command runs as the token's user."""
