@@ -62,8 +62,8 @@ def test_a_copy_that_was_never_written_shows_what_the_hub_recorded(ferry, page, 
     expect(page.get_by_role("main")).to_contain_text("nothing")
 
     ferry.edit(remote_cluster("eu"), suspend=True)
-    eventually(lambda: read_again(page).get_by_text("eu could not be read").is_visible())
-    expect(page.get_by_role("main")).to_contain_text("Tried just now")
+    eventually(lambda: read_again(page).get_by_text("Tried just now").is_visible())
+    expect(page.get_by_text("eu could not be read")).to_be_visible()
 
 
 def read_again(page):
