@@ -135,7 +135,8 @@ class WorkQueue:
             state=KeyState(key, _as_dict(grant["whole"]), _as_dict(grant["dests"]), grant["busy"]),
             only=frozenset(grant["only"]) if grant["only"] else None,
             lane=Lane(grant["lane"]),
-            enqueued_at=asked_at - grant["waited"] / 1000,
+            # Counted back from the answer, so that no read from before the event passes as newer.
+            enqueued_at=time.monotonic() - grant["waited"] / 1000,
             started_at=asked_at,
             snapshot_version=grant["snapshot"],
             unreachable=frozenset(grant["unreachable"]),
