@@ -15,6 +15,7 @@ from kubeferry.core.memory import collect_less_often
 from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.handlers.database_claim import DatabaseClaim
 from kubeferry.handlers.services import Services
+from kubeferry.state.agents.directory import AgentDirectory
 from kubeferry.state.queue.producers import Membership, Shard
 from kubeferry.telemetry import watchdog
 from kubeferry.telemetry.logs import Outage
@@ -37,6 +38,7 @@ class Clock:
         self._services = services
         self._stopping = stopping
         self._membership = Membership(services.store)
+        self._agents = AgentDirectory(services.store)
         #: The snapshot version and this process's shard of the watches. None while Redis is down.
         self.reading: tuple[str, Shard] | None = None
 
@@ -50,6 +52,7 @@ class Clock:
                     # Redis may lose its last writes in an outage. Reporting the number of outages
                     # makes the watches list again, which repairs that.
                     shard, renewed_at = self._membership.renew(outages), time.monotonic()
+                    self._agents.expire_gateways()
                 self.reading = self._services.queue.tick(), shard
                 outage.ended()
             except KubeferryError as error:

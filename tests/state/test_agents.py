@@ -82,6 +82,18 @@ def test_the_last_gateway_to_stop_enqueues_the_clusters_of_all(rig, agents):
     assert enqueued(rig) == ["factory", "shop"]
 
 
+def test_the_clusters_of_a_killed_gateway_are_enqueued_when_no_other_is_left(rig, agents):
+    report(agents, A, edge=0)
+    rig.redis.delete(f"{PREFIX}agents:changed")
+    agents.expire_gateways()
+    assert agents.locate("edge") == Location(A, is_known=True)
+    assert not enqueued(rig)
+    rig.redis.zadd(f"{PREFIX}gateways", {A: 1})
+    agents.expire_gateways()
+    assert enqueued(rig) == ["edge"]
+    assert not rig.redis.exists(f"{PREFIX}gateways", f"{PREFIX}agents:changed")
+
+
 def test_an_agent_whose_link_died_has_been_gone_since_it_was_last_heard(agents):
     report(agents, A, edge=0)
     agents.report(A, {"edge": None}, is_complete=False, silences={"edge": 1000})

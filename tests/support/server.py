@@ -89,8 +89,8 @@ class Served:
         self.installation.start(self.name, **self.settings)
         self.installation.sandbox.processes.wait_until(lambda: listens(self.port), self.name)
 
-    def stop(self):
-        self.installation.stop(self.name)
+    def stop(self, **how):
+        self.installation.stop(self.name, **how)
 
     def token_for(self, role, namespace):
         """The token of a new ServiceAccount that has the ClusterRole `kubeferry-ROLE`.

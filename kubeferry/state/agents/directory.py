@@ -13,6 +13,8 @@ from kubeferry.state.store import Store
 #: So a link that drops briefly, or a replica that stops, changes no status and delays little.
 GRACE_SECONDS = 5.0
 
+_NO_NEWS: Object = {"agents": {}, "silences": {}, "wanted": [], "most_due": 0}
+
 
 @dataclass(frozen=True)
 class Location:
@@ -72,9 +74,11 @@ class AgentDirectory:
 
     def withdraw(self, gateway: str) -> None:
         """Ends the gateway's lease, and records that all of its agents have left."""
-        self._report(
-            gateway=gateway, is_stopping=True, agents={}, silences={}, wanted=[], most_due=0
-        )
+        self._report(gateway=gateway, is_stopping=True, **_NO_NEWS)
+
+    def expire_gateways(self) -> None:
+        """Records that the agents of killed gateways have left, even if no gateway remains."""
+        self._report(**_NO_NEWS)
 
     def _report(self, **arguments: object) -> Object:
         answer: Object = self._store.run("report_agents", grace=_grace(), **arguments)

@@ -1,9 +1,11 @@
 """A real agent and `serve`, from `join` to `unjoin`."""
 
 import json
+import signal
 from base64 import b64decode
 from dataclasses import replace
 
+import pytest
 import yaml
 
 from kubeferry.clusters.agents.record import AgentRecord, Entry
@@ -102,11 +104,12 @@ def test_an_outage_is_reported_and_the_agent_returns_after_its_token_is_gone(
     eventually(lambda: "its key is not enrolled" in edge.log())
 
 
-def test_a_cluster_is_not_ready_once_the_only_server_has_stopped(ferry, served, join, spare):
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["stopped", "killed"])
+def test_a_cluster_is_not_ready_once_the_only_server_is_gone(ferry, served, join, spare, how):
     edge = connected(join(spare).start())
     ferry.edit(edge.registration, health={"failureThreshold": 1, "intervalSeconds": 3600})
     connected(edge)
-    served.stop()
+    served.stop(how=how)
     try:
         edge.reports("AgentDisconnected")
     finally:

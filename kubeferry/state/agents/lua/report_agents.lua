@@ -2,7 +2,7 @@
 
 `args.agents` has the age of each new connection, and false for each that has ended. With
 `args.is_complete`, it lists all of the gateway's connections. `args.silences` says for how long
-each ended connection had been silent.
+each ended connection had been silent. Without `args.gateway`, it only ends expired leases.
 ]]
 local REMEMBERED = 24 * 3600 * 1000
 local own, replaced = args.gateway, {}
@@ -35,7 +35,7 @@ local function record_arrival(cluster, since, is_new)
   if is_new or holder ~= own then call('ZADD', 'agents:changed', now, cluster) end
 end
 
-call('ZADD', 'gateways', args.is_stopping and now or now + args.lease, own)
+if own then call('ZADD', 'gateways', args.is_stopping and now or now + args.lease, own) end
 
 for _, cluster in ipairs(args.is_complete and call('SMEMBERS', 'gateway:' .. own) or {}) do
   if not args.agents[cluster] then record_departure(own, cluster) end
@@ -53,7 +53,7 @@ for _, dead in ipairs(call('ZRANGEBYSCORE', 'gateways', 0, now)) do
   call('ZREM', 'gateways', dead)
 end
 
--- After the last gateway has stopped, no report follows that could enqueue the rest.
+-- With no gateway left, no agent can return, so there is nothing to wait for.
 local due = call('EXISTS', 'gateways') == 0 and call('ZRANGE', 'agents:changed', 0, -1)
   or call('ZRANGEBYSCORE', 'agents:changed', 0, now, 'LIMIT', 0, args.most_due)
 for _, cluster in ipairs(due) do call('ZREM', 'agents:changed', cluster) end
@@ -62,7 +62,7 @@ local locations = {}
 for _, cluster in ipairs(args.wanted) do locations[cluster] = locate(cluster) end
 
 local receipt = {
-  count = call('SCARD', 'gateway:' .. own),
+  count = own and call('SCARD', 'gateway:' .. own),
   replaced = replaced,
   due = due,
   locations = locations,
