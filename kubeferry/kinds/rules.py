@@ -1,17 +1,15 @@
 """The table of per-kind rules. It applies in every mode."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
-from kubeferry.apis import fieldsets, marks
 from kubeferry.apis.health import CopyHealth
 from kubeferry.apis.steps import Step
-from kubeferry.core.keys import GVR, SERVICES, SYSTEM_NAMESPACE, Key, Object
-from kubeferry.kinds import adjustments, aggregation, health, rollbacks, workloads
+from kubeferry.core.keys import GVR, SERVICES, Key, Object
+from kubeferry.kinds import adjustments, aggregation, health, jobs, origins, rollbacks, workloads
 from kubeferry.kinds.aggregation import Aggregation
 from kubeferry.kinds.workloads import Workload
 
-_STATEFULSETS = GVR("apps", "v1", "statefulsets")
 _TEMPLATE = "spec.template.spec"
 
 
@@ -97,75 +95,6 @@ class Rules:
     orphan_reflected: bool = False
 
 
-def _job_has_expired(job: Object) -> bool:
-    """A Job gets conditions when it finishes, and its time to live starts then."""
-    written = fieldsets.written_by(job, lambda _: True)
-    has_ttl = "f:ttlSecondsAfterFinished" in written.get("f:spec", {})
-    return has_ttl and "f:conditions" in written.get("f:status", {})
-
-
-def _job_is_running(job: Object) -> bool:
-    conditions = job.get("status", {}).get("conditions") or ()
-    is_finished = any(
-        each["type"] in ("Complete", "Failed") and each["status"] == "True" for each in conditions
-    )
-    return not (is_finished or job["spec"].get("suspend"))
-
-
-def _is_blank_service_account(body: Object) -> bool:
-    """Kubernetes makes `default` in each namespace, and OpenShift the other two."""
-    has_fields = body.keys() - {"apiVersion", "kind", "metadata"}
-    has_metadata = (marks.labels(body) | marks.annotations(body)).keys() - marks.ALL
-    is_built_in = body["metadata"]["name"] in ("default", "builder", "deployer")
-    return is_built_in and not (has_fields or has_metadata)
-
-
-def _is_openshift_binding(body: Object) -> bool:
-    names = ("system:deployers", "system:image-builders", "system:image-pullers")
-    return body["metadata"]["name"] in names
-
-
-def _statefulsets_of(pvc: Key) -> Iterator[Key]:
-    """Yields possible owners of a PVC named TEMPLATE-STATEFULSET-ORDINAL. Both may have dashes."""
-    *words, ordinal = pvc.name.split("-")
-    for start in range(1, len(words)) if ordinal.isdigit() else ():
-        yield replace(pvc, gvr=_STATEFULSETS, name="-".join(words[start:]))
-
-
-def _is_kubernetes_service(key: Key, _: Object) -> bool:
-    return key.path == "default/kubernetes"
-
-
-def _is_local_configmap(key: Key, _: Object) -> bool:
-    is_authority = key.name in ("kube-root-ca.crt", "openshift-service-ca.crt")
-    return is_authority or key.path == f"{SYSTEM_NAMESPACE}/kubeferry-hub"
-
-
-def _is_credential(key: Key, obj: Object) -> bool:
-    return (
-        obj.get("type") == "kubernetes.io/service-account-token"
-        or key.namespace == SYSTEM_NAMESPACE
-        or _is_issued_by_openshift(obj)
-    )
-
-
-def _asks_for_token(key: Key, obj: Object) -> bool:
-    is_token = obj.get("type") == "kubernetes.io/service-account-token"
-    has_token = any((obj.get(field) or {}).get("token") for field in ("data", "stringData"))
-    return is_token and not has_token and key.namespace != SYSTEM_NAMESPACE
-
-
-def _is_issued_by_openshift(secret: Object) -> bool:
-    """A pull secret for the cluster's own registry, or a certificate for one of its Services."""
-    names = marks.annotations(secret).keys()
-    is_for_account = names & {
-        "kubernetes.io/service-account.name",
-        "openshift.io/internal-registry-auth-token.service-account",
-    }
-    is_pull_secret = bool(is_for_account) and secret.get("type") == "kubernetes.io/dockercfg"
-    return is_pull_secret or "service.beta.openshift.io/originating-service-name" in names
-
-
 _BINDING_METADATA = (
     "pv.kubernetes.io/bind-completed",
     "pv.kubernetes.io/bound-by-controller",
@@ -199,8 +128,8 @@ _BUILT_IN_GROUPS = {
 }
 
 RULES: dict[str, Rules] = {
-    "configmaps": Rules(cluster_local=_is_local_configmap),
-    "secrets": Rules(cluster_local=_is_credential, is_request=_asks_for_token),
+    "configmaps": Rules(cluster_local=origins.is_local_configmap),
+    "secrets": Rules(cluster_local=origins.is_credential, is_request=origins.asks_for_token),
     "services": Rules(
         drop_unless_chosen=(
             "spec.ports.*.nodePort",
@@ -212,21 +141,21 @@ RULES: dict[str, Rules] = {
         adjust=adjustments.service,
         health=health.service,
         aggregation=aggregation.SERVICE,
-        cluster_local=_is_kubernetes_service,
+        cluster_local=origins.is_kubernetes_service,
     ),
     "endpoints": Rules(
-        cluster_local=_is_kubernetes_service,
+        cluster_local=origins.is_kubernetes_service,
         unlisted_parents=lambda key: [key.served_as(SERVICES)],
     ),
-    "endpointslices.discovery.k8s.io": Rules(cluster_local=_is_kubernetes_service),
+    "endpointslices.discovery.k8s.io": Rules(cluster_local=origins.is_kubernetes_service),
     "serviceaccounts": Rules(
         drop_unless_chosen=("secrets",),
         drop_metadata=("openshift.io/internal-registry-pull-secret-ref",),
         adjust=adjustments.service_account,
         shared_list="imagePullSecrets",
-        is_standard=_is_blank_service_account,
+        is_standard=origins.is_blank_service_account,
     ),
-    "rolebindings.rbac.authorization.k8s.io": Rules(is_standard=_is_openshift_binding),
+    "rolebindings.rbac.authorization.k8s.io": Rules(is_standard=origins.is_openshift_binding),
     "namespaces": Rules(
         drop=("spec",),
         drop_metadata=("openshift.io/sa.scc.*", "security.openshift.io/MinimallySufficient*"),
@@ -243,7 +172,7 @@ RULES: dict[str, Rules] = {
         drop_metadata=_BINDING_METADATA,
         retained_fields=("/spec/volumeName", "/spec/storageClassName"),
         binding=("/spec/volumeName", "/spec/storageClassName"),
-        unlisted_parents=_statefulsets_of,
+        unlisted_parents=origins.statefulsets_of,
         health=health.pvc,
         has_storage_class=True,
         kept_on_rollback=("/spec/resources",),
@@ -271,8 +200,8 @@ RULES: dict[str, Rules] = {
         adjust_always=adjustments.job_without_ttl,
         completed_fields=adjustments.job_selector,
         pod_spec=_TEMPLATE,
-        has_expired=_job_has_expired,
-        is_running=_job_is_running,
+        has_expired=jobs.has_expired,
+        is_running=jobs.is_running,
         runs_once=True,
         health=health.job,
         workload=workloads.JOB,
