@@ -15,7 +15,7 @@ from kubeferry.modes.propagation.syncer import PropagationSyncer
 from kubeferry.releases.namespaces import has_joined
 from kubeferry.releases.procedure import HookGroup
 from kubeferry.releases.status import without_rollout
-from kubeferry.releases.steps import Target
+from kubeferry.releases.target import Target
 
 
 def hooks_to_run(

@@ -11,7 +11,7 @@ from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.fleet import origins
 from kubeferry.modes.propagation.depends_on import mistake_of
 from kubeferry.modes.propagation.syncer import PropagationSyncer
-from kubeferry.releases import gates, steps, waiting
+from kubeferry.releases import gates, hook_runs, waiting
 from kubeferry.releases.situation import Situation
 from kubeferry.releases.status import positions, without_rollout
 from kubeferry.sdk.context import Read
@@ -55,7 +55,7 @@ def why_outdated(snapshot: Snapshot, syncer: FullSyncer) -> str:
             return f"{name} has not begun the release of the current manifests"
         is_retried = progress.hooks and target.retry not in ("", progress.hooks.request)
         is_available = snapshot.cluster_index.is_readable(name)
-        if is_retried and is_available and steps.due_hooks(progress, target):
+        if is_retried and is_available and hook_runs.due_hooks(progress, target):
             return unanswered
     return ""
 

@@ -4,65 +4,15 @@ A step ends only on evidence that its own objects are in place. Hooks are counte
 so none is run twice.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from kubeferry.apis.health import Health, passes_gate
-from kubeferry.apis.records import Cause, Outcome, State
-from kubeferry.apis.steps import HookRun, Operation, Progress, Step
-from kubeferry.core.hashing import digest
+from kubeferry.apis.records import Cause
+from kubeferry.apis.steps import Operation, Progress, Step
 from kubeferry.releases import namespaces
 from kubeferry.releases.decisions import ClusterState
-from kubeferry.releases.procedure import HookGroup, Procedure
-
-
-@dataclass(frozen=True)
-class Target:
-    """What one cluster is to run."""
-
-    cluster: str
-    procedure: Procedure
-    #: A digest of everything that the cluster gets. When it changes, the steps start again.
-    content: str
-    #: A digest of the manifests, with the cluster's overrides. When it changes, the hooks run.
-    manifests: str
-    revision: int | None = None
-    is_rollback: bool = False
-    #: A digest of the policy's request to retry, if it has one.
-    retry: str = ""
-    #: A window or a dependency may stop it. It then always takes Preflight, so that the status
-    #: records whether it has begun.
-    may_wait: bool = False
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """What the workers have reported of one cluster, at its current step."""
-
-    cluster: ClusterState
-    #: Given a source's ID, returns the outcome of its copies there.
-    outcome_of: Callable[[str], Outcome | None]
-    is_strict: bool = False
-    #: The cluster's target namespaces. None if the policy has none, or has no hooks.
-    namespaces: Collection[str] | None = None
-    #: The manifests may be the wrong chart, so no hook may start.
-    is_in_doubt: bool = False
-
-    def are_in_sync(self, source_ids: Iterable[str]) -> bool:
-        outcomes = map(self.outcome_of, source_ids)
-        return all(each is not None and _is_in_sync(each) for each in outcomes)
-
-    def are_healthy(self, source_ids: Iterable[str]) -> bool:
-        healths = (each.health for each in map(self.outcome_of, source_ids) if each)
-        return all(each is None or passes_gate(each.health, self.is_strict) for each in healths)
-
-
-def _is_in_sync(outcome: Outcome) -> bool:
-    """Copies in namespaces that the release drops do not count, as they go at a later step."""
-    counts = dict(outcome.counts)
-    unwanted = sum(counts.get(each, 0) for each in (Cause.PRUNABLE, Cause.PRUNING, Cause.KEPT))
-    others = sum(counts.get(each, 0) for each in State if each is not State.SYNCED)
-    return outcome.state is State.SYNCED or (State.SYNCED in counts and others == unwanted)
+from kubeferry.releases.evidence import Evidence
+from kubeferry.releases.hook_runs import due_hooks, hooks_left, new_run, retried
+from kubeferry.releases.target import Target
 
 
 def current(recorded: Progress | None, target: Target) -> Progress:
@@ -82,20 +32,6 @@ def current(recorded: Progress | None, target: Target) -> Progress:
     if target.procedure.needs_preflight or target.may_wait:
         return progress
     return _after_preflight(progress, target, Operation.UPGRADE)
-
-
-def hook_groups(progress: Progress, target: Target) -> Sequence[HookGroup]:
-    """Returns the hooks of this release on the cluster, including those that have run."""
-    run = progress.hooks
-    is_current = run is not None and run.manifests == progress.manifests == target.manifests
-    return target.procedure.groups_of(run) if run and is_current else ()
-
-
-def due_hooks(progress: Progress, target: Target) -> HookGroup | None:
-    """Returns the hooks that are to run now."""
-    done = progress.hooks.done if progress.hooks else 0
-    following = next(iter(hook_groups(progress, target)[done:]), None)
-    return following if following and following.step == progress.step else None
 
 
 def advance(progress: Progress, target: Target, seen: Evidence) -> Progress:
@@ -157,25 +93,13 @@ def uninstall(progress: Progress | None, target: Target, seen: Evidence) -> Prog
         if cluster.unavailable_reason or cluster.is_held or not cluster.has_prunable:
             return None
         begun = Progress(name=target.cluster, step=Step.HOOKS, manifests=target.manifests)
-        run = _new_run(progress.hooks if progress else None, target, Operation.DELETE)
+        run = new_run(progress.hooks if progress else None, target, Operation.DELETE)
         return _at(replace(begun, hooks=run), target, Step.HOOKS)
     if cluster.unavailable_reason:
         return progress
     if progress.step == Step.PRUNE:
         return progress if cluster.has_unwanted else _at(progress, target, Step.POST_HOOKS)
     return progress if progress.step == Step.DONE else _run_hooks(progress, target, seen)
-
-
-def failed_hook(progress: Progress, target: Target, seen: Evidence) -> str:
-    """Returns which hook has failed and why, or ""."""
-    group = due_hooks(progress, target)
-    for hook in group.hooks if group else ():
-        health = (seen.outcome_of(hook.source_id) or Outcome(State.PENDING)).health
-        if group and health and health.health is Health.DEGRADED:
-            return (
-                f"the {group.event} hook {hook.title} failed on {progress.name}: {health.message}"
-            )
-    return ""
 
 
 def describe(progress: Progress, target: Target) -> str:
@@ -217,13 +141,13 @@ def _end_preflight(progress: Progress, target: Target, seen: Evidence) -> Progre
     if target.is_rollback and is_known and progress.manifests != target.manifests:
         operation = Operation.ROLLBACK
     progress = _after_preflight(progress, target, operation, added)
-    if seen.is_in_doubt and _hooks_left(progress, target):
+    if seen.is_in_doubt and hooks_left(progress, target):
         return waiting
     if progress.hooks and not is_known:
         # Manifests that are all hooks leave no other sign that they have run.
         adopts = progress.installed or not procedure.signs_of_install
         progress = replace(progress, hooks=replace(progress.hooks, adopts=adopts or None))
-    is_unchanged = seen.cluster.is_in_sync and not _hooks_left(progress, target)
+    is_unchanged = seen.cluster.is_in_sync and not hooks_left(progress, target)
     return replace(progress, step=Step.VERIFY, wave=None) if is_unchanged else progress
 
 
@@ -236,39 +160,19 @@ def _after_preflight(
     is_new = not is_same and progress.manifests != target.manifests
     if run and is_same and run.done < len(target.procedure.groups_of(run)):
         # These manifests were here before. Their hooks go on from the one that had not succeeded.
-        run = _retried(run, target)
+        run = retried(run, target)
     elif added:
-        run = _new_run(run, target, operation if is_new else Operation.INSTALL)
+        run = new_run(run, target, operation if is_new else Operation.INSTALL)
         is_upgrade = run.operation == Operation.UPGRADE
         run = replace(run, installs=added, also_installs=is_upgrade or None)
     elif is_new:
         # A rollback without hooks keeps the run, so that a retry does not repeat it.
         kept = run if operation is Operation.ROLLBACK else None
-        run = _new_run(run, target, operation) if target.procedure.groups(operation) else kept
+        run = new_run(run, target, operation) if target.procedure.groups(operation) else kept
     progress = replace(progress, manifests=target.manifests, hooks=run)
     if target.procedure.first and target.procedure.needs_preflight:
         return replace(progress, step=Step.PREPARE)
     return _at(progress, target, Step.HOOKS)
-
-
-def _new_run(earlier: HookRun | None, target: Target, operation: Operation) -> HookRun:
-    # Every process must arrive at the same ID, so it is derived instead of random.
-    run_id = digest([earlier and earlier.id, target.manifests, operation])[:10]
-    return HookRun(
-        id=run_id,
-        number=(earlier.number or 0) + 1 if earlier else 1,
-        operation=operation,
-        manifests=target.manifests,
-        request=target.retry,
-    )
-
-
-def _retried(run: HookRun, target: Target) -> HookRun:
-    return replace(run, started=False, attempt=run.attempt + 1, request=target.retry)
-
-
-def _hooks_left(progress: Progress, target: Target) -> Sequence[HookGroup]:
-    return hook_groups(progress, target)[progress.hooks.done :] if progress.hooks else ()
 
 
 def _at(progress: Progress, target: Target, step: Step) -> Progress:
@@ -292,7 +196,7 @@ def _run_hooks(progress: Progress, target: Target, seen: Evidence) -> Progress:
         following = replace(run, done=run.done + 1, started=False, attempt=0, request=target.retry)
         return _at(replace(progress, hooks=following), target, step)
     if target.retry not in ("", run.request):
-        return replace(progress, hooks=_retried(run, target))
+        return replace(progress, hooks=retried(run, target))
     return replace(progress, hooks=replace(run, started=run.started or seen.are_in_sync(hooks)))
 
 

@@ -31,6 +31,7 @@ from kubeferry.releases.assignments import Rollout
 from kubeferry.releases.checks import Measurement
 from kubeferry.releases.situation import Situation
 from kubeferry.releases.status import recorded_steps, rollout_status
+from kubeferry.releases.target import Target
 from tests.support.simulated_member import FAULTS, PROCEDURE, Chart, Member
 
 TICK, SOAK, DEADLINE = 7, 20, 120
@@ -172,7 +173,7 @@ class World:
 
     def _target(self, name, assignment):
         chart, edits = self.revisions[assignment.revision]
-        return steps.Target(
+        return Target(
             name,
             PROCEDURE,
             f"{chart.version}.{edits}",

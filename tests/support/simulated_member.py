@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from kubeferry.apis.health import CopyHealth, Health
 from kubeferry.apis.records import Cause, Outcome, State
 from kubeferry.apis.steps import Step
-from kubeferry.releases import steps
+from kubeferry.releases import hook_runs
 from kubeferry.releases.decisions import ClusterState
+from kubeferry.releases.evidence import Evidence
 from kubeferry.releases.procedure import Hook, Procedure
 
 WAVES = {"db": 0, "web": 1}
@@ -89,7 +90,7 @@ class Member:
 
     def work(self, progress, target, chart):
         """Takes the step, and yields each action just before it is taken."""
-        if group := steps.due_hooks(progress, target):
+        if group := hook_runs.due_hooks(progress, target):
             name, run = group.hooks[0].name, progress.hooks
             job, wanted = self.jobs.get(name), Job(f"{run.id}-{run.done}", run.attempt, chart)
             is_retried = job and job.health is Health.DEGRADED and job.attempt != run.attempt
@@ -107,7 +108,7 @@ class Member:
 
     def report(self, progress, target, chart):
         outcomes = {name: self._outcome(name, chart) for name in WAVES}
-        group = progress and steps.due_hooks(progress, target)
+        group = progress and hook_runs.due_hooks(progress, target)
         if group and (job := self.jobs.get(group.hooks[0].name)):
             outcomes[group.hooks[0].name] = _synced(job.health)
         is_refused = bool(chart) and self.fault_of(chart) == "refused"
@@ -123,7 +124,7 @@ class Member:
             is_degraded=is_refused or Health.DEGRADED in healths,
             has_lapsed=self._has_lapsed,
         )
-        return steps.Evidence(cluster, outcomes.get)
+        return Evidence(cluster, outcomes.get)
 
     def forget_lapses(self):
         self._has_lapsed = False

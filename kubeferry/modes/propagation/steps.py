@@ -17,10 +17,10 @@ from kubeferry.modes.propagation.sources import Source
 from kubeferry.modes.propagation.targets import Targets
 from kubeferry.modes.propagation.types import PropagationSpec
 from kubeferry.modes.propagation.waits import ClusterWaits
-from kubeferry.releases import namespaces, steps
+from kubeferry.releases import hook_runs, namespaces, steps
 from kubeferry.releases.assignments import UNASSIGNED, Assignment
 from kubeferry.releases.status import recorded_steps
-from kubeferry.releases.steps import Target
+from kubeferry.releases.target import Target
 from kubeferry.sdk.checks import Checks
 from kubeferry.sdk.desired import (
     DeleteCopy,
@@ -92,14 +92,14 @@ class Steps:
     def due_hook(self, key: Key, cluster: str, contents: Contents) -> Source | None:
         """Returns the source as a hook, if it is to be written on this cluster now."""
         progress = self.progress.get(cluster)
-        group = progress and steps.due_hooks(progress, self._target_of(cluster))
+        group = progress and hook_runs.due_hooks(progress, self._target_of(cluster))
         found = [each for each in group.hooks if each.source_id == key.id] if group else []
         return self.ordering(contents).hook_sources[found[-1].position].load() if found else None
 
     def gets_hook(self, target: Key) -> bool:
         """Whether the hooks that are due on the target's cluster are for its namespace."""
         progress = self.progress[target.cluster]
-        group = steps.due_hooks(progress, self._target_of(target.cluster))
+        group = hook_runs.due_hooks(progress, self._target_of(target.cluster))
         return group is not None and namespaces.gets_hooks(progress, group, target.namespace)
 
     def is_left_out(self, target: Key) -> bool:
@@ -142,7 +142,7 @@ class Steps:
         """Whether the hook is deleted on success, and all hooks of its events have succeeded."""
         if (progress := self.progress.get(cluster)) is None:
             return False
-        groups = steps.hook_groups(progress, self._target_of(cluster))
+        groups = hook_runs.hook_groups(progress, self._target_of(cluster))
         done = progress.hooks.done if progress.hooks else 0
         open_events = {each.event for each in groups[done:]}
         own = [(it.event, hook) for it in groups for hook in it.hooks if hook.source_id == key.id]

@@ -13,7 +13,7 @@ from kubeferry.modes.propagation.release import Release
 from kubeferry.modes.propagation.types import PropagationSpec
 from kubeferry.modes.propagation.waits import ClusterWaits
 from kubeferry.releases.assignments import UNASSIGNED
-from kubeferry.releases.steps import Target
+from kubeferry.releases.target import Target
 from kubeferry.sdk.checks import Checks
 
 

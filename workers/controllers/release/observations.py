@@ -12,7 +12,7 @@ from kubeferry.engine.snapshot.snapshot import Snapshot
 from kubeferry.kinds.rules import rules_for
 from kubeferry.releases.checks import Measurements
 from kubeferry.releases.decisions import ClusterState
-from kubeferry.releases.steps import Evidence
+from kubeferry.releases.evidence import Evidence
 from kubeferry.sdk.full_syncer import FullSyncer
 from kubeferry.state.status.outcomes import UnhealthyCopy
 from kubeferry.state.status.store import StatusCounts, StatusStore

@@ -12,12 +12,13 @@ from kubeferry.core.keys import Key
 from kubeferry.modes.propagation.namespaces import on
 from kubeferry.modes.propagation.steps import rendered
 from kubeferry.modes.propagation.syncer import PropagationSyncer
-from kubeferry.releases import steps
+from kubeferry.releases import hook_runs, steps
 from kubeferry.releases.decisions import ClusterState, Decision
+from kubeferry.releases.evidence import Evidence
 from kubeferry.releases.namespaces import gets_hooks
 from kubeferry.releases.rollback import missed_revisions
 from kubeferry.releases.status import STEPS
-from kubeferry.releases.steps import Evidence, Target
+from kubeferry.releases.target import Target
 from kubeferry.releases.waiting import Blocker
 from kubeferry.sdk.context import Read
 from workers.controllers.release.observations import Observations
@@ -108,7 +109,7 @@ class StepDecider:
         if obstacle is None or obstacle.reason != Phase.PROGRESSING:
             return staged
         for name, target in sorted(self._steps.targets.items()):
-            if steps.due_hooks(progress := self.progress[name], target):
+            if hook_runs.due_hooks(progress := self.progress[name], target):
                 message = f"{obstacle.message}; {name} waits for {steps.describe(progress, target)}"
                 return replace(staged, obstacle=ReadyCondition(False, obstacle.reason, message))
         return staged
@@ -138,7 +139,7 @@ class StepDecider:
                 self._due_in = _RETRY_SECONDS
                 return progress
             seen = replace(seen, namespaces=present)
-            group = steps.due_hooks(progress, target)
+            group = hook_runs.due_hooks(progress, target)
             if group and not any(gets_hooks(progress, group, each) for each in present):
                 # No namespace is left for these hooks, so no worker will report on them.
                 seen = replace(seen, outcome_of=partial(_if_cluster_scoped, seen))
@@ -194,7 +195,7 @@ class StepDecider:
         for name in sorted(targets.keys() & self._steps.progress.keys()) if self._may_move else ():
             progress, seen = self.progress[name], self._seen.evidence(name)
             is_current = rendered(progress) == rendered(self._steps.progress[name])
-            if is_current and (why := steps.failed_hook(progress, targets[name], seen)):
+            if is_current and (why := hook_runs.failed_hook(progress, targets[name], seen)):
                 return ReadyCondition(False, "HookFailed", f"{why}; {_advice(progress)}")
         return None
 
