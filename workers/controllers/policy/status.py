@@ -24,7 +24,6 @@ from kubeferry.releases.reporting import (
     describe_unavailable,
     unavailable,
 )
-from kubeferry.releases.status import positions
 from kubeferry.releases.waiting import explained
 from kubeferry.sdk.full_syncer import FullSyncer
 from kubeferry.state.key_state import WHOLE_KEY
@@ -33,6 +32,7 @@ from kubeferry.state.status.store import StatusCounts, StatusStore
 from workers.controllers.conditions import write_status
 from workers.controllers.events import inform, warn
 from workers.controllers.notifications import controller as notifications
+from workers.controllers.policy.cluster_counts import ClusterCounts
 from workers.controllers.policy.footprint_cleanup import FootprintCleanup
 from workers.controllers.policy.health import FleetHealth
 from workers.controllers.policy.names import kind_of
@@ -56,6 +56,10 @@ class StatusWriter:
     @property
     def _policy(self) -> Policy:
         return self._syncer.policy
+
+    @cached_property
+    def _clusters(self) -> ClusterCounts:
+        return ClusterCounts(self._snapshot, self._syncer, self._all_counts, self._health)
 
     @cached_property
     def _unavailable(self) -> list[str]:
@@ -102,11 +106,12 @@ class StatusWriter:
         warnings += earlier if is_syncing else self._syncer.find_warnings(read)
         request = {} if self._decision.awaits_revision else {"handledRequest": policy.request}
         is_settled = not self._all_counts.pending_keys
+        clusters = list(self._clusters.entries(policy.status | self._decision.status))
         fields = {
             "observedGeneration": policy.obj["metadata"]["generation"],
             "revision": revision,
             "footprint": self._cleanup.footprint.dump(),
-            "clusters": list(with_versions(self._syncer, [*self._clusters()], read, is_settled)),
+            "clusters": list(with_versions(self._syncer, clusters, read, is_settled)),
             "failures": self._failures,
             "unhealthy": self._unhealthy,
             "uncheckedTypes": self._unchecked_types,
@@ -192,7 +197,7 @@ class StatusWriter:
             if not self._snapshot.cluster_index.is_readable(name):
                 why = self._snapshot.cluster_index.blocked_reason(name) or not_ready(name)
                 yield ReadyCondition(False, why.reason, why.message)
-        for name in self._clusters_not_ready:
+        for name in self._clusters.not_ready:
             if name not in self._excused:
                 why = not_ready(name)
                 yield ReadyCondition(False, why.reason, why.message)
@@ -226,20 +231,6 @@ class StatusWriter:
         if waiting_for:
             yield ReadyCondition(False, "Withdrawing", f"waiting for {waiting_for}")
 
-    @cached_property
-    def _clusters_not_ready(self) -> list[str]:
-        """The clusters that have copies of this policy and are not Ready.
-
-        Clusters that are suspended or being unjoined are left out, and are reported separately.
-        """
-        with_copies = {name for name, _ in self._all_counts.copies}
-        return [
-            name
-            for name in sorted(with_copies)
-            if (cluster := self._snapshot.clusters.get(name))
-            and not (cluster.is_ready or cluster.spec.suspend or cluster.leaving)
-        ]
-
     def _success(self) -> ReadyCondition:
         if synced := self._total(State.SYNCED):
             return ReadyCondition(True, "Synced", f"{plural(synced, 'copy', 'copies')} in sync")
@@ -252,33 +243,6 @@ class StatusWriter:
 
     def _total(self, state: State) -> int:
         return sum(count for (_, each), count in self._counts.copies.items() if each is state)
-
-    def _clusters(self) -> Iterator[Object]:
-        counts = self._all_counts
-        at = positions(self._policy.status | self._decision.status)
-        wanted = set(() if self._policy.terminating else self._syncer.declared.footprint.clusters)
-        for name in sorted({*wanted, *(name for name, _ in counts.copies)} - {WHOLE_KEY}):
-            synced, pending, held, failed = (counts.copies.get((name, state), 0) for state in State)
-            pending += held
-            if name in wanted and counts.pending_keys:
-                # A pending key may still have an outcome from an earlier generation of the policy.
-                pending = min(pending + counts.pending_keys, counts.keys - failed)
-                synced = min(synced, counts.keys - failed - pending)
-            if name in self._clusters_not_ready:
-                synced, pending = 0, pending + synced
-            entry = {"name": name, "synced": synced, "pending": pending, "failed": failed}
-            if self._syncer.declared.assesses_health:
-                entry |= self._health_counts(name, synced)
-            yield entry | at.get(name, {})
-
-    def _health_counts(self, cluster: str, synced: int) -> dict[str, int]:
-        counts = self._health.on(cluster).copy()
-        # A copy counts as healthy or unchecked only if it is known to be in sync.
-        for health in (Health.UNCHECKED, Health.HEALTHY):
-            known = max(0, min(counts[health], synced))
-            counts[Health.PROGRESSING] += counts[health] - known
-            counts[health], synced = known, synced - known
-        return {each.lower(): counts[each] for each in Health}
 
     @cached_property
     def _unchecked_types(self) -> list[str]:
