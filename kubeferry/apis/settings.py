@@ -1,109 +1,19 @@
 """Every setting. Each has a flag and a KUBEFERRY_* variable, both named after its field."""
 
-import ipaddress
 import os
-import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import urlsplit
 
-from marshmallow import ValidationError, fields, validate
+from marshmallow import fields, validate
 
+from kubeferry.apis import setting_validators as validators
 from kubeferry.apis.model import Model, declare, integer, one_of, schema_of, text
+from kubeferry.core.addresses import split_address
 from kubeferry.core.keys import DNS_NAME
 
 KUBELET_SERVING_SIGNER = "kubernetes.io/kubelet-serving"
-
-_SENTINEL_SCHEMES = ("sentinel", "sentinels")
-_MOST_PORTS = 1000
-
-
-def _validate_redis_url(url: str) -> None:
-    for part in url.split(";"):
-        try:
-            parsed = urlsplit(part)
-            usable = parsed.hostname and parsed.port != 0
-        except ValueError:
-            usable = False
-        if not usable or parsed.scheme not in ("redis", "rediss", *_SENTINEL_SCHEMES):
-            raise ValidationError("must be a redis://, rediss://, sentinel:// or sentinels:// URL")
-        if parsed.scheme != url.partition(":")[0].lower():
-            raise ValidationError("must have the same scheme for each of its servers")
-        if parsed.path.strip("/") and not parsed.path.strip("/").isdigit():
-            raise ValidationError("must end in a database number, such as /0")
-        if not _database(part).isdecimal():
-            raise ValidationError("must have a number for its database, such as ?db=0")
-
-
-def _database(url: str) -> str:
-    """Returns the database number. As in redis-py, `?db=` overrides the path."""
-    parsed = urlsplit(url)
-    return parse_qs(parsed.query).get("db", [parsed.path.strip("/") or "0"])[0]
-
-
-def _validate_address(address: str) -> None:
-    host, _, port = address.rpartition(":")
-    if not (host and port.isdigit() and 0 < int(port) < 65536):
-        raise ValidationError("must be HOST:PORT")
-
-
-def _validate_gateway_address(address: str) -> None:
-    with suppress(ValueError):
-        host, port = split_address(address)
-        if 0 <= port < 65536 and not ipaddress.ip_address(host).is_unspecified:
-            return
-    raise ValidationError("must be IP:PORT, with an IP that workers can reach, so not 0.0.0.0")
-
-
-def split_address(address: str) -> tuple[str, int]:
-    host, _, port = address.rpartition(":")
-    return host.strip("[]"), int(port)
-
-
-def is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
-
-
-def is_safe_for_credentials(url: str) -> bool:
-    """Returns whether the URL is https://, or http:// on loopback."""
-    with suppress(ValueError):
-        parsed = urlsplit(url)
-        # Parsers disagree on the host of a URL that has a user, a backslash or a space.
-        if re.fullmatch(r"[!-~]+", url) and re.fullmatch(r"[\w.:\[\]-]+", parsed.netloc):
-            is_local = parsed.scheme == "http" and is_loopback(parsed.hostname or "")
-            return parsed.port != 0 and (parsed.scheme == "https" or is_local)
-    return False
-
-
-def _validate_safe_url(url: str) -> None:
-    if not is_safe_for_credentials(url):
-        raise ValidationError("must be an https:// URL, or an http:// URL on loopback")
-
-
-def _validate_server_url(url: str) -> None:
-    _validate_safe_url(url)
-    if not re.fullmatch(r"https?://[^/?#]+/?", url):
-        raise ValidationError("must have only a scheme, a host and a port")
-
-
-def _validate_host(host: str) -> None:
-    with suppress(ValueError):
-        if not ipaddress.ip_address(host).is_unspecified and "%" not in host:
-            return
-    if len(host) > 253 or not re.fullmatch(DNS_NAME, host) or host.replace(".", "").isdigit():
-        raise ValidationError("must be an IP address or a lowercase DNS name, without a port")
-
-
-def _parse_ports(ports: str) -> range:
-    match = re.fullmatch(r"([1-9][0-9]{0,4})-([1-9][0-9]{0,4})", ports)
-    parsed = range(int(match[1]), int(match[2]) + 1) if match else range(0)
-    if not 0 < len(parsed) <= _MOST_PORTS or parsed[-1] > 65535:
-        raise ValidationError(f"must be FIRST-LAST, a range of at most {_MOST_PORTS} ports")
-    return parsed
 
 
 def _seconds() -> fields.Float:
@@ -117,7 +27,7 @@ class Settings(Model):
     )
     context: str = declare(fields.String(), "The hub's context. Unset: the current one.", "")
     redis_url: str = declare(
-        fields.String(validate=_validate_redis_url),
+        fields.String(validate=validators.validate_redis_url),
         "A redis[s]:// or sentinel[s]:// URL. Each hub needs a database of its own.",
         "redis://127.0.0.1:6379/0",
     )
@@ -172,7 +82,9 @@ class Settings(Model):
         "",
     )
     flower_address: str = declare(
-        fields.String(validate=_validate_address), "Where Flower listens.", "127.0.0.1:5555"
+        fields.String(validate=validators.validate_address),
+        "Where Flower listens.",
+        "127.0.0.1:5555",
     )
     flower_basic_auth: str = declare(
         text("[^:]+:.+", "USER:PASSWORD"), "USER:PASSWORD for Flower. Required off loopback.", ""
@@ -183,12 +95,12 @@ class Settings(Model):
         "",
     )
     server_address: str = declare(
-        fields.String(validate=_validate_address),
+        fields.String(validate=validators.validate_address),
         "Where `serve` listens. Off loopback it needs TLS, or a proxy in front.",
         "127.0.0.1:8080",
     )
     server_url: str = declare(
-        fields.String(validate=_validate_server_url),
+        fields.String(validate=validators.validate_server_url),
         "Where browsers and commands reach `serve`. Unset: what the hub advertises, "
         "which is its address on loopback.",
         "",
@@ -202,19 +114,19 @@ class Settings(Model):
         fields.Boolean(), "A proxy terminates TLS, so `serve` may use HTTP off loopback.", False
     )
     gateway_address: str = declare(
-        fields.String(validate=_validate_gateway_address),
+        fields.String(validate=validators.validate_gateway_address),
         "IP:PORT where `serve` relays to agents for the other processes. Port 0: any free port.",
         "127.0.0.1:0",
     )
     server_session_seconds: int = declare(integer(60), "How long a login lasts.", 8 * 3600)
     kubelet_address: str = declare(
-        fields.String(validate=_validate_host),
+        fields.String(validate=validators.validate_host),
         "The IP address or DNS name at which API servers reach `serve`, for `kubectl logs` and "
         "`exec` on virtual Nodes. Unset: that is off.",
         "",
     )
     kubelet_ports: str = declare(
-        fields.String(validate=_parse_ports),
+        fields.String(validate=validators.parse_ports),
         "The kubelet API's ports: one for the hub, and one for each tenant.",
         "10250-10299",
     )
@@ -229,7 +141,7 @@ class Settings(Model):
         "",
     )
     oidc_issuer_url: str = declare(
-        fields.String(validate=_validate_safe_url),
+        fields.String(validate=validators.validate_safe_url),
         "The OIDC provider that browsers log in with. Unset: tokens only.",
         "",
     )
@@ -252,7 +164,7 @@ class Settings(Model):
     )
     oidc_groups_prefix: str = declare(fields.String(), "Put before each group's name.", "")
     metrics_address: str = declare(
-        fields.String(validate=_validate_address),
+        fields.String(validate=validators.validate_address),
         "HOST:PORT for /metrics and /healthz. Unset: none.",
         "",
     )
@@ -293,11 +205,11 @@ class Settings(Model):
 
     @property
     def redis_database(self) -> int:
-        return int(_database(self.redis_url.split(";")[0]))
+        return int(validators.database_of(self.redis_url.split(";")[0]))
 
     @property
     def redis_uses_sentinel(self) -> bool:
-        return urlsplit(self.redis_url).scheme in _SENTINEL_SCHEMES
+        return urlsplit(self.redis_url).scheme in validators.SENTINEL_SCHEMES
 
     @property
     def flower_listens_on(self) -> tuple[str, int]:
@@ -305,7 +217,7 @@ class Settings(Model):
 
     @property
     def kubelet_port_range(self) -> range:
-        return _parse_ports(self.kubelet_ports)
+        return validators.parse_ports(self.kubelet_ports)
 
     @property
     def own_server_url(self) -> str:

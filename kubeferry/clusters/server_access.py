@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from kubeferry.apis.settings import Settings, is_safe_for_credentials
+from kubeferry.apis.settings import Settings
 from kubeferry.clusters import server_proof
 from kubeferry.clusters.advertisement import ADVERTISEMENT, Advertisement
+from kubeferry.core.addresses import is_safe_for_credentials
 from kubeferry.core.documents import read_file
 from kubeferry.core.errors import KubeferryError
 from kubeferry.kube.client import Client

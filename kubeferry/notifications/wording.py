@@ -5,7 +5,7 @@ import shlex
 from urllib.parse import quote, urlsplit
 
 from kubeferry.apis.notifications import Event, Message
-from kubeferry.apis.settings import is_loopback
+from kubeferry.core.addresses import is_loopback
 
 _APPROVE = "rollout approve {policy} --stage {stage} --revision {revision}"
 #: By event: the end of the title, and the command to run next.

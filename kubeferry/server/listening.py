@@ -6,7 +6,8 @@ import socket
 import ssl
 from pathlib import Path
 
-from kubeferry.apis.settings import Settings, is_loopback, split_address
+from kubeferry.apis.settings import Settings
+from kubeferry.core.addresses import is_loopback, split_address
 from kubeferry.core.documents import read_file
 from kubeferry.core.errors import BadInput
 

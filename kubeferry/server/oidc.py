@@ -17,7 +17,8 @@ from fastapi.responses import RedirectResponse
 from joserfc.errors import JoseError
 from starlette.datastructures import URL
 
-from kubeferry.apis.settings import Settings, is_safe_for_credentials
+from kubeferry.apis.settings import Settings
+from kubeferry.core.addresses import is_safe_for_credentials
 from kubeferry.core.errors import BadInput, KubeferryError
 from kubeferry.core.keys import Object
 from kubeferry.server.answers import Answers

@@ -9,10 +9,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import PlainTextResponse
 
-from kubeferry.apis.settings import Settings, is_loopback
+from kubeferry.apis.settings import Settings
 from kubeferry.app import open_store, use_gateways_directly
 from kubeferry.clusters import server_proof
 from kubeferry.clusters.hub import cluster_id, connect_hub
+from kubeferry.core.addresses import is_loopback
 from kubeferry.core.errors import KubeferryError
 from kubeferry.kube import throttling
 from kubeferry.kube.client import Client

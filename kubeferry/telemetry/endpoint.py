@@ -11,7 +11,8 @@ from urllib.parse import urlsplit
 
 from prometheus_client import REGISTRY, CollectorRegistry, MetricsHandler, disable_created_metrics
 
-from kubeferry.apis.settings import Settings, split_address
+from kubeferry.apis.settings import Settings
+from kubeferry.core.addresses import split_address
 from kubeferry.telemetry import watchdog
 
 _REDIS_DEADLINE_SECONDS = 5

@@ -12,7 +12,7 @@ from websockets.client import ClientProtocol
 from websockets.http11 import Response
 from websockets.uri import WebSocketURI, parse_uri
 
-from kubeferry.apis.settings import is_safe_for_credentials
+from kubeferry.core.addresses import is_safe_for_credentials
 from kubeferry.core.errors import BadInput
 from kubeferry.core.sockets import describe, verifying_context
 from kubeferry.kube.errors import BadField

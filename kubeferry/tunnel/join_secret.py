@@ -12,7 +12,7 @@ from typing import Self
 from marshmallow import fields
 
 from kubeferry.apis.model import Model, declare, text
-from kubeferry.apis.settings import is_safe_for_credentials
+from kubeferry.core.addresses import is_safe_for_credentials
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import DNS_NAME, Key, Object
 from kubeferry.core.secret_data import entries_of

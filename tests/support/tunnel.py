@@ -10,7 +10,8 @@ import uvloop
 from starlette.responses import PlainTextResponse
 
 from kubeferry.agent import process
-from kubeferry.apis.settings import Settings, split_address
+from kubeferry.apis.settings import Settings
+from kubeferry.core.addresses import split_address
 from kubeferry.core.errors import BadInput
 from kubeferry.core.ports import LOOPBACK
 from kubeferry.server.gateway.gateway import Gateway

@@ -5,7 +5,8 @@ import socket
 import sys
 from typing import NoReturn
 
-from kubeferry.apis.settings import Settings, is_loopback, split_address
+from kubeferry.apis.settings import Settings
+from kubeferry.core.addresses import is_loopback, split_address
 from kubeferry.core.errors import BadInput
 from kubeferry.kube.kubeconfig import Kubeconfig
 from kubeferry.server import listening

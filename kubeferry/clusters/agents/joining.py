@@ -9,7 +9,6 @@ from urllib.parse import urlsplit
 
 from kubeferry.apis import marks
 from kubeferry.apis.remotecluster import AGENT_PINGS, Pings
-from kubeferry.apis.settings import is_loopback, is_safe_for_credentials
 from kubeferry.clusters import credentials
 from kubeferry.clusters.advertisement import Advertisement
 from kubeferry.clusters.agents.manifest import AgentObjects
@@ -18,6 +17,7 @@ from kubeferry.clusters.hub import new_object, read_hub
 from kubeferry.clusters.identity import service_account
 from kubeferry.clusters.join.registration import Registration
 from kubeferry.core import times
+from kubeferry.core.addresses import is_loopback, is_safe_for_credentials
 from kubeferry.core.errors import BadInput
 from kubeferry.core.keys import Object
 from kubeferry.kube.errors import Conflict

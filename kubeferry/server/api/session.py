@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
-from kubeferry.apis.settings import Settings, is_loopback
+from kubeferry.apis.settings import Settings
+from kubeferry.core.addresses import is_loopback
 from kubeferry.core.errors import BadInput
 from kubeferry.fleet.views.replies.base import Reply
 from kubeferry.server.callers import current_caller

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping
 
-from kubeferry.apis.settings import split_address
+from kubeferry.core.addresses import split_address
 from kubeferry.kube.tunnel import Refusal, Refused
 from kubeferry.server.gateway.agents import Agents
 from kubeferry.tunnel.http_connect import Credentials, request_connection

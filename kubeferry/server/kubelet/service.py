@@ -12,9 +12,10 @@ from kubeferry.apis.kinds import Kind
 from kubeferry.apis.kubelet import KUBELET_CONFIG, KUBELET_CONFIG_SCOPE, KubeletConfig
 from kubeferry.apis.policy import Policy
 from kubeferry.apis.selectors import Scope
-from kubeferry.apis.settings import KUBELET_SERVING_SIGNER, Settings, is_loopback
+from kubeferry.apis.settings import KUBELET_SERVING_SIGNER, Settings
 from kubeferry.clusters.hub import new_object
 from kubeferry.clusters.shared_ca import record_client_ca
+from kubeferry.core.addresses import is_loopback
 from kubeferry.core.errors import KubeferryError
 from kubeferry.core.keys import HUB
 from kubeferry.engine.snapshot.snapshot import Snapshot

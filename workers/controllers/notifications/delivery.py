@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from kubeferry.apis.notifications import HUB_RECEIVER, NOTIFICATIONS, NotificationStatus
 from kubeferry.apis.policy import Policy
-from kubeferry.apis.settings import is_safe_for_credentials
 from kubeferry.clusters.advertisement import Advertisement
+from kubeferry.core.addresses import is_safe_for_credentials
 from kubeferry.core.keys import HUB, SECRETS, Key
 from kubeferry.engine.snapshot.loading import read_policy
 from kubeferry.handlers.services import Services
