@@ -54,17 +54,19 @@ def test_a_late_holder_commits_nothing_and_makes_the_key_dirty(rig):
 
 
 def test_backoff_is_per_destination_grows_and_is_capped(rig):
-    delays = []
+    def now():
+        seconds, micros = rig.redis.time()
+        return seconds * 1000 + micros // 1000
+
     request = rig.acquire(CONF)
-    for _ in range(12):
+    for longest in (250, 500, 1000, 2000, 4000, 8000, 16000, 20000, 20000):
+        before = now()
         rig.release(request, [Report("eu", failed=True), Report("us")])
         ((slot, due),) = rig.redis.zrange(f"{PREFIX}timers", 0, -1, withscores=True)
-        seconds, micros = rig.redis.time()
-        delays.append(due / 1000 - seconds - micros / 1e6)
         assert slot == f"eu {CONF.id}"
+        assert before + longest * 0.7 < due <= now() + longest
         rig.tick_after(21)
         request = rig.start()
-    assert delays[0] <= 0.25 < delays[3] < delays[5] < 12 < delays[-1] <= 20
 
 
 def test_one_destinations_retry_does_not_end_anothers_backoff(rig):
