@@ -17,6 +17,7 @@ from kubeferry.apis.pruning import Accepted, PruneRequest
 from kubeferry.apis.removals import hash_of
 from kubeferry.apis.steps import Step
 from kubeferry.core import nesting
+from kubeferry.core.hashing import digest
 from kubeferry.core.keys import HUB, Key, Object
 
 MAX_ENTRIES = 500
@@ -181,6 +182,11 @@ class Policy:
     @property
     def request(self) -> str:
         return marks.annotations(self.obj).get(marks.REQUEST, "")
+
+    @cached_property
+    def request_digest(self) -> str:
+        """Stored for each copy, as the annotation may be long. Empty if there is no request."""
+        return self.request and digest(self.request)
 
     @cached_property
     def footprint(self) -> Footprint:

@@ -53,6 +53,8 @@ class Record:
     #: JSON pointers to the fields that the member's own controllers manage.
     members_fields: tuple[str, ...] = ()
     assessment: Assessment | None = None
+    #: The policy's `request_digest` when the copy was last read or written.
+    request: str = ""
 
 
 class State(StrEnum):

@@ -73,7 +73,10 @@ class CopySync:
 
     def skip(self, why: Outcome) -> Result:
         """Returns a result without contacting the cluster. An out-of-sync copy reports `why`."""
-        return self._completed(self._untouched(self._record, why))
+        result = self._untouched(self._record, why)
+        if result.is_in_sync and self._is_read_requested() and self._copy_to_apply():
+            result = replace(result, outcomes={self._ref: why})
+        return self._completed(result)
 
     def _known_outcome(self) -> Outcome | None:
         """Returns the outcome if it is known without reading the copy, and otherwise None."""
@@ -109,7 +112,17 @@ class CopySync:
         )
         is_autoscaled = record and scaling.AUTOSCALED in record.members_fields
         must_read = desired.reports_back or is_unobserved or is_unassessed or is_autoscaled
-        return desired if must_read or not self._known_outcome() else None
+        is_needed = must_read or self._is_read_requested() or not self._known_outcome()
+        return desired if is_needed else None
+
+    def _is_read_requested(self) -> bool:
+        """`wait` asks for a new reading, because a watch that has died unnoticed reports nothing.
+
+        A cluster that is suspended or not Ready is not read, and the policy's status says so.
+        """
+        request, clusters = self._planned.policy.request_digest, self._plan.snapshot.cluster_index
+        is_new = request and self._record and self._record.request != request
+        return bool(is_new) and clusters.is_readable(self._target.cluster)
 
     def _follows_status(self) -> bool:
         syncer = self._plan.snapshot.syncers[self._ref]
@@ -246,6 +259,7 @@ class CopySync:
             source_uid=self._plan.source_uid,
             members_fields=applier.members_fields,
             assessment=assessed,
+            request=self._planned.policy.request_digest,
         )
 
     def _completed(self, result: Result) -> Result:

@@ -163,6 +163,7 @@ def decode_record(known: Object) -> Record:
         repairs=repairs and Repairs(**repairs),
         members_fields=tuple(members_fields),
         assessment=assessed and _decode_assessment(*assessed),
+        request=known.get("request", ""),
     )
 
 
@@ -175,6 +176,8 @@ def encode_record(record: Record) -> dict[str, str]:
         known["echo"] = record.fingerprint
     if record.fingerprint and record.is_observed:
         known["observed"] = record.resource_version
+    if record.request:
+        known["request"] = record.request
     return known
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from kubeferry.apis import marks
 from tests.support import objects
 from tests.support.fake_cluster import StatusError
 
@@ -39,6 +40,16 @@ def test_the_finalizer_and_footprint_are_stored_before_the_first_copy(controller
 def test_an_edit_reaches_every_copy(placed):
     placed.edit(SOURCE, {"data": {"k": "new"}})
     assert [each.get(SOURCE)["data"] for each in (placed.eu, placed.us)] == [{"k": "new"}] * 2
+
+
+def test_a_request_reads_each_copy_once_and_finds_what_a_dead_watch_missed(placed):
+    placed.unwatched.add("configmaps")
+    placed.eu.remove(SOURCE)
+    placed.forget_requests()
+    placed.edit(POLICY, {"metadata": {"annotations": {marks.REQUEST: "1"}}})
+    assert (status(placed)["handledRequest"], placed.holders(SOURCE)) == ("1", ["eu", "us"])
+    placed.edit(POLICY, {"spec": {"pruning": {"confirmAbove": 9}}})
+    assert [each.verb for each in placed.us.requests if each.resource == "configmaps"] == ["get"]
 
 
 def test_drift_is_repaired_on_that_cluster_only(placed):

@@ -6,6 +6,7 @@ state:ID, for each cluster
     echo           the fingerprint of what we wrote, until a different one is seen
     observed       if its status is watched: the resourceVersion that a worker last read, until a
                    later one is seen
+    request        a digest of the policy's request annotation when a worker last read the copy
     seen           the last event during a write, to be compared once the write ends
   permit           the copies there may be deleted although the source is missing
   counted          the copies there are within their policy's confirmAbove
