@@ -160,6 +160,10 @@ class Cluster:
         """The UID of its kube-system. Empty until a ping has shown that it is not a duplicate."""
         return str(self.obj.get("status", {}).get("clusterID", ""))
 
+    def differs_from(self, cluster_id: str) -> bool:
+        """Whether that is the ID of another cluster. False if either ID is not known."""
+        return bool(self.id and cluster_id) and self.id != cluster_id
+
     @property
     def version(self) -> str:
         """Its Kubernetes version at the last ping, or ""."""

@@ -39,6 +39,8 @@ class ClusterResult:
     memory: Mapping[str, Object] = field(default_factory=dict, repr=False)
     #: As last read, for while the cluster is unreachable.
     api_versions: tuple[str, ...] = ()
+    #: The cluster's ID, because another cluster can join under its name. Empty if not recorded.
+    cluster_id: str = ""
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Results:
                 "backfills": {id: dumped(outputs) for id, outputs in each.backfills.items()},
                 "memory": each.memory,
                 "apiVersions": lists.add(each.api_versions),
+                "clusterID": each.cluster_id,
             }
             for name, each in sorted(self.clusters.items())
         }
@@ -91,6 +94,7 @@ class Results:
                 {id: loaded(outputs) for id, outputs in each["backfills"].items()},
                 each["memory"],
                 lists[each["apiVersions"]],
+                each.get("clusterID", ""),
             )
             for name, each in stored["clusters"].items()
         }

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
+from kubeferry.apis.remotecluster import Cluster
 from kubeferry.core.hashing import digest
 from kubeferry.sources.errors import FetchFailed, RenderFailed
 from kubeferry.sources.fetched import Accesses, Polled
@@ -41,10 +42,14 @@ def update(
     polled: Mapping[str, Polled],
     accesses: Accesses,
     members: Members,
-    registered: Collection[str],
+    registered: Mapping[str, Cluster],
     now: float,
 ) -> Update:
-    """`polled` is by `remote_id`. Generated values stay for all the `registered` clusters."""
+    """`polled` is by `remote_id`.
+
+    Generated values stay for the `registered` clusters, and for as long as a revision has them.
+    Otherwise a cluster that joins again would get new ones, and those would start a release.
+    """
     with ExitStack() as stack:
 
         def renderer_of(entry: RemoteEntry) -> EntryRenderer:
@@ -62,7 +67,7 @@ class _Work:
         self,
         earlier: Results,
         request: RenderRequest,
-        registered: Collection[str],
+        registered: Mapping[str, Cluster],
         renderer_of: Callable[[RemoteEntry], EntryRenderer],
     ) -> None:
         self._request = request
@@ -72,7 +77,8 @@ class _Work:
         self.clusters = {
             name: self._trimmed(name, each)
             for name, each in earlier.clusters.items()
-            if name in registered
+            if name in registered or (name in request.in_revisions and each.memory)
+            if not (name in registered and registered[name].differs_from(each.cluster_id))
         }
         self.waiting: dict[str, str] = {}
 
@@ -165,7 +171,8 @@ class _Work:
         except NotYet as error:
             self.waiting[name] = str(error)
             return None
-        return replace(result, memory=facts.memory, api_versions=facts.api_versions), outputs
+        result = replace(result, memory=facts.memory, api_versions=facts.api_versions)
+        return replace(result, cluster_id=cluster.id), outputs
 
     def _renderer(self, entry: RemoteEntry) -> EntryRenderer:
         slot = digest([entry.content_inputs, entry.remote_id, str(entry.version)])
@@ -183,7 +190,7 @@ class _Work:
         """A cluster that has left keeps its generated values, because its volumes may remain."""
         request = self._request
         if name not in request.clusters and name not in request.departing:
-            return ClusterResult(memory=result.memory)
+            return ClusterResult(memory=result.memory, cluster_id=result.cluster_id)
         kept = {id: each for id, each in result.backfills.items() if id in request.revisions}
         return replace(result, backfills=kept)
 

@@ -62,7 +62,10 @@ class Capture:
 
     @cached_property
     def content(self) -> Object:
-        remote = {"remoteEntries": [each.dump() for each in self.remote_entries]}
+        remote = {
+            "remoteEntries": [each.dump() for each in self.remote_entries],
+            "clusterIDs": {name: each.id for name, each in self._placed.items()},
+        }
         return {
             **(self._live.entries.dump(encoded) | remote if self._varies else {}),
             "sources": [encoded(StoredSource.of(each)) for each in self._shared],

@@ -38,7 +38,8 @@ class RevisionContents(Contents):
 
         The other arguments are for the clusters that the revision was created without.
         """
-        self._revision, content = revision, revision.content
+        self._revision, content = revision, _without_replaced(dict(revision.content), placed)
+        self._rendered = [it["rendered"] for it in content.get("entries", ()) if "rendered" in it]
         stored = content.get("targetNamespaces")
         #: False for a revision that release 35b0c74 stored.
         self.has_target_namespaces = stored is not None
@@ -52,7 +53,7 @@ class RevisionContents(Contents):
         self._inputs = {**(later_inputs or {}), **self.stored_inputs}
         self._placed = placed
         self._shared = {each.key.id: each for each in map(_decoded, content["sources"])}
-        self.entries = Entries.load(dict(content), _decoded, backfills or {})
+        self.entries = Entries.load(content, _decoded, backfills or {})
         self.stored = {**self._shared, **self.entries.union.sources}
         self.namesakes = [_decoded(each) for each in content.get("namesakes", ())]
         #: False for a revision of an earlier release, which left out rollback and delete hooks.
@@ -72,8 +73,11 @@ class RevisionContents(Contents):
 
     def was_rendered_for(self, cluster: str) -> bool:
         """Whether the revision itself has the cluster's objects, so that it needs no backfill."""
-        entries = self._revision.content.get("entries", ())
-        return all(cluster in each["rendered"] for each in entries if "rendered" in each)
+        return all(cluster in each for each in self._rendered)
+
+    @property
+    def rendered_for(self) -> set[str]:
+        return set[str]().union(*self._rendered)
 
     def _dependencies_on(self, clusters: Mapping[str, Cluster]) -> dict[str, Dependency]:
         own = (each for each in self.stored.values() if each.origin is not Origin.DEPENDENCY)
@@ -88,6 +92,25 @@ class RevisionContents(Contents):
 
     def _find(self, key: Key) -> Source | None:
         return self.stored[key.id].load() if key.id in self.stored else None
+
+
+def _without_replaced(content: Object, placed: Mapping[str, Cluster]) -> Object:
+    """Leaves out what was rendered for an earlier cluster of the same name, with its passwords."""
+    ids = content.get("clusterIDs", {})
+    replaced = {name for name, each in placed.items() if each.differs_from(ids.get(name, ""))}
+    if not replaced:
+        return content
+
+    def trimmed(part: Object) -> Object:
+        entries = [
+            each | {"rendered": {k: v for k, v in each["rendered"].items() if k not in replaced}}
+            if "rendered" in each
+            else each
+            for each in part["entries"]
+        ]
+        return part | {"entries": entries}
+
+    return trimmed(content) | {"tests": trimmed(content["tests"])}
 
 
 def side_by_side(*revisions: RevisionContents) -> list[tuple[RevisionContents, ...]]:

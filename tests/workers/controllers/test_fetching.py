@@ -160,6 +160,51 @@ def test_a_new_cluster_gets_the_stable_commit_after_a_rollback(app, chart, contr
     assert len(set(app.passwords(("eu", "us", "ap")))) == 3
 
 
+def rejoin(app, cluster_id=None):
+    """Unjoins eu, and joins a cluster under that name."""
+    controllers = app.controllers
+    registration = controllers.hub.get(objects.remote_cluster("eu"))
+    controllers.hub.remove(registration)
+    controllers.restart()
+    controllers.run()
+    status = registration["status"] | ({"clusterID": cluster_id} if cluster_id else {})
+    controllers.hub.add(objects.remote_cluster("eu") | {"status": status})
+    controllers.restart()
+    controllers.run(20)
+
+
+def test_joining_the_canary_again_does_not_retry_a_failed_release(app, chart, controllers):
+    app.install(CHART | RANDOM, **STAGED)
+    before, controllers.faults["web:2"] = app.passwords(), "crashes"
+    app.push({"values.yaml": "tag: 2"})
+    controllers.faults.clear()
+    controllers.eu.remove(PASSWORD)
+    rejoin(app)
+    assert (app.revision, chart.phase, chart.tags()) == (2, "RolledBack", ["1", "1"])
+    assert app.passwords() == before
+
+
+@pytest.mark.parametrize("has_release", [False, True], ids=["empty", "with a release to adopt"])
+def test_another_cluster_of_the_same_name_gets_the_stable_commit_and_its_own_password(
+    app, chart, controllers, has_release
+):
+    app.install(CHART | RANDOM, conflictPolicy="Adopt", **STAGED)
+    before, controllers.faults["web:2"] = app.passwords(), "crashes"
+    app.push({"values.yaml": "tag: 2"})
+    controllers.faults.clear()
+    for each in (PASSWORD, web(1), system := objects.namespace("kube-system")):
+        controllers.eu.remove(each)
+    for each in controllers.eu.all("Lease"):
+        controllers.eu.remove(each)
+    if has_release:
+        controllers.eu.add(objects.secret("shop", "web", {"password": "theirs"}))
+    rejoin(app, controllers.eu.add(system)["metadata"]["uid"])
+    assert (app.revision, chart.phase, chart.tags()) == (2, "RolledBack", ["1", "1"])
+    (password,) = app.passwords(["eu"])
+    assert password not in before
+    assert (password == "dGhlaXJz") == has_release
+
+
 def test_a_new_cluster_gets_the_last_good_commit_while_the_latest_is_broken(
     app, chart, controllers
 ):

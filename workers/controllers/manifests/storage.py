@@ -41,7 +41,11 @@ def finalize(hub: Client, syncer: FullSyncer) -> None:
         return
     policy, release = syncer.policy, syncer.release
     clusters = syncer.render_state.remote.rendered.results.clusters
-    kept = {name: ClusterResult(memory=it.memory) for name, it in clusters.items() if it.memory}
+    kept = {
+        name: ClusterResult(memory=each.memory, cluster_id=each.cluster_id)
+        for name, each in clusters.items()
+        if each.memory
+    }
     # Nothing is stored any more if an earlier attempt was interrupted after it had written these.
     may_have_volumes = not release.stored or any(
         each.key.gvr.type in _WITH_VOLUMES for each in release.stored.values()
