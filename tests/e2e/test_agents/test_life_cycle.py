@@ -154,6 +154,7 @@ def test_unjoin_withdraws_the_copies_and_removes_the_agent_through_itself(ferry,
     assert not any(map(hub.get, (configmap(target), edge.registration, stored(edge))))
     eventually(lambda: not any(map(hub.get, own_objects(edge))))
     eventually(lambda: not hub.list(stored(edge), "kubeferry.dev/agent"))
+    ferry.reports(policy, "UnknownCluster")
 
 
 def test_a_manifest_in_the_wrong_cluster_is_removed_without_harm(ferry, join, hub, spare, third):

@@ -21,9 +21,11 @@ from workers.runtime.work import Job, Work
 
 def reconcile_cluster(services: Services, snapshot: Snapshot, request: Request) -> Work:
     key, obj = request.key, snapshot.clients.hub.get(request.key)
-    cluster = _update_finalizer(snapshot, Cluster(obj)) if obj else None
-    publish(services, key, cluster)
-    if cluster is None:
+    cluster, is_done = _update_finalizer(snapshot, Cluster(obj)) if obj else (None, True)
+    # While another finalizer keeps it, snapshots still have it, so its deletion is yet to be told.
+    is_kept = cluster and cluster.leaving and cluster.obj["metadata"].get("finalizers")
+    publish(services, key, cluster if is_kept or not is_done else None)
+    if cluster is None or is_done:
         # Keys that waited for the cluster run again, to forget it.
         has_more = services.queue.recover(key.name)
         report = Report(WHOLE_KEY, after=SOON if has_more else None, summary="not registered")
@@ -33,8 +35,8 @@ def reconcile_cluster(services: Services, snapshot: Snapshot, request: Request) 
     return Work([Report(WHOLE_KEY)], [Job(key.name, check.run, is_ping=True)])
 
 
-def _update_finalizer(snapshot: Snapshot, cluster: Cluster) -> Cluster | None:
-    """Returns None once the registration is deleted and waits for nothing."""
+def _update_finalizer(snapshot: Snapshot, cluster: Cluster) -> tuple[Cluster, bool]:
+    """Also returns whether the registration is deleted, and waits for nothing of ours."""
     key, hub = cluster.key, snapshot.clients.hub
     waits = cluster.leaving and snapshot.index.policies_on(cluster.name)
     is_done = marks.is_terminating(cluster.obj) and (
@@ -46,7 +48,7 @@ def _update_finalizer(snapshot: Snapshot, cluster: Cluster) -> Cluster | None:
     needed = not is_done and (cluster.is_peer or cluster.spec.deletion_policy == "Delete")
     obj = _report_pruned(hub, cluster) if cluster.leaving and not waits else cluster.obj
     obj = set_finalizer(hub, key, obj, needed)
-    return None if is_done else Cluster(obj)
+    return Cluster(obj), is_done
 
 
 def _report_pruned(hub: Client, cluster: Cluster) -> Object:
