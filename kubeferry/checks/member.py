@@ -58,7 +58,8 @@ class Member:
                     confirm()
                     live = self.client.create(key, marked)
             except errors.KubeError as error:
-                return _unknown(f"cannot run {title}: {error}", started)
+                verb = "run" if number > started else "read"
+                return _unknown(f"cannot {verb} {title}: {error}", started)
             if live is None:
                 return _unknown(f"{title} was deleted before its result was seen", started)
             if attempt_of(self.owner, key, live) != attempt:
