@@ -136,3 +136,8 @@ class ResourceType:
 
 def is_secret(obj: Object) -> bool:
     return (obj.get("apiVersion"), obj.get("kind")) == ("v1", "Secret")
+
+
+def check_cluster_name(name: str) -> None:
+    if not _CLUSTER.fullmatch(name):
+        raise BadInput(f"{name!r} cannot name a cluster; use a-z, 0-9, dashes and dots")

@@ -171,7 +171,12 @@ def test_what_is_nested_too_deeply_is_refused_and_spares_its_neighbours(ferry, h
         (["trace", "cm/conf", "--from=nobody"], "there is no RemoteCluster 'nobody'"),
         (["trace", "gizmo/web"], "has no type 'gizmo'"),
         (["resync", "--gvr=deployments"], "apps/v1/deployments"),
-        (["resync", "--cluster=nope", "--wait"], "there is no RemoteCluster 'nope'"),
+        (["resync", "--cluster=nope"], "there is no RemoteCluster 'nope'"),
+        (
+            ["resync", "--cluster=nope", "--wait", "--context=us"],
+            "there is no RemoteCluster 'nope'",
+        ),
+        (["drain", "remotecluster/eu"], "'remotecluster/eu' cannot name a cluster"),
     ],
 )
 def test_a_command_refuses_in_one_line(installation, hub, words, named):

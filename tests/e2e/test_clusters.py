@@ -11,10 +11,13 @@ import yaml
 from kubeferry.core.keys import NAMESPACES, Key
 from kubeferry.kube.client import Client
 from kubeferry.kube.kubeconfig import Kubeconfig
+from tests.support.installation import condition
 from tests.support.objects import (
     CONFIGMAPS,
     configmap,
+    deployment,
     manifest,
+    named,
     namespace,
     propagation,
     remote_cluster,
@@ -26,6 +29,8 @@ from tests.support.waiting import eventually
 SYSTEM = "kubeferry-system"
 RBAC = "rbac.authorization.k8s.io/v1"
 THIRD, THIRD_SECRET = remote_cluster("third"), secret(SYSTEM, "third")
+# No controller runs on these members, so no Deployment is healthy by the built-in rule.
+ANY_HEALTH = {"rules": [{"apiVersion": "apps/v1", "current": "true"}]}
 
 
 def store(hub, document, name="third"):
@@ -126,6 +131,33 @@ def test_unjoin_force_continues_if_the_member_is_lost_meanwhile(ferry, hub, spar
         assert "third could not be reached" in unjoined.result().stderr
     assert not hub.get(THIRD)
     assert spare.get(source)
+
+
+def test_wait_does_not_pass_on_a_member_whose_loss_is_not_noticed_yet(ferry, hub, spare, link, ns):
+    ferry.edit(THIRD, health={"intervalSeconds": 3600, "failureThreshold": 100})
+    source, policy = configmap(ns), propagation(ns, CONFIGMAPS, clusters=["third"])
+    ferry.place(policy, source)
+    link.silence_open_connections()
+    link.refuse_new_connections()
+    spare.delete(source)
+    ferry.gate(policy, expect=1, timeout=4)
+    eventually(lambda: "third" in condition(hub.get(policy), "Ready")["message"])
+    ferry.cli("unjoin", "third", "--force")
+    link.close()
+
+
+def test_drain_and_unjoin_with_a_member_that_is_lost(ferry, hub, eu, link, ns):
+    ferry.edit(THIRD, health={"failureThreshold": 1})
+    web = deployment(ns, replicas=2)
+    policy = propagation(ns, named(web), clusters=["eu", "third"], split=[{}], health=ANY_HEALTH)
+    ferry.place(policy, web)
+    link.close()
+    assert "deployments.apps" in ferry.cli("drain", "third").stdout
+    eventually(lambda: "may still run" in ferry.cli("drain", "third").stdout)
+    eu.awaits(web, lambda copy: copy["spec"]["replicas"] == 2)
+    assert "may still run" in ferry.cli("drain", "third", "--wait", "--timeout=1", expect=1).stderr
+    ferry.cli("unjoin", "third", "--withdraw", "--force")
+    assert not hub.get(THIRD)
 
 
 def test_a_dead_member_is_waited_for_until_unjoin_force(ferry, hub, spare, link, ns):

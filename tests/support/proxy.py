@@ -40,6 +40,9 @@ class Proxy(Hangable):
         """Drops all further data on the open connections, without closing them. New ones work."""
         self._silenced |= self._sockets
 
+    def refuse_new_connections(self):
+        self._listener.shutdown(socket.SHUT_RDWR)
+
     def close(self):
         for each in (self._listener, *self._sockets):
             with suppress(OSError):

@@ -1,6 +1,5 @@
 """One cluster's RemoteCluster and Secret on one hub, as `join`, `rotate` and `unjoin` use them."""
 
-import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -18,7 +17,7 @@ from kubeferry.clusters.finalizers import set_finalizer
 from kubeferry.clusters.hub import cluster_id, new_object
 from kubeferry.clusters.join.trial import try_credentials
 from kubeferry.core.errors import BadInput, KubeferryError
-from kubeferry.core.keys import DNS_NAME, HUB, SECRETS, SYSTEM_NAMESPACE, Key, Object
+from kubeferry.core.keys import HUB, SECRETS, SYSTEM_NAMESPACE, Key, Object, check_cluster_name
 from kubeferry.kube.client import Client
 from kubeferry.kube.errors import Conflict, NotFound, UnknownFields
 from kubeferry.kube.kubeconfig import Kubeconfig
@@ -34,8 +33,7 @@ class Registration:
     def __init__(self, hub: Client, settings: Settings, name: str) -> None:
         if name == HUB:
             raise BadInput(f"the name {HUB} is reserved; choose another")
-        if not re.fullmatch(DNS_NAME, name):
-            raise BadInput(f"{name!r} cannot name a cluster; use a-z, 0-9, dashes and dots")
+        check_cluster_name(name)
         self.hub, self.name = hub, name
         self.key = REMOTE_CLUSTER.key(name)
         self.settings = settings
