@@ -1,5 +1,3 @@
-import time
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -282,12 +280,10 @@ def test_no_status_makes_a_rule_raise(status):
         assert len(verdict(status, kind, age=20, generation=2, spec=status).message) <= 300
 
 
-def test_a_huge_status_is_judged_quickly():
+def test_a_huge_status_is_not_read_in_full():
     many = conditions(*(f"Part{each}Ready=True" for each in range(1000)))
-    started = time.process_time()
     found = verdict({"parents": [many] * 1000}, "HTTPRoute.gateway.networking.k8s.io", 20, 2)
-    assert found.health != "Healthy"
-    assert time.process_time() - started < 1
+    assert (found.health, found.message) == ("Unchecked", "its status is too large to read in full")
 
 
 def test_a_job_is_not_done_while_a_nested_phase_is_running():
