@@ -137,8 +137,6 @@ class RenderRequest:
     backfills: Mapping[str, Backfill] = field(default_factory=dict)
     #: The IDs of the revisions in the history.
     revisions: Collection[str] = ()
-    #: The clusters whose objects a revision in use has stored.
-    in_revisions: Collection[str] = ()
 
 
 def cluster_inputs(entries: Sequence[RemoteEntry], cluster: Cluster) -> str:

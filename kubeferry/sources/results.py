@@ -44,10 +44,22 @@ class ClusterResult:
 
 
 @dataclass(frozen=True)
+class Unjoined:
+    """The generated values of a cluster that has been unjoined."""
+
+    name: str
+    cluster_id: str
+    memory: Mapping[str, Object] = field(repr=False)
+    #: The IDs of the revisions that may have these values in their objects.
+    revisions: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Results:
     #: With the versions that were rendered.
     entries: Sequence[RemoteEntry] = ()
     clusters: Mapping[str, ClusterResult] = field(default_factory=dict)
+    unjoined: Sequence[Unjoined] = ()
 
     def dump(self) -> Object:
         """Stores each object, and each list of them, only once, as most clusters share them."""
@@ -73,6 +85,7 @@ class Results:
         return {
             "entries": [each.dump() for each in self.entries],
             "clusters": clusters,
+            "unjoined": [vars(each) for each in self.unjoined],
             "lists": [[texts.add(text) for text in each] for each in lists.items],
             "texts": texts.items,
         }
@@ -98,7 +111,8 @@ class Results:
             )
             for name, each in stored["clusters"].items()
         }
-        return cls([RemoteEntry.load(each) for each in stored["entries"]], clusters)
+        unjoined = [Unjoined(**each) for each in stored.get("unjoined", ())]
+        return cls([RemoteEntry.load(each) for each in stored["entries"]], clusters, unjoined)
 
 
 class Pool(Generic[Item]):

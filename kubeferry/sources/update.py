@@ -18,6 +18,7 @@ from kubeferry.sources.members import Members, NotYet
 from kubeferry.sources.outputs import ClusterFacts, EntryRenderer
 from kubeferry.sources.results import ClusterResult, Outputs, Results
 from kubeferry.sources.stored import Failure
+from kubeferry.sources.unjoined import for_registered
 from kubeferry.sources.version import Version
 
 _THREADS = 8
@@ -45,21 +46,19 @@ def update(
     registered: Mapping[str, Cluster],
     now: float,
 ) -> Update:
-    """`polled` is by `remote_id`.
-
-    Generated values stay for the `registered` clusters, and for as long as a revision has them.
-    Otherwise a cluster that joins again would get new ones, and those would start a release.
-    """
+    """`polled` is by `remote_id`. Generated values stay for all the `registered` clusters."""
+    earlier = for_registered(earlier, registered, request.revisions)
     with ExitStack() as stack:
 
         def renderer_of(entry: RemoteEntry) -> EntryRenderer:
             return EntryRenderer(entry, accesses.of(members.policy, entry), members, now, stack)
 
-        work = _Work(earlier, request, registered, renderer_of)
+        work = _Work(earlier, request, renderer_of)
         failure = work.render_current(polled)
         for revision_id, each in request.backfills.items():
             work.backfill(revision_id, each.entries, each.clusters)
-        return Update(Results(work.entries, work.clusters), failure, work.waiting)
+        results = replace(earlier, entries=work.entries, clusters=work.clusters)
+        return Update(results, failure, work.waiting)
 
 
 class _Work:
@@ -67,19 +66,13 @@ class _Work:
         self,
         earlier: Results,
         request: RenderRequest,
-        registered: Mapping[str, Cluster],
         renderer_of: Callable[[RemoteEntry], EntryRenderer],
     ) -> None:
         self._request = request
         self._renderer_of = renderer_of
         self._renderers: dict[str, EntryRenderer] = {}
         self.entries = earlier.entries
-        self.clusters = {
-            name: self._trimmed(name, each)
-            for name, each in earlier.clusters.items()
-            if name in registered or (name in request.in_revisions and each.memory)
-            if not (name in registered and registered[name].differs_from(each.cluster_id))
-        }
+        self.clusters = {name: self._trimmed(name, each) for name, each in earlier.clusters.items()}
         self.waiting: dict[str, str] = {}
 
     def render_current(self, polled: Mapping[str, Polled]) -> Failure | None:

@@ -11,6 +11,7 @@ Time passes only in `run`. The Redis is fakeredis, because its timers follow the
 import json
 import time
 from collections import deque
+from contextlib import contextmanager
 from functools import partial
 from types import SimpleNamespace
 
@@ -151,6 +152,22 @@ class Controllers:
         key = Key(HUB, REMOTE_CLUSTER.gvr, "", name)
         publish(self._services, key, remotecluster.Cluster(edited))
         self._services.queue.recover(name)
+
+    @contextmanager
+    def unjoined(self, name):
+        """Afterwards the member joins again, with the ID that it has by then."""
+        registration = objects.remote_cluster(name)
+        key, status = REMOTE_CLUSTER.key(name), self.hub.get(registration)["status"]
+        # A deletion is announced only for a cluster that has been announced.
+        self.edit_cluster(name, {})
+        self.hub.remove(registration)
+        publish(self._services, key, None)
+        self.run()
+        yield
+        status |= {"clusterID": self.clusters[name].id}
+        joined = self.hub.add(registration | {"status": status})
+        publish(self._services, key, remotecluster.Cluster(joined))
+        self.run(20)
 
     def run(self, seconds=5):
         """Lets time pass. By default, enough for a revision to be created after the last edit."""

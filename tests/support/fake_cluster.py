@@ -98,6 +98,10 @@ class FakeCluster:
     def remove(self, obj):
         del self._objects[_place(obj)]
 
+    def set_id(self, cluster_id):
+        self.id = cluster_id
+        self._objects[_place(objects.namespace("kube-system"))]["metadata"]["uid"] = cluster_id
+
     def start_deleting(self, obj, **metadata):
         metadata |= {"deletionTimestamp": "2020-06-01T00:00:00Z"}
         self._objects[_place(obj)]["metadata"] |= metadata | {"resourceVersion": str(next(_ticks))}

@@ -48,7 +48,6 @@ class RenderState:
             {name for name, each in recorded_steps(policy.status).items() if each.installed},
             backfills,
             {each.id for each in history},
-            {name for each in release.revisions.values() for name in each.rendered_for},
         )
 
     @cached_property

@@ -75,10 +75,6 @@ class RevisionContents(Contents):
         """Whether the revision itself has the cluster's objects, so that it needs no backfill."""
         return all(cluster in each for each in self._rendered)
 
-    @property
-    def rendered_for(self) -> set[str]:
-        return set[str]().union(*self._rendered)
-
     def _dependencies_on(self, clusters: Mapping[str, Cluster]) -> dict[str, Dependency]:
         own = (each for each in self.stored.values() if each.origin is not Origin.DEPENDENCY)
         return dependencies.find(referring(own), self.overrides, clusters, self._find)

@@ -160,17 +160,12 @@ def test_a_new_cluster_gets_the_stable_commit_after_a_rollback(app, chart, contr
     assert len(set(app.passwords(("eu", "us", "ap")))) == 3
 
 
-def rejoin(app, cluster_id=None):
-    """Unjoins eu, and joins a cluster under that name."""
-    controllers = app.controllers
-    registration = controllers.hub.get(objects.remote_cluster("eu"))
-    controllers.hub.remove(registration)
-    controllers.restart()
-    controllers.run()
-    status = registration["status"] | ({"clusterID": cluster_id} if cluster_id else {})
-    controllers.hub.add(objects.remote_cluster("eu") | {"status": status})
-    controllers.restart()
-    controllers.run(20)
+def replace_eu(controllers, cluster_id):
+    """Makes eu an empty cluster with this ID."""
+    eu = controllers.eu
+    for each in (PASSWORD, web(1), *eu.all("Lease")):
+        eu.remove(each)
+    eu.set_id(cluster_id)
 
 
 def test_joining_the_canary_again_does_not_retry_a_failed_release(app, chart, controllers):
@@ -178,8 +173,8 @@ def test_joining_the_canary_again_does_not_retry_a_failed_release(app, chart, co
     before, controllers.faults["web:2"] = app.passwords(), "crashes"
     app.push({"values.yaml": "tag: 2"})
     controllers.faults.clear()
-    controllers.eu.remove(PASSWORD)
-    rejoin(app)
+    with controllers.unjoined("eu"):
+        controllers.eu.remove(PASSWORD)
     assert (app.revision, chart.phase, chart.tags()) == (2, "RolledBack", ["1", "1"])
     assert app.passwords() == before
 
@@ -192,17 +187,38 @@ def test_another_cluster_of_the_same_name_gets_the_stable_commit_and_its_own_pas
     before, controllers.faults["web:2"] = app.passwords(), "crashes"
     app.push({"values.yaml": "tag: 2"})
     controllers.faults.clear()
-    for each in (PASSWORD, web(1), system := objects.namespace("kube-system")):
-        controllers.eu.remove(each)
-    for each in controllers.eu.all("Lease"):
-        controllers.eu.remove(each)
-    if has_release:
-        controllers.eu.add(objects.secret("shop", "web", {"password": "theirs"}))
-    rejoin(app, controllers.eu.add(system)["metadata"]["uid"])
+    with controllers.unjoined("eu"):
+        replace_eu(controllers, "other")
+        if has_release:
+            controllers.eu.add(objects.secret("shop", "web", {"password": "theirs"}))
     assert (app.revision, chart.phase, chart.tags()) == (2, "RolledBack", ["1", "1"])
     (password,) = app.passwords(["eu"])
     assert password not in before
     assert (password == "dGhlaXJz") == has_release
+
+
+def test_a_cluster_keeps_its_password_while_another_has_its_name(app, chart, controllers):
+    app.install(CHART | RANDOM, **STAGED)
+    before = app.passwords()
+    for cluster_id in ("other", controllers.eu.id):
+        with controllers.unjoined("eu"):
+            replace_eu(controllers, cluster_id)
+    assert (app.revision, app.passwords()) == (1, before)
+
+
+@pytest.mark.parametrize("limit", [10, 2], ids=["in the history", "no longer"])
+def test_an_unjoined_cluster_keeps_its_password_while_a_revision_has_it(
+    app, chart, controllers, limit
+):
+    app.install(CHART | RANDOM, rollout={"revisionHistoryLimit": limit})
+    before = app.passwords()
+    with controllers.unjoined("eu"):
+        controllers.eu.remove(PASSWORD)
+        chart.configure(placement={"clusters": ["us"]})
+        for tag in (2, 3, 4, 5):
+            app.push({"values.yaml": f"tag: {tag}"})
+    chart.configure(placement={"clusters": ["eu", "us"]})
+    assert (chart.tags(), app.passwords() == before) == (["5", "5"], limit == 10)
 
 
 def test_a_new_cluster_gets_the_last_good_commit_while_the_latest_is_broken(
