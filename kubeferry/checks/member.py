@@ -16,7 +16,7 @@ from kubeferry.core.errors import KubeferryError
 from kubeferry.core.hashing import digest
 from kubeferry.core.keys import GVR, Key, Object
 from kubeferry.kube import errors
-from kubeferry.kube.client import Client
+from kubeferry.kube.client import Client, unchanged
 from kubeferry.outbound.errors import printable
 from kubeferry.releases.checks import Measurement
 
@@ -57,6 +57,11 @@ class Member:
                         self.client.dry_run_strictly(key, marked, exists=False)
                     confirm()
                     live = self.client.create(key, marked)
+                elif live and number > started and self._is_left_over(key, live, attempt):
+                    confirm()
+                    self._delete(key, live)
+                    message = f"{title} of an earlier attempt is being deleted"
+                    return Measurement(CheckState.PENDING, message, started=started)
             except errors.KubeError as error:
                 verb = "run" if number > started else "read"
                 return _unknown(f"cannot {verb} {title}: {error}", started)
@@ -81,10 +86,17 @@ class Member:
                 continue
             found += ((Key.of(self.name, gvr, obj), obj) for obj in listed)
         own = [(key, obj) for key, obj in found if attempt_of(self.owner, key, obj)]
-        for key, obj in (each for each in own if not marks.is_terminating(each[1])):
-            precondition = {name: obj["metadata"][name] for name in ("uid", "resourceVersion")}
-            self.client.delete(key, precondition)
+        for key, obj in own:
+            self._delete(key, obj)
         return not own
+
+    def _is_left_over(self, key: Key, live: Object, attempt: str) -> bool:
+        """An unjoin leaves a failed check's objects behind, with no record that they are there."""
+        return attempt_of(self.owner, key, live) not in ("", attempt)
+
+    def _delete(self, key: Key, obj: Object) -> None:
+        if not marks.is_terminating(obj):
+            self.client.delete(key, unchanged(obj))
 
     def _marked(self, key: Key, body: Object, attempt: str) -> Object:
         metadata = body["metadata"] | {

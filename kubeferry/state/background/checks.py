@@ -34,6 +34,11 @@ class CheckStore:
     def write_result(self, slot: Slot, result: Object) -> None:
         self._write(self._results, {slot: result})
 
+    def drop_results(self, slots: Sequence[Slot]) -> None:
+        if slots:
+            with self._store.session() as redis:
+                redis.hdel(self._results, *(" ".join(each) for each in slots))
+
     def result(self, slot: Slot) -> Object | None:
         return self._read(self._results, [slot]).get(slot)
 

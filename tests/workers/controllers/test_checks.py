@@ -194,6 +194,27 @@ def test_a_failed_job_stays_until_a_retry_or_the_policys_deletion(chart, control
     assert [each["metadata"]["name"] for each in controllers.eu.all("Job")] == ["theirs"]
 
 
+def test_a_cluster_that_joins_under_the_canarys_name_runs_its_checks(chart, controllers):
+    chart.install(web(1), rollout={})
+    stages = [CANARY | {"checks": [SMOKE]}, {"name": "prod", "approval": True}]
+    chart.configure(rollout={"stages": stages})
+    chart.upgrade(web(2), seconds=20)
+    assert (chart.phase, chart.runs()) == ("AwaitingApproval", ["smoke:1"])
+    with controllers.unjoined("eu"):
+        controllers.faults["smoke:1"] = "crashes"
+    assert (chart.phase, chart.runs()) == ("RolledBack", ["smoke:1"] * 2)
+
+
+def test_a_failed_test_that_an_unjoin_left_behind_is_replaced(chart, controllers):
+    controllers.faults["probe:1"] = "crashes"
+    release(chart, TESTS, beside=[hook(1, "test", "probe")])
+    controllers.run(20)
+    with controllers.unjoined("eu"):
+        assert jobs(controllers.eu) == ["probe:1"]
+    chart.upgrade(web(2), hook(2, "test", "probe"), seconds=20)
+    assert (chart.phase, chart.runs()) == ("Complete", ["probe:1", "probe:2"])
+
+
 def test_a_job_that_hangs_fails_at_the_deadline(chart, controllers):
     controllers.faults["smoke:1"] = "hangs"
     release(chart, SMOKE)

@@ -64,6 +64,9 @@ class CheckController:
             else:
                 self._orders[name, CLEAN_UP] = Order(entries[name])
                 self._members.add(name)
+        # A cluster that comes back, or another of that name, has to pass its checks itself.
+        known = {*entries, *(pin.name for pin in (state.pins if state else ()))}
+        self._store.drop_results([slot for slot in self.measurements if slot[0] not in known])
         cleaning, waits = set(self._members), []
         attempt = checks.attempt_id(state) if state else ""
         # A Job must not start for a revision that is about to be replaced.
