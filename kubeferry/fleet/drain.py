@@ -133,7 +133,9 @@ def _row(
     if share["replicas"] > share["target"]:
         return Replicas.MOVING, f"{leaving} replicas move, once the others are healthy with them"
     if share["target"]:
-        return Replicas.STAYING, f"{staying} replicas stay, as no other cluster can take them"
+        is_suspended = snapshot.destinations[name].spec.suspend
+        why = f"{name} is suspended" if is_suspended else "no other cluster can take them"
+        return Replicas.STAYING, f"{staying} replicas stay, as {why}"
     return (Replicas.MOVING, f"{running} replicas are stopping") if running else None
 
 

@@ -151,7 +151,10 @@ def test_drain_and_unjoin_with_a_member_that_is_lost(ferry, hub, eu, link, ns):
     web = deployment(ns, replicas=2)
     policy = propagation(ns, named(web), clusters=["eu", "third"], split=[{}], health=ANY_HEALTH)
     ferry.place(policy, web)
+    ferry.edit(THIRD, suspend=True)
+    assert "stay, as third is suspended" in ferry.cli("drain", "third").stdout
     link.close()
+    ferry.edit(THIRD, suspend=False)
     assert "deployments.apps" in ferry.cli("drain", "third").stdout
     eventually(lambda: "may still run" in ferry.cli("drain", "third").stdout)
     eu.awaits(web, lambda copy: copy["spec"]["replicas"] == 2)
