@@ -2,6 +2,7 @@
 
 import pytest
 
+from kubeferry.state.queue.request import Lane
 from tests.support.installation import condition
 from tests.support.objects import (
     CONFIGMAPS,
@@ -93,6 +94,18 @@ def test_what_an_apply_cannot_undo_is_restored_exactly(ferry, hub, eu, ns, quiet
         pass
     hub.patch(source, [{"op": "remove", "path": f"{FIRST}/args"}])
     eu.awaits(source, lambda copy: "args" not in containers(copy)[0])
+
+
+def test_a_rename_is_undone_if_a_worker_sees_it_before_the_watch(ferry, hub, eu, ns):
+    source = deployment(ns)
+    ferry.place(propagation(ns, DEPLOYMENTS), source)
+    before = containers(eu.get(source))
+    with ferry.stopped("watch"):
+        eu.patch(source, [replace_op(f"{FIRST}/name", "renamed")])
+        hub.patch(source, {"spec": {"minReadySeconds": 1}})
+        ferry.queue.enqueue([hub.key(source)], Lane.LIVE)
+        after = eu.awaits(source, lambda copy: copy["spec"]["minReadySeconds"] == 1)
+    assert containers(after) == before
 
 
 def test_kubectl_replace_is_undone_exactly(ferry, eu, ns):

@@ -204,7 +204,9 @@ class Applier:
             raise Frozen(self._copy.wait.message)
         if self._copy.is_stored:
             immutable.check_binding(self._rules.binding, body, live)
-        update = Update(self._writer, self._planned, self._copy, self._record, self._options)
+        # The watch may not have reported yet that someone has changed the copy.
+        record = self._record if self._is_untouched(live) else replace(self._record, fingerprint="")
+        update = Update(self._writer, self._planned, self._copy, record, self._options)
         write = partial(update.write, live, ownership=ownership, left_out=self._authorship.left_out)
         try:
             after = write(body)
@@ -243,13 +245,14 @@ class Applier:
 
     def _is_as_recorded(self, live: Object) -> bool:
         """Whether nothing but the status has changed since this same content was applied."""
-        record, served = self._record, self._member.discovery.by_gvr(self._target.gvr)
-        if scaling.AUTOSCALED in record.members_fields:
+        if scaling.AUTOSCALED in self._record.members_fields:
             return False
-        return (record.digest, record.fingerprint) == (
-            self._planned.digest,
-            fingerprint(live, served),
-        )
+        return self._record.digest == self._planned.digest and self._is_untouched(live)
+
+    def _is_untouched(self, live: Object) -> bool:
+        """Whether nothing but the status has changed since the last write."""
+        served = self._member.discovery.by_gvr(self._target.gvr)
+        return self._record.fingerprint == fingerprint(live, served)
 
     def _ownership(self, live: Object) -> Ownership | None:
         """Returns why kubeferry may write to the object, and raises if it may not.
