@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from kubeferry.apis.rollout import ROLLBACK_PHASES, Phase, Pin, RolloutStatus, Undo
+from kubeferry.apis.rollout import ACTIVE_PHASES, ROLLBACK_PHASES, Phase, Pin, RolloutStatus, Undo
 from kubeferry.apis.steps import Progress
 from kubeferry.core.words import some
 from kubeferry.releases import deadlines
@@ -46,7 +46,9 @@ def undo(state: RolloutStatus, revision: int) -> RolloutStatus:
     # A second undo goes further back, and the changes of the first stay undone.
     newest = max(newest, state.revision if state.undone else 0)
     undone = Undo(revision=newest, to=revision) if newest > revision else None
-    state = replace(state, stable_revision=stable, undone=undone)
+    # The stage that was next has not failed, and may have no cluster to roll back.
+    stage = "" if state.phase in ACTIVE_PHASES else state.stage
+    state = replace(state, stable_revision=stable, undone=undone, stage=stage)
     return _begin(state, pins, {revision}, "it was undone")
 
 

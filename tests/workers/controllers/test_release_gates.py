@@ -97,6 +97,14 @@ def test_a_change_of_a_clusters_annotation_passes_the_stages(chart, controllers)
     assert (chart.phase, chart.tags()) == ("AwaitingApproval", ["2", "1"])
 
 
+def test_an_undo_blames_no_stage(chart):
+    install_with_approval(chart)
+    chart.upgrade(web(2))
+    assert chart.status["rollout"]["stage"] == "prod"
+    chart.request("undo 1")
+    assert (chart.phase, chart.status["rollout"].get("stage")) == ("RolledBack", None)
+
+
 def test_with_a_cluster_offline_a_failure_touches_only_the_canary(chart, controllers):
     chart.install(web(1), clusters=MEMBERS, rollout=STAGED)
     controllers.set_reachable("ap", False)
