@@ -160,9 +160,14 @@ class Cluster:
         """The UID of its kube-system. Empty until a ping has shown that it is not a duplicate."""
         return str(self.obj.get("status", {}).get("clusterID", ""))
 
+    @cached_property
+    def short_id(self) -> str:
+        """Enough of the ID to tell it from another cluster that has had its name."""
+        return self.id[:8]
+
     def differs_from(self, cluster_id: str) -> bool:
-        """Whether that is the ID of another cluster. False if either ID is not known."""
-        return bool(self.id and cluster_id) and self.id != cluster_id
+        """Whether that is another cluster's ID or short ID. False if either ID is not known."""
+        return bool(self.id and cluster_id) and cluster_id not in (self.id, self.short_id)
 
     @property
     def version(self) -> str:

@@ -1,6 +1,6 @@
 """The `rollout` fields of a policy, and the state of its rollout in its status."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -238,6 +238,12 @@ class RolloutStatus(Model):
         """Returns the state with these pins added or replaced."""
         named = {pin.name: pin for pin in (*self.pins, *pins)}
         return replace(self, pins=tuple(named[name] for name in sorted(named)))
+
+    def without(self, clusters: Collection[str]) -> "RolloutStatus":
+        """Returns the state as if these clusters had never been placed."""
+        pins = tuple(pin for pin in self.pins if pin.name not in clusters)
+        inputs = {name: each for name, each in self.inputs.items() if name not in clusters}
+        return replace(self, pins=pins, inputs=inputs)
 
     def was_complete(self, revision: int) -> bool:
         return (entry := self.entry(revision)) is not None and entry.outcome == Phase.COMPLETE

@@ -60,6 +60,9 @@ class HookRun(Model):
 @dataclass(frozen=True, kw_only=True)
 class Progress(Model):
     name: str = declare(fields.String(), "The cluster.")
+    cluster_id: str = declare(
+        fields.String(data_key="clusterID"), "The start of the cluster's ID.", ""
+    )
     content: str = declare(fields.String(), "A digest of what it is to run.", "")
     step: str = declare(one_of(*map(str, Step)), "The step that it is at.")
     wave: int | None = declare(fields.Integer(), "During Apply: the wave that it is at.", None)

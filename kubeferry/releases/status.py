@@ -1,8 +1,10 @@
 """Reads the rollout from a policy's spec and status."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from kubeferry.apis.policy import Policy, parse_spec
+from kubeferry.apis.remotecluster import Cluster
 from kubeferry.apis.rollout import Phase, Pin, RolloutSpec, RolloutStatus
 from kubeferry.apis.steps import Progress, Step
 from kubeferry.core.keys import Object
@@ -42,9 +44,16 @@ def _migrated(pin: Pin, state: RolloutStatus) -> Pin:
     )
 
 
-def recorded_steps(status: Object) -> dict[str, Progress]:
+def recorded_steps(status: Object, without: Collection[str] = ()) -> dict[str, Progress]:
     """Returns each cluster's progress, by its name."""
-    return {each["name"]: Progress.from_status(each) for each in status.get(STEPS, ())}
+    recorded = (each for each in status.get(STEPS, ()) if each["name"] not in without)
+    return {each["name"]: Progress.from_status(each) for each in recorded}
+
+
+def replaced_clusters(status: Object, clusters: Mapping[str, Cluster]) -> set[str]:
+    """Returns the names that were another cluster's when the status recorded their progress."""
+    recorded = ((each["name"], each.get("clusterID", "")) for each in status.get(STEPS, ()))
+    return {name for name, id in recorded if name in clusters and clusters[name].differs_from(id)}
 
 
 def rollout_phase(status: Object) -> str:

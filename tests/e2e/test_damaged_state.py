@@ -8,6 +8,7 @@ import urllib3
 
 from kubeferry.sandbox.sandbox import ClusterPlan, Sandbox
 from tests.support import objects
+from tests.support.charts import App, as_hook
 from tests.support.installation import Installation, condition
 from tests.support.kube import Kube
 from tests.support.objects import CONFIGMAPS, configmap, deployment, propagation, replace_op
@@ -125,8 +126,13 @@ def test_a_member_that_was_rebuilt_empty_is_not_in_step_until_it_is_joined_again
     hub.create(objects.namespace("rebuilt"))
     source, policy = configmap("rebuilt"), propagation("rebuilt", CONFIGMAPS, clusters=["eu"])
     ferry.place(policy, source)
+    setup = as_hook(configmap("rebuilt", "setup"), "pre-install")
+    app = App(ferry, "rebuilt", "app", clusters=["eu"])
+    app.release(setup, configmap("rebuilt", "app"))
+    ferry.gate(app.policy)
     restore(ferry.sandbox, "eu", [])
     ferry.reports(policy, "ClusterNotReady")
     ferry.cli("join", "eu", "--member-context=eu")
     ferry.cli("status", "--wait", "--timeout=60")
     assert eu.get(source)
+    assert eu.get(setup), "the install hook has not run again"

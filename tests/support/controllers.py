@@ -169,6 +169,12 @@ class Controllers:
         publish(self._services, key, remotecluster.Cluster(joined))
         self.run(20)
 
+    def join_rebuilt(self, name):
+        """Replaces the member with an empty cluster, and joins that under the same name."""
+        self.clusters[name].rebuild("rebuilt")
+        self.edit_cluster(name, {"status": {"clusterID": "rebuilt"}})
+        self.run(20)
+
     def run(self, seconds=5):
         """Lets time pass. By default, enough for a revision to be created after the last edit."""
         self._settle()

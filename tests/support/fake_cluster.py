@@ -98,7 +98,10 @@ class FakeCluster:
     def remove(self, obj):
         del self._objects[_place(obj)]
 
-    def set_id(self, cluster_id):
+    def rebuild(self, cluster_id):
+        """Becomes a cluster with this ID, and with nothing in its namespaces."""
+        for each in [it for it in self._objects.values() if "namespace" in it["metadata"]]:
+            self.remove(each)
         self.id = cluster_id
         self._objects[_place(objects.namespace("kube-system"))]["metadata"]["uid"] = cluster_id
 

@@ -257,4 +257,6 @@ class Plan:
             body = desired.body if desired.mutable else without(desired.body, desired.ignored)
             applied = [hub.id, policy.ref, desired.ignored, body, desired.status]
             self._digests[same] = digest(applied, hub.hash_key)
-        return self._digests[same]
+        # With the cluster's ID, no record matches once another cluster has taken its name.
+        cluster = self.snapshot.destinations.get(desired.target.cluster)
+        return self._digests[same] + (cluster.short_id if cluster else "")

@@ -24,7 +24,7 @@ from kubeferry.modes.propagation.types import PropagationSpec
 from kubeferry.releases import revisions
 from kubeferry.releases.assignments import UNASSIGNED, Assignment, Rollout, revisions_in_use
 from kubeferry.releases.rollback import is_returning
-from kubeferry.releases.status import rollout_phase, rollout_status
+from kubeferry.releases.status import replaced_clusters, rollout_phase, rollout_status
 from kubeferry.sdk.checks import Checks
 from kubeferry.sdk.context import Read
 
@@ -43,6 +43,8 @@ class Release:
         self.deletes_data = spec.deletion_policy == "Delete"
         self.placed = placed
         self.live = live
+        #: The clusters that have joined in place of another, and so start from the beginning.
+        self.replaced = replaced_clusters(checks.policy.status, checks.context.clusters)
         #: By number: the revisions in use.
         self.revisions: dict[int, RevisionContents] = {}
         #: Reading the revisions failed, so a missing revision may not be lost.
@@ -206,6 +208,7 @@ class Release:
 
     def _read_rollout(self, spec: RolloutSpec) -> Rollout:
         state = rollout_status(self._checks.policy.status) or RolloutStatus()
+        state = state.without(self.replaced) if self.replaced else state
         in_use = revisions_in_use(state)
         self.revisions = self.load(state, in_use)
         labels = {name: cluster.labels for name, cluster in self.placed.items()}

@@ -41,11 +41,12 @@ class RenderState:
                 lacking = [name for name in release.placed if not revision.was_rendered_for(name)]
                 if lacking:
                     backfills[entry.id] = Backfill(revision.remote_entries, lacking)
+        steps = recorded_steps(policy.status, release.replaced)
         return RenderRequest(
             self.remote.entries,
             release.placed,
             [name for name in policy.footprint.clusters if name not in release.placed],
-            {name for name, each in recorded_steps(policy.status).items() if each.installed},
+            {name for name, each in steps.items() if each.installed},
             backfills,
             {each.id for each in history},
         )

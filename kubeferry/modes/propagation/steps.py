@@ -63,7 +63,7 @@ class Steps:
         #: Hooks must not run for content that is known to be wrong, so no cluster takes a step.
         self.is_blocked = is_on and (is_invalid or is_outdated)
         self._blocked = _OUTDATED if is_outdated else _BLOCKED
-        self.recorded = recorded_steps(policy.status) if is_on else {}
+        self.recorded = recorded_steps(policy.status, release.replaced) if is_on else {}
         finder = self._finder = Targets(checks, spec, release, waits, self.recorded)
         placed = {} if policy.terminating else release.placed
         #: By cluster: what it is to run. A cluster whose copies stay as they are has no entry.

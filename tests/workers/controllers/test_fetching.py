@@ -160,14 +160,6 @@ def test_a_new_cluster_gets_the_stable_commit_after_a_rollback(app, chart, contr
     assert len(set(app.passwords(("eu", "us", "ap")))) == 3
 
 
-def replace_eu(controllers, cluster_id):
-    """Makes eu an empty cluster with this ID."""
-    eu = controllers.eu
-    for each in (PASSWORD, web(1), *eu.all("Lease")):
-        eu.remove(each)
-    eu.set_id(cluster_id)
-
-
 def test_joining_the_canary_again_does_not_retry_a_failed_release(app, chart, controllers):
     app.install(CHART | RANDOM, **STAGED)
     before, controllers.faults["web:2"] = app.passwords(), "crashes"
@@ -188,7 +180,7 @@ def test_another_cluster_of_the_same_name_gets_the_stable_commit_and_its_own_pas
     app.push({"values.yaml": "tag: 2"})
     controllers.faults.clear()
     with controllers.unjoined("eu"):
-        replace_eu(controllers, "other")
+        controllers.eu.rebuild("other")
         if has_release:
             controllers.eu.add(objects.secret("shop", "web", {"password": "theirs"}))
     assert (app.revision, chart.phase, chart.tags()) == (2, "RolledBack", ["1", "1"])
@@ -202,7 +194,7 @@ def test_a_cluster_keeps_its_password_while_another_has_its_name(app, chart, con
     before = app.passwords()
     for cluster_id in ("other", controllers.eu.id):
         with controllers.unjoined("eu"):
-            replace_eu(controllers, cluster_id)
+            controllers.eu.rebuild(cluster_id)
     assert (app.revision, app.passwords()) == (1, before)
 
 

@@ -1,6 +1,7 @@
 """What a policy's controller does about checks: reads the results, and asks for those due."""
 
 import math
+from collections.abc import Collection
 from functools import cached_property
 
 from kubeferry.apis.checks import CHECK_FOOTPRINT, CheckFootprint, CheckState
@@ -52,6 +53,8 @@ class CheckController:
     def decide(self, release: Decision, now: float) -> Decision:
         """Takes the release controller's decision, and returns what checks add to it."""
         syncer, policy = self._syncer, self._policy
+        if syncer:
+            self._drop_results(syncer.release.replaced)
         if syncer is None or policy.suspended:
             kept = policy.status.get(CHECK_FOOTPRINT)
             return Decision({CHECK_FOOTPRINT: kept} if kept else {})
@@ -64,9 +67,8 @@ class CheckController:
             else:
                 self._orders[name, CLEAN_UP] = Order(entries[name])
                 self._members.add(name)
-        # A cluster that comes back, or another of that name, has to pass its checks itself.
         known = {*entries, *(pin.name for pin in (state.pins if state else ()))}
-        self._store.drop_results([slot for slot in self.measurements if slot[0] not in known])
+        self._drop_results({name for name, _ in self.measurements} - known)
         cleaning, waits = set(self._members), []
         attempt = checks.attempt_id(state) if state else ""
         # A Job must not start for a revision that is about to be replaced.
@@ -105,6 +107,10 @@ class CheckController:
         members = [f"{self._policy.ref} {name}" for name in sorted(self._members)]
         self._services.background.request(CHECK_QUERY, self._queries)
         self._services.background.request(CHECK_JOBS, members)
+
+    def _drop_results(self, clusters: Collection[str]) -> None:
+        """A cluster that comes back, or another of that name, has to pass its checks itself."""
+        self._store.drop_results([slot for slot in self.measurements if slot[0] in clusters])
 
     def _runs(self, syncer: PropagationSyncer, state: RolloutStatus | None) -> list[Run]:
         rollout = syncer.release.rollout

@@ -77,7 +77,9 @@ class StepDecider:
         if not self._steps.is_used:
             return Decision({STEPS: None})
         if self._steps.is_blocked or self._syncer.policy.suspended:
-            return Decision()
+            # A replaced cluster's record goes together with its pin.
+            recorded = [each.dump() for each in self._steps.recorded.values()]
+            return Decision({STEPS: recorded} if self._syncer.release.replaced else {})
         verified = (
             {(pin.name, pin.revision) for pin in rollout.pins if pin.verified} if rollout else None
         )
@@ -88,9 +90,7 @@ class StepDecider:
             )
         before = self._steps.progress
         kept = {name: each for name, each in self._steps.recorded.items() if self._stays(name)}
-        stored = {
-            name: _with_missed(each, rollout) for name, each in (kept | self.progress).items()
-        }
+        stored = {name: self._stored(it, rollout) for name, it in (kept | self.progress).items()}
         has_moved = any(
             name not in before or rendered(each) != rendered(before[name])
             for name, each in self.progress.items()
@@ -113,6 +113,13 @@ class StepDecider:
                 message = f"{obstacle.message}; {name} waits for {steps.describe(progress, target)}"
                 return replace(staged, obstacle=ReadyCondition(False, obstacle.reason, message))
         return staged
+
+    def _stored(self, progress: Progress, rollout: RolloutStatus | None) -> Progress:
+        missed = missed_revisions(progress, rollout)
+        cluster = self._syncer.context.clusters.get(progress.name)
+        cluster_id = progress.cluster_id or (cluster.short_id if cluster else "")
+        is_same = (missed, cluster_id) == (progress.missed, progress.cluster_id)
+        return progress if is_same else replace(progress, missed=missed, cluster_id=cluster_id)
 
     def _blocker(self, cluster: str) -> Blocker | None:
         return None if self._steps.has_begun(cluster) else self.waits.blocker(cluster)
@@ -210,11 +217,6 @@ class StepDecider:
                 message = f"{name} waits for {steps.describe(progress, target)}"
                 return ReadyCondition(False, Phase.PROGRESSING, message)
         return None
-
-
-def _with_missed(progress: Progress, rollout: RolloutStatus | None) -> Progress:
-    missed = missed_revisions(progress, rollout)
-    return progress if missed == progress.missed else replace(progress, missed=missed)
 
 
 def _if_cluster_scoped(seen: Evidence, source_id: str) -> Outcome | None:

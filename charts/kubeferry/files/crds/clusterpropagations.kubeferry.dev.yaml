@@ -2271,6 +2271,9 @@ spec:
                     name:
                       type: string
                       description: The cluster.
+                    clusterID:
+                      type: string
+                      description: The start of the cluster's ID.
                     content:
                       type: string
                       description: A digest of what it is to run.
