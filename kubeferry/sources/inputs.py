@@ -137,6 +137,8 @@ class RenderRequest:
     backfills: Mapping[str, Backfill] = field(default_factory=dict)
     #: The IDs of the revisions in the history.
     revisions: Collection[str] = ()
+    #: By cluster: the numbers of the entries that the latest revision has as upgrades.
+    upgrades: Mapping[str, Collection[int]] = field(default_factory=dict)
 
 
 def cluster_inputs(entries: Sequence[RemoteEntry], cluster: Cluster) -> str:

@@ -61,6 +61,15 @@ class Results:
     clusters: Mapping[str, ClusterResult] = field(default_factory=dict)
     unjoined: Sequence[Unjoined] = ()
 
+    @property
+    def upgrades(self) -> dict[str, list[int]]:
+        """By cluster: the numbers of the entries that were rendered as upgrades."""
+        return {
+            name: numbers
+            for name, each in self.clusters.items()
+            if (numbers := [number for number, it in each.outputs.items() if it.is_upgrade])
+        }
+
     def dump(self) -> Object:
         """Stores each object, and each list of them, only once, as most clusters share them."""
         texts, lists = Pool[str](), Pool[tuple[str, ...]]()

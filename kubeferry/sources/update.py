@@ -16,7 +16,7 @@ from kubeferry.sources.fetched import Accesses, Polled
 from kubeferry.sources.inputs import RemoteEntry, RenderRequest, cluster_inputs
 from kubeferry.sources.members import Members, NotYet
 from kubeferry.sources.outputs import ClusterFacts, EntryRenderer
-from kubeferry.sources.results import ClusterResult, Outputs, Results
+from kubeferry.sources.results import ClusterResult, Output, Outputs, Results
 from kubeferry.sources.stored import Failure
 from kubeferry.sources.unjoined import for_registered
 from kubeferry.sources.version import Version
@@ -156,11 +156,14 @@ class _Work:
         cluster, outputs = self._request.clusters[name], {}
         facts = ClusterFacts(cluster, is_installed, result.memory, result.api_versions)
         facts.is_returning = bool(result.memory) and not (result.outputs or is_installed)
+        # A cluster that returns is rendered as its revision was, or it would start a release.
+        before = dict.fromkeys(self._request.upgrades.get(name, ()), Output(is_upgrade=True))
+        before.update(result.outputs)
         try:
             for each in renderers:
                 with _blaming(each.entry):
                     number = each.entry.number
-                    outputs[number] = each.output(facts, result.outputs.get(number))
+                    outputs[number] = each.output(facts, before.get(number))
         except NotYet as error:
             self.waiting[name] = str(error)
             return None

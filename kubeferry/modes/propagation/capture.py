@@ -62,9 +62,11 @@ class Capture:
 
     @cached_property
     def content(self) -> Object:
+        upgrades = self._live.manifests.remote.rendered.results.upgrades
         remote = {
             "remoteEntries": [each.dump() for each in self.remote_entries],
             "clusterIDs": {name: each.id for name, each in self._placed.items()},
+            "upgrades": {name: each for name, each in upgrades.items() if name in self._placed},
         }
         return {
             **(self._live.entries.dump(encoded) | remote if self._varies else {}),

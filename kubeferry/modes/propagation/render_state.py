@@ -49,6 +49,7 @@ class RenderState:
             {name for name, each in steps.items() if each.installed},
             backfills,
             {each.id for each in history},
+            release.latest.upgrades if release.latest else {},
         )
 
     @cached_property

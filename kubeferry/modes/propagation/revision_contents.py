@@ -40,6 +40,8 @@ class RevisionContents(Contents):
         """
         self._revision, content = revision, _without_replaced(dict(revision.content), placed)
         self._rendered = [it["rendered"] for it in content.get("entries", ()) if "rendered" in it]
+        #: By cluster: the numbers of the entries that were rendered as upgrades.
+        self.upgrades: Mapping[str, list[int]] = content.get("upgrades", {})
         stored = content.get("targetNamespaces")
         #: False for a revision that release 35b0c74 stored.
         self.has_target_namespaces = stored is not None
@@ -106,7 +108,8 @@ def _without_replaced(content: Object, placed: Mapping[str, Cluster]) -> Object:
         ]
         return part | {"entries": entries}
 
-    return trimmed(content) | {"tests": trimmed(content["tests"])}
+    upgrades = {k: v for k, v in content.get("upgrades", {}).items() if k not in replaced}
+    return trimmed(content) | {"tests": trimmed(content["tests"]), "upgrades": upgrades}
 
 
 def side_by_side(*revisions: RevisionContents) -> list[tuple[RevisionContents, ...]]:

@@ -287,6 +287,30 @@ def test_a_chart_is_an_upgrade_only_once_its_objects_change(app, chart):
     assert (chart.runs(), chart.tags()) == (["migrate:up"], ["2", "2"])
 
 
+MODE = json.dumps(objects.configmap("shop", "mode", {"upgrade": "{{ .Release.IsUpgrade }}"}))
+
+
+@pytest.mark.parametrize("how", ["rebuilt", "unjoined", "unplaced"])
+def test_a_chart_that_tells_an_upgrade_starts_no_release_when_its_cluster_returns(
+    app, chart, controllers, how
+):
+    app.install(CHART | {"templates/mode.yaml": MODE}, **STAGED)
+    app.push({"values.yaml": "tag: 2"})
+    controllers.faults["web:3"] = "crashes"
+    app.push({"values.yaml": "tag: 3"})
+    controllers.faults.clear()
+    if how == "rebuilt":
+        controllers.join_rebuilt("us")
+    elif how == "unjoined":
+        with controllers.unjoined("us"):
+            controllers.us.rebuild(controllers.us.id)
+    else:
+        chart.configure(placement={"clusters": ["eu"]})
+        chart.configure(placement={"clusters": ["eu", "us"]})
+    controllers.run(20)
+    assert (app.revision, chart.phase, chart.tags()) == (3, "RolledBack", ["2", "2"])
+
+
 def test_values_from_a_secret_are_followed_and_stay_out_of_errors(app, chart, controllers):
     values = objects.secret("shop", "values", {"values.yaml": "tag: 5"})
     source = {"helm": {"valuesFrom": [{"kind": "Secret", "name": "values"}]}}
