@@ -87,12 +87,12 @@ class KeyState:
         def granted(kind: PermitKind) -> frozenset[str]:
             return frozenset(dest for dest, state in self._dests.items() if kind in state)
 
-        seen_gone = self._whole.get(PermitKind.SOURCE_MISSING)
+        seen_gone = self._whole.get(PermitKind.SOURCE_MISSING, "")
         return Permits(
             source_missing=frozenset(clusters) if seen_gone else granted(PermitKind.SOURCE_MISSING),
             counted=granted(PermitKind.COUNTED),
             pruned=granted(PermitKind.PRUNED),
-            source_deleted=seen_gone == "deleted",
+            source_deleted=seen_gone.startswith("deleted"),
             deleted_uids=frozenset(self._subjects("deleted")),
             keep_annotation=self._whole.get("keep", ""),
         )

@@ -13,7 +13,7 @@ state:ID, for each cluster
   pruned           a user has run `resync --prune` for the copies there
 
 key:ID
-  permit           a watch saw the source deleted. It says whether it was `deleted` or `expired`
+  permit           a watch saw the source deleted. `deleted` or `expired`, and then its UID
   deleted UID      a watch saw the source of this UID being deleted
   granted          some cluster has a permit
   keep             the source's keep annotation when it was last seen, while it has copies
@@ -118,6 +118,34 @@ local function drop_source_permits(id)
     state_of(id, dest).permit = nil
     save(id, dest)
   end
+end
+
+-- Returns the UID of the source that a copy was last in sync with, or nil.
+local function source_uid(known)
+  local uid = known.record and cjson.decode(known.record)[5]
+  return uid ~= '' and uid or nil
+end
+
+-- A worker may find a source's successor before the watch reports it, and the watch may never do
+-- so. The permit must not cover that copy, or it would be pruned if the successor were lost.
+local function drop_permit_unless_for(id, permit, known)
+  local uid = source_uid(known)
+  local is_deleted = not uid or uid == permit:match(' (.*)') or on('HEXISTS', id, 'deleted ' .. uid) == 1
+  if not is_deleted then on('HDEL', id, 'permit') end
+end
+
+local function permit_after_deletion(id, uid, how)
+  local permit = how .. ' ' .. uid
+  on('HSET', id, 'permit', permit, 'deleted ' .. uid, 1)
+  for _, dest in ipairs(call('HKEYS', 'state:' .. id)) do
+    for _, known in pairs(state_of(id, dest).copies or {}) do drop_permit_unless_for(id, permit, known) end
+  end
+end
+
+-- Drops the permits that a worker's new record contradicts. The caller saves the state.
+local function check_permits(id, permit, state, known)
+  if permit then drop_permit_unless_for(id, permit, known) end
+  if state.permit and known.echo and source_uid(known) then state.permit = nil end
 end
 
 -- A permit lasts no longer than the work that it was granted for.

@@ -50,8 +50,7 @@ for _, source in ipairs(args.sources) do
     call('HSET', 'sources:' .. kind, name, source.fingerprint)
     on('HSETNX', id, 'gvr', source.gvr)
     if source.deleted then
-      on('HSET', id, 'permit', source.expired and 'expired' or 'deleted')
-      on('HSET', id, 'deleted ' .. source.deleted, 1)
+      permit_after_deletion(id, source.deleted, source.expired and 'expired' or 'deleted')
     end
     -- The source is back, so a permit from its deletion no longer applies.
     if not gone and (earlier or '') == '' then drop_source_permits(id) end

@@ -33,7 +33,7 @@ local function control_flow(id, cluster, step)
   end
 end
 
-local function store_report(id, token, report)
+local function store_report(id, token, permit, report)
   local dest = report.dest
   local state = state_of(id, dest)
   if report.step == 'rerun' then
@@ -41,7 +41,10 @@ local function store_report(id, token, report)
     state.rerun = true
     return save(id, dest)
   end
-  for copy, record in pairs(report.records) do set_record(id, copy, record) end
+  for copy, record in pairs(report.records) do
+    set_record(id, copy, record)
+    if record then check_permits(id, permit, state, record) end
+  end
   for policy, outcome in pairs(report.outcomes) do set_outcome(id, dest, policy, outcome) end
   state.failures = report.failures > 0 and report.failures or nil
   schedule_retry(id, dest, report.after, report.cause)
@@ -81,7 +84,8 @@ local function release(lease)
     recover_lost_lease(id, lease.dest)
     return false
   end
-  for _, report in ipairs(lease.reports) do store_report(id, lease.token, report) end
+  local permit = on('HGET', id, 'permit')
+  for _, report in ipairs(lease.reports) do store_report(id, lease.token, permit, report) end
   for _, cluster in ipairs(lease.unfinished) do
     call('HSET', 'writing:' .. id, cluster, lease.token)
     call('ZADD', 'leases', now + args.lease, cluster .. ' ' .. id)
