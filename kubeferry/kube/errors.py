@@ -141,6 +141,9 @@ def from_status(status: Object, name: str, resource: str) -> KubeError:
             return NotFound(message)
         if details.get("kind") == "namespaces" and details.get("name"):
             return NamespaceNotFound(message)
+        if (details.get("kind"), resource) == ("pods", "serviceaccounts"):
+            # The Pod that a token was requested for has been deleted.
+            return Conflict(message)
         return NotServed(f"{resource or 'this API'} is not served")
     if code == 429:
         throttled = Throttled(status.get("message") or "the server has too many requests (429)")

@@ -18,6 +18,11 @@ def test_only_a_404_that_names_the_object_says_that_it_is_absent():
     assert classify(503, name="web", kind="deployments") is errors.Unavailable
 
 
+def test_a_token_for_a_deleted_pod_is_a_conflict():
+    status = {"code": 404, "details": {"name": "web", "kind": "pods"}}
+    assert type(errors.from_status(status, "runner", "serviceaccounts")) is errors.Conflict
+
+
 @pytest.mark.parametrize(
     ("message", "expected"),
     [
