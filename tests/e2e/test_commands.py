@@ -207,9 +207,9 @@ def test_check_names_what_is_missing_and_the_next_step(ferry, hub, spare, third,
 
 def test_a_resync_reads_only_what_its_filters_name(ferry, hub, ns):
     ferry.place(propagation(ns, CONFIGMAPS, clusters=["eu"]), configmap(ns))
-    ferry.place(
-        propagation(ns, DEPLOYMENTS, name="web", clusters=["us"]), deployment(ns, replicas=0)
-    )
+    # `us` has no controllers, and a Deployment that is Progressing is read every few seconds.
+    web = propagation(ns, DEPLOYMENTS, name="web", clusters=["us"], health={"enabled": False})
+    ferry.place(web, deployment(ns, replicas=0))
     ferry.resync()
 
     def read_by(*words):
