@@ -70,7 +70,7 @@ class Members:
                 return None
             key = Key(cluster.name, served.gvr, namespace, obj["metadata"]["name"])
             found = client.get(key)
-        if found is None or self.adopts or self._is_ours(found):
+        if found is None or self.adopts or self.is_ours(found):
             return found
         where = " in a ClusterPropagation" if home else ""
         raise NotYet(
@@ -78,7 +78,7 @@ class Members:
             f"remove it, or set conflictPolicy: Adopt{where}"
         )
 
-    def _is_ours(self, live: Object) -> bool:
+    def is_ours(self, live: Object) -> bool:
         annotations, home = marks.annotations(live), self.policy.key.namespace
         if marks.is_copy(live, self.hub_id):
             # A team may not read what a cluster-wide policy has put into its namespace.

@@ -3,7 +3,7 @@
 import re
 import sys
 import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -47,6 +47,8 @@ class ClusterFacts:
     api_versions: tuple[str, ...]
     #: It has a memory from an earlier time in the placement, or from a deleted policy.
     is_returning: bool = False
+    #: If it returns: the `inputs` of the outputs that it had as an install.
+    installs: Collection[str] = ()
     #: By apiVersion, kind, namespace and name: what has been read there.
     live: dict[tuple[str, ...], Object | None] = field(default_factory=dict)
 
@@ -81,6 +83,10 @@ class EntryRenderer:
             is_expired = before and before.expires and before.expires <= self._now
             if before and before.inputs == inputs and not is_expired:
                 return before
+            if inputs in facts.installs and template.mentions(_IS_UPGRADE, release):
+                as_before = self._stable(template, release, facts)
+                if all(map(self._members.is_ours, self._running(as_before, facts))):
+                    return replace(as_before, inputs=inputs)
             return replace(self._in_right_mode(template, release, facts, before), inputs=inputs)
 
     def _prepared(self, facts: ClusterFacts) -> tuple[Template, Release]:
@@ -126,7 +132,8 @@ class EntryRenderer:
             as_install = install()
             if before and as_install.objects == before.objects:
                 return as_install
-            if not (facts.is_installed or (not before and self._is_running(as_install, facts))):
+            # Without `before`, another tool or another policy may have installed the release.
+            if not (facts.is_installed or (not before and any(self._running(as_install, facts)))):
                 return as_install
         # Under `helm template`, `lookup` finds nothing. A chart that expects it to find its
         # passwords in an upgrade then fails, or leaves them empty.
@@ -136,11 +143,11 @@ class EntryRenderer:
                 return replace(self._stable(template, upgrade, facts), is_upgrade=True)
         return install()
 
-    def _is_running(self, output: Output, facts: ClusterFacts) -> bool:
-        """Whether another tool, or another policy, has installed the release there."""
+    def _running(self, output: Output, facts: ClusterFacts) -> Iterator[Object]:
+        """Returns those of the release's workloads that are on the cluster."""
         objects = (each for each in map(orjson.loads, output.objects) if not helm.hook_events(each))
         workloads = (each for each in objects if category_of(each) is Category.WORKLOAD)
-        return any(self._live(facts, each) for each in workloads)
+        return filter(None, (self._live(facts, each) for each in workloads))
 
     def _stable(self, template: Template, release: Release, facts: ClusterFacts) -> Output:
         """Renders the release, with the values that have been generated for this cluster."""

@@ -42,6 +42,13 @@ class ClusterResult:
     #: The cluster's ID, because another cluster can join under its name. Empty if not recorded.
     cluster_id: str = ""
 
+    @property
+    def installs(self) -> list[str]:
+        """The `inputs` of the outputs that were rendered as an install, and never as an upgrade."""
+        outputs = [it for each in (self.outputs, *self.backfills.values()) for it in each.values()]
+        upgrades = {each.inputs for each in outputs if each.is_upgrade}
+        return sorted({each.inputs for each in outputs} - upgrades - {""})
+
 
 @dataclass(frozen=True)
 class Unjoined:
@@ -60,6 +67,8 @@ class Results:
     entries: Sequence[RemoteEntry] = ()
     clusters: Mapping[str, ClusterResult] = field(default_factory=dict)
     unjoined: Sequence[Unjoined] = ()
+    #: The `installs` of the clusters that have lost their outputs, by name and oldest first.
+    installs: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @property
     def upgrades(self) -> dict[str, list[int]]:
@@ -95,6 +104,7 @@ class Results:
             "entries": [each.dump() for each in self.entries],
             "clusters": clusters,
             "unjoined": [vars(each) for each in self.unjoined],
+            "installs": [[name, list(each)] for name, each in self.installs.items()],
             "lists": [[texts.add(text) for text in each] for each in lists.items],
             "texts": texts.items,
         }
@@ -121,7 +131,8 @@ class Results:
             for name, each in stored["clusters"].items()
         }
         unjoined = [Unjoined(**each) for each in stored.get("unjoined", ())]
-        return cls([RemoteEntry.load(each) for each in stored["entries"]], clusters, unjoined)
+        entries = [RemoteEntry.load(each) for each in stored["entries"]]
+        return cls(entries, clusters, unjoined, dict(stored.get("installs", ())))
 
 
 class Pool(Generic[Item]):

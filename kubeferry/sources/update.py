@@ -22,6 +22,7 @@ from kubeferry.sources.unjoined import for_registered
 from kubeferry.sources.version import Version
 
 _THREADS = 8
+_MAX_DEPARTED_CLUSTERS = 1000
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ def update(
     now: float,
 ) -> Update:
     """`polled` is by `remote_id`. Generated values stay for all the `registered` clusters."""
+    installs = {name: each.installs for name, each in earlier.clusters.items() if each.outputs}
+    earlier = replace(earlier, installs={**earlier.installs, **installs})
     earlier = for_registered(earlier, registered, request.revisions)
     with ExitStack() as stack:
 
@@ -57,7 +60,8 @@ def update(
         failure = work.render_current(polled)
         for revision_id, each in request.backfills.items():
             work.backfill(revision_id, each.entries, each.clusters)
-        results = replace(earlier, entries=work.entries, clusters=work.clusters)
+        installs = dict([*work.without_outputs(earlier.installs).items()][-_MAX_DEPARTED_CLUSTERS:])
+        results = replace(earlier, entries=work.entries, clusters=work.clusters, installs=installs)
         return Update(results, failure, work.waiting)
 
 
@@ -74,6 +78,10 @@ class _Work:
         self.entries = earlier.entries
         self.clusters = {name: self._trimmed(name, each) for name, each in earlier.clusters.items()}
         self.waiting: dict[str, str] = {}
+        self._installs = self.without_outputs(earlier.installs)
+
+    def without_outputs(self, installs: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+        return {name: [*it] for name, it in installs.items() if it and not self._of(name).outputs}
 
     def render_current(self, polled: Mapping[str, Polled]) -> Failure | None:
         """Returns the failure, if any. An origin that is down leaves its last version in use."""
@@ -156,7 +164,8 @@ class _Work:
         cluster, outputs = self._request.clusters[name], {}
         facts = ClusterFacts(cluster, is_installed, result.memory, result.api_versions)
         facts.is_returning = bool(result.memory) and not (result.outputs or is_installed)
-        # A cluster that returns is rendered as its revision was, or it would start a release.
+        # A cluster that returns is rendered as it was before, or it would start a release.
+        facts.installs = self._installs.get(name, ())
         before = dict.fromkeys(self._request.upgrades.get(name, ()), Output(is_upgrade=True))
         before.update(result.outputs)
         try:

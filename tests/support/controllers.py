@@ -169,10 +169,10 @@ class Controllers:
         publish(self._services, key, remotecluster.Cluster(joined))
         self.run(20)
 
-    def join_rebuilt(self, name):
+    def join_rebuilt(self, name, cluster_id="rebuilt"):
         """Replaces the member with an empty cluster, and joins that under the same name."""
-        self.clusters[name].rebuild("rebuilt")
-        self.edit_cluster(name, {"status": {"clusterID": "rebuilt"}})
+        self.clusters[name].rebuild(cluster_id)
+        self.edit_cluster(name, {"status": {"clusterID": cluster_id}})
         self.run(20)
 
     def run(self, seconds=5):

@@ -62,7 +62,7 @@ class Capture:
 
     @cached_property
     def content(self) -> Object:
-        upgrades = self._live.manifests.remote.rendered.results.upgrades
+        upgrades = self._live.manifests.remote.results.upgrades
         remote = {
             "remoteEntries": [each.dump() for each in self.remote_entries],
             "clusterIDs": {name: each.id for name, each in self._placed.items()},

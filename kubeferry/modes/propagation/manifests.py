@@ -91,7 +91,7 @@ class ManifestSet:
         """Returns, by cluster and entry, what a revision was rendered to after it was created."""
         found, known = {}, len(self._problems)
         with suppress(BadInput):
-            for name, result in self.remote.rendered.results.clusters.items():
+            for name, result in self.remote.results.clusters.items():
                 if outputs := result.backfills.get(revision_id):
                     found[name] = {
                         it.number: self._output(it, outputs[it.number]) for it in entries
@@ -108,7 +108,7 @@ class ManifestSet:
         """Returns the tests that go with `backfills`."""
         return {
             name: {number: self._tests_in(each) for number, each in outputs.items()}
-            for name, result in self.remote.rendered.results.clusters.items()
+            for name, result in self.remote.results.clusters.items()
             if (outputs := result.backfills.get(revision_id))
         }
 
@@ -130,7 +130,7 @@ class ManifestSet:
             texts = tuple(sorted(self._stores[number][1].tests))
             selector = self.entries.entries[number].selector
             return EntryTests(self._keys[number].namespace, texts, selector)
-        clusters = self.remote.rendered.results.clusters
+        clusters = self.remote.results.clusters
         names = self.entries.entries[number].rendered or ()
         rendered = {name: self._tests_in(clusters[name].outputs[number]) for name in names}
         return EntryTests(namespace_of(self._checks, self._specs[number]), rendered=rendered)
@@ -181,7 +181,7 @@ class ManifestSet:
 
     def _rendered_for(self, number: int) -> dict[str, Objects]:
         """Results that are outdated stay in use, for repairs, as long as the entries line up."""
-        results = self.remote.rendered.results
+        results = self.remote.results
         if [it.number for it in results.entries] != [it.number for it in self.remote.entries]:
             return {}
         entry = next(each for each in results.entries if each.number == number)

@@ -17,6 +17,7 @@ from kubeferry.core.keys import CONFIGMAPS, HUB, SECRETS, Key
 from kubeferry.sdk.checks import Checks
 from kubeferry.sources import stored
 from kubeferry.sources.inputs import RemoteEntry, cluster_inputs
+from kubeferry.sources.results import Results
 from kubeferry.sources.stored import Rendered
 
 
@@ -63,11 +64,22 @@ class RemoteManifests:
         return (Scope(HUB, key.gvr, key.namespace, key.name) for key in keys)
 
     @cached_property
+    def results(self) -> Results:
+        """Leaves out what was rendered for an earlier cluster of a name, with its passwords."""
+        results, known = self.rendered.results, self._checks.context.clusters
+        clusters = {
+            name: each
+            for name, each in results.clusters.items()
+            if not (name in known and known[name].differs_from(each.cluster_id))
+        }
+        return replace(results, clusters=clusters)
+
+    @cached_property
     def is_outdated(self) -> bool:
         """Whether the results are those of another spec, other values or other cluster labels."""
         if not self.entries:
             return False
-        results = self.rendered.results
+        results = self.results
         wanted, found = (
             [it.content_inputs for it in each] for each in (self.entries, results.entries)
         )

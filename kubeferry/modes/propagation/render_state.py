@@ -57,7 +57,7 @@ class RenderState:
         """Changes whenever the render task has to run again, apart from a new version."""
         entries, request = self.remote.entries, self.request
         clusters = {
-            name: [cluster_inputs(entries, each), each.version]
+            name: [cluster_inputs(entries, each), each.version, each.id]
             for name, each in request.clusters.items()
         }
         backfills = {id: list(each.clusters) for id, each in request.backfills.items()}

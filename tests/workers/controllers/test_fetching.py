@@ -311,6 +311,76 @@ def test_a_chart_that_tells_an_upgrade_starts_no_release_when_its_cluster_return
     assert (app.revision, chart.phase, chart.tags()) == (3, "RolledBack", ["2", "2"])
 
 
+TELLING = CHART | RANDOM | {"templates/mode.yaml": MODE}
+TELLING |= files("templates", hook(1, "pre-install", "setup"), hook(1, "pre-upgrade"))
+SPECS = pytest.mark.parametrize("spec", [{}, {"rollout": {}}], ids=["at once", "rollout"])
+
+
+def is_upgrade(member):
+    return member.get(objects.configmap("shop", "mode"))["data"]["upgrade"] == "true"
+
+
+@SPECS
+@pytest.mark.parametrize("tag", [1, 2], ids=["installed", "upgraded"])
+@pytest.mark.parametrize("how", ["unjoined", "orphaned"])
+def test_a_cluster_that_returns_is_rendered_as_it_was(app, chart, controllers, spec, tag, how):
+    app.install(TELLING, deletionPolicy="Orphan", **spec)
+    if tag == 2:
+        app.push({"values.yaml": "tag: 2"})
+    before, runs = (app.passwords(), spec and app.revision), chart.runs("us")
+    if how == "unjoined":
+        with controllers.unjoined("us"):
+            controllers.run()
+    else:
+        chart.configure(placement={"clusters": ["eu"]})
+        chart.configure(placement={"clusters": ["eu", "us"]})
+    controllers.run(20)
+    assert (chart.reason, is_upgrade(controllers.us)) == ("Synced", tag == 2)
+    assert (app.passwords(), spec and app.revision) == before
+    # To take orphans back is an upgrade.
+    assert chart.runs("us") == (runs if how == "unjoined" else ["setup:1", "migrate:1"])
+
+
+@SPECS
+def test_each_rebuilt_cluster_gets_an_install_and_its_own_password(app, chart, controllers, spec):
+    app.install(TELLING, **spec)
+    app.push({"values.yaml": "tag: 2"})
+    passwords = app.passwords(["us"])
+    for cluster_id in ("second", "third"):
+        controllers.join_rebuilt("us", cluster_id)
+        assert (chart.tags(), is_upgrade(controllers.us)) == (["2", "2"], False)
+        passwords += app.passwords(["us"])
+    assert len(set(passwords)) == 3
+    with controllers.unjoined("us"):
+        controllers.run()
+    assert (is_upgrade(controllers.us), app.passwords(["us"])) == (False, passwords[2:])
+    assert chart.runs("us") == ["setup:1", "migrate:1", "setup:1", "setup:1"]
+
+
+@SPECS
+def test_a_cluster_that_was_restored_from_a_backup_is_rendered_as_it_was(
+    app, chart, controllers, spec
+):
+    app.install(TELLING, **spec)
+    before, us = app.passwords(), controllers.us
+    backup = [us.get(each) for each in (web(1), PASSWORD, objects.configmap("shop", "mode"))]
+    us.rebuild("restored")
+    for each in backup:
+        us.add(each, "velero")
+    controllers.edit_cluster("us", {"status": {"clusterID": "restored"}})
+    controllers.run(20)
+    assert (is_upgrade(us), chart.runs("us"), app.passwords()) == (False, ["setup:1"], before)
+
+
+def test_values_that_are_reverted_after_a_return_are_an_upgrade(app, chart, controllers):
+    app.install(TELLING)
+    with controllers.unjoined("us"):
+        controllers.run()
+    for tag in (2, 1):
+        app.push({"values.yaml": f"tag: {tag}"})
+    assert (chart.tags(), is_upgrade(controllers.us)) == (["1", "1"], True)
+
+
 def test_values_from_a_secret_are_followed_and_stay_out_of_errors(app, chart, controllers):
     values = objects.secret("shop", "values", {"values.yaml": "tag: 5"})
     source = {"helm": {"valuesFrom": [{"kind": "Secret", "name": "values"}]}}
