@@ -138,6 +138,13 @@ class Pin(Model):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Departed(Model):
+    name: str = declare(fields.String(), "The cluster.")
+    cluster_id: str = declare(fields.String(data_key="clusterID"), "The start of its ID.")
+    revision: int = declare(integer(), "The revision that it was pinned to.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Failure(Model):
     cluster: str = declare(fields.String(), "The cluster on which the revision failed.")
     kind: str = declare(fields.String(), "The kind of the least healthy copy there.", "")
@@ -227,6 +234,9 @@ class RolloutStatus(Model):
         {},
     )
     pins: tuple[Pin, ...] = declare(ListOf(Nested(Pin)), "Each cluster's revision.", ())
+    departed: tuple[Departed, ...] = declare(
+        ListOf(Nested(Departed)), "Clusters that left with a revision after the stable one.", ()
+    )
     history: tuple[HistoryEntry, ...] = declare(
         ListOf(Nested(HistoryEntry)), "The revisions that are kept, oldest first.", ()
     )

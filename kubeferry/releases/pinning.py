@@ -2,22 +2,9 @@
 
 from dataclasses import replace
 
-from kubeferry.apis.rollout import (
-    Pin,
-    RolloutStatus,
-)
+from kubeferry.apis.rollout import Pin
 from kubeferry.core import times
 from kubeferry.releases.situation import Situation
-
-
-def current(state: RolloutStatus, seen: Situation) -> tuple[Pin, ...]:
-    """Drops the pins of clusters that have left, and pins new ones to the stable revision."""
-    pins = {
-        pin.name: pin for pin in state.pins if pin.name in seen.labels or pin.name in seen.departing
-    }
-    for name in seen.labels.keys() - pins.keys() if state.stable_revision else ():
-        pins[name] = settled(name, state.stable_revision or 0)
-    return tuple(pins[name] for name in sorted(pins))
 
 
 def settled(name: str, revision: int) -> Pin:

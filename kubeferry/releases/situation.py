@@ -27,6 +27,10 @@ class Situation:
     lost: Collection[int] = ()
     #: Clusters that are no longer placed but still have copies. They keep their pins.
     departing: Collection[str] = ()
+    #: Whether a cluster that has left still has its copies: it was unjoined, or they are orphaned.
+    leaves_copies: Callable[[str], bool] = lambda _: False
+    #: Returns the start of a cluster's ID, or "" if that is not known.
+    cluster_id: Callable[[str], str] = lambda _: ""
     #: The names of all RemoteClusters. None: any name that a stage gives is known.
     registered: Collection[str] | None = None
     #: Whether the latest revision gives every cluster what the stable one does.

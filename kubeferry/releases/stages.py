@@ -21,6 +21,7 @@ from kubeferry.releases import (
     catching_up,
     checking,
     deadlines,
+    departures,
     gates,
     phases,
     pinning,
@@ -34,9 +35,9 @@ from kubeferry.releases.situation import Situation
 
 
 def step(state: RolloutStatus, seen: Situation) -> RolloutStatus:
-    pins = pinning.current(state, seen)
-    has_newcomers = {pin.name for pin in pins} - {pin.name for pin in state.pins}
-    state = soak.after_lapses(replace(state, pins=pins), seen)
+    known = {pin.name for pin in state.pins}
+    state = soak.after_lapses(departures.with_current_pins(state, seen), seen)
+    has_newcomers = {pin.name for pin in state.pins} - known
     if state.phase in ACTIVE_PHASES and state.revision in seen.lost:
         # It is no failure of the revision, so the rollout goes on once its Secrets are restored.
         state = rollouts.with_timers_stopped(state, seen.now)

@@ -138,7 +138,7 @@ def _end_preflight(progress: Progress, target: Target, seen: Evidence) -> Progre
     is_installed = bool(progress.namespaces) if progress.by_namespace else progress.installed
     added = namespaces.added(progress, seen.namespaces)
     operation = Operation.UPGRADE if is_installed else Operation.INSTALL
-    if target.is_rollback and is_known and progress.manifests != target.manifests:
+    if target.is_rollback and (is_known or is_installed) and progress.manifests != target.manifests:
         operation = Operation.ROLLBACK
     progress = _after_preflight(progress, target, operation, added)
     if seen.is_in_doubt and hooks_left(progress, target):

@@ -41,6 +41,7 @@ class Release:
     ) -> None:
         self._checks = checks
         self.deletes_data = spec.deletion_policy == "Delete"
+        self.orphans_copies = spec.deletion_policy == "Orphan"
         self.placed = placed
         self.live = live
         #: The clusters that have joined in place of another, and so start from the beginning.

@@ -42,6 +42,8 @@ class SituationReader:
             is_settled=has_evidence and self._has_same_plans(state),
             lost=rollout.lost,
             departing=set(self._syncer.policy.footprint.clusters) & clusters.keys(),
+            leaves_copies=lambda name: name not in clusters or self._release.orphans_copies,
+            cluster_id=self._cluster_id,
             registered=clusters.keys(),
             repeats_stable=self._repeats_stable(state),
             awaited_by=self._steps.waits.awaited,
@@ -49,6 +51,12 @@ class SituationReader:
             measurements=self._seen.measurements,
             runs_pods=lambda name: self._release.runs_pods(name, self._changed_since_stable),
         )
+
+    def _cluster_id(self, name: str) -> str:
+        if cluster := self._syncer.context.clusters.get(name):
+            return cluster.short_id
+        progress = self._syncer.steps.recorded.get(name)
+        return progress.cluster_id if progress else ""
 
     def _has_same_plans(self, state: RolloutStatus) -> bool:
         """An approval changes no plan, so the copies' reports still stand after one."""

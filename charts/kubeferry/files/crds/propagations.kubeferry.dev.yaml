@@ -1898,6 +1898,27 @@ spec:
                       - name
                       - revision
                     description: Each cluster's revision.
+                  departed:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          description: The cluster.
+                        clusterID:
+                          type: string
+                          description: The start of its ID.
+                        revision:
+                          type: integer
+                          minimum: 0
+                          description: The revision that it was pinned to.
+                      required:
+                      - name
+                      - clusterID
+                      - revision
+                    description: Clusters that left with a revision after the stable
+                      one.
                   history:
                     type: array
                     items:
