@@ -83,11 +83,8 @@ class EntryRenderer:
             is_expired = before and before.expires and before.expires <= self._now
             if before and before.inputs == inputs and not is_expired:
                 return before
-            if inputs in facts.installs and template.mentions(_IS_UPGRADE, release):
-                as_before = self._stable(template, release, facts)
-                if all(map(self._members.is_ours, self._running(as_before, facts))):
-                    return replace(as_before, inputs=inputs)
-            return replace(self._in_right_mode(template, release, facts, before), inputs=inputs)
+            output = self._in_right_mode(template, release, facts, before, inputs in facts.installs)
+            return replace(output, inputs=inputs)
 
     def _prepared(self, facts: ClusterFacts) -> tuple[Template, Release]:
         entry, cluster = self.entry, facts.cluster
@@ -119,15 +116,25 @@ class EntryRenderer:
         return self._stack.enter_context(opened(self._download.folder, path, fetch))
 
     def _in_right_mode(
-        self, template: Template, release: Release, facts: ClusterFacts, before: Output | None
+        self,
+        template: Template,
+        release: Release,
+        facts: ClusterFacts,
+        before: Output | None,
+        was_install: bool,
     ) -> Output:
         """Renders an install until the cluster has the release and its objects change.
 
         So a commit that changes nothing for the cluster does not turn its install into an upgrade.
+        `was_install`: the cluster has returned, and had these very inputs as an install.
         """
         install = partial(self._stable, template, release, facts)
         if not template.mentions(_IS_UPGRADE, release):
             return install()
+        if was_install:
+            as_install = install()
+            if all(map(self._members.is_ours, self._running(as_install, facts))):
+                return as_install
         if not (before and before.is_upgrade):
             as_install = install()
             if before and as_install.objects == before.objects:

@@ -60,7 +60,8 @@ def update(
         failure = work.render_current(polled)
         for revision_id, each in request.backfills.items():
             work.backfill(revision_id, each.entries, each.clusters)
-        installs = dict([*work.without_outputs(earlier.installs).items()][-_MAX_DEPARTED_CLUSTERS:])
+        away = [*_without_outputs(earlier.installs, work.clusters).items()]
+        installs = dict(away[-_MAX_DEPARTED_CLUSTERS:])
         results = replace(earlier, entries=work.entries, clusters=work.clusters, installs=installs)
         return Update(results, failure, work.waiting)
 
@@ -78,10 +79,7 @@ class _Work:
         self.entries = earlier.entries
         self.clusters = {name: self._trimmed(name, each) for name, each in earlier.clusters.items()}
         self.waiting: dict[str, str] = {}
-        self._installs = self.without_outputs(earlier.installs)
-
-    def without_outputs(self, installs: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
-        return {name: [*it] for name, it in installs.items() if it and not self._of(name).outputs}
+        self._installs = _without_outputs(earlier.installs, self.clusters)
 
     def render_current(self, polled: Mapping[str, Polled]) -> Failure | None:
         """Returns the failure, if any. An origin that is down leaves its last version in use."""
@@ -198,6 +196,14 @@ class _Work:
             return ClusterResult(memory=result.memory, cluster_id=result.cluster_id)
         kept = {id: each for id, each in result.backfills.items() if id in request.revisions}
         return replace(result, backfills=kept)
+
+
+def _without_outputs(
+    installs: Mapping[str, Sequence[str]], clusters: Mapping[str, ClusterResult]
+) -> dict[str, Sequence[str]]:
+    """A cluster that has outputs needs no `installs`, because each output records its own mode."""
+    rendered = {name for name, each in clusters.items() if each.outputs}
+    return {name: each for name, each in installs.items() if each and name not in rendered}
 
 
 @contextmanager

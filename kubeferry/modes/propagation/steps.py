@@ -72,7 +72,7 @@ class Steps:
             name: steps.current(self.recorded.get(name), each)
             for name, each in self.targets.items()
         }
-        may_delete = is_on and spec.deletion_policy != "Orphan" and not self.is_blocked
+        may_delete = is_on and not (release.orphans_copies or self.is_blocked)
         left = finder.of(finder.departing(placed) if may_delete else ())
         #: The same for the clusters that are to lose the app, if it has delete hooks.
         self.departing = {
