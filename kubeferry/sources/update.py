@@ -48,8 +48,8 @@ def update(
     now: float,
 ) -> Update:
     """`polled` is by `remote_id`. Generated values stay for all the `registered` clusters."""
-    installs = {name: each.installs for name, each in earlier.clusters.items() if each.outputs}
-    earlier = replace(earlier, installs={**earlier.installs, **installs})
+    current = {name: each.installs for name, each in earlier.clusters.items() if each.outputs}
+    earlier = replace(earlier, installs={**earlier.installs, **current})
     earlier = for_registered(earlier, registered, request.revisions)
     with ExitStack() as stack:
 
