@@ -142,6 +142,7 @@ class Departed(Model):
     name: str = declare(fields.String(), "The cluster.")
     cluster_id: str = declare(fields.String(data_key="clusterID"), "The start of its ID.")
     revision: int = declare(integer(), "The revision that it was pinned to.")
+    rolling_back: bool = declare(fields.Boolean(), "Its rollback to that had not ended.", False)
 
 
 @dataclass(frozen=True, kw_only=True)

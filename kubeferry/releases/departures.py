@@ -18,7 +18,12 @@ def with_current_pins(state: RolloutStatus, seen: Situation) -> RolloutStatus:
         if pin.name in seen.labels or pin.name in seen.departing:
             pins[pin.name] = pin
         elif seen.leaves_copies(pin.name) and (id := seen.cluster_id(pin.name)):
-            departed[pin.name] = Departed(name=pin.name, cluster_id=id, revision=pin.revision)
+            departed[pin.name] = Departed(
+                name=pin.name,
+                cluster_id=id,
+                revision=pin.revision,
+                rolling_back=pin.rolled_back and rollback.is_returning(pin),
+            )
     departed = {name: it for name, it in departed.items() if _is_ahead(it, state)}
     for name in seen.labels.keys() - pins.keys() if stable else ():
         if name in departed and not seen.cluster_id(name):
@@ -34,13 +39,16 @@ def with_current_pins(state: RolloutStatus, seen: Situation) -> RolloutStatus:
 
 
 def _is_ahead(left: Departed, state: RolloutStatus) -> bool:
-    stable = state.stable_revision
-    return bool(stable and left.revision > stable and state.entry(left.revision))
+    if not (stable := state.stable_revision) or not state.entry(left.revision):
+        return False
+    return left.revision > stable or (left.revision == stable and left.rolling_back)
 
 
 def _restored(left: Departed, state: RolloutStatus) -> Pin:
     """The cluster has to pass its stage again, or follow the rollback that it has missed."""
     pin = Pin(name=left.name, revision=left.revision, rollback_to=state.stable_revision)
+    if left.revision == state.stable_revision:
+        return replace(pin, rolled_back=True)
     entry = state.entry(left.revision)
     has_failed = state.phase in ROLLBACK_PHASES or (entry and entry.outcome == Phase.ROLLED_BACK)
     return rollback.returned(pin, state.stable_revision or 0) if has_failed else pin

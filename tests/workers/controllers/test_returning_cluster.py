@@ -4,6 +4,9 @@ from contextlib import contextmanager
 
 import pytest
 
+from kubeferry.apis.rollout import Departed, HistoryEntry, RolloutSpec, RolloutStatus
+from kubeferry.releases import departures
+from kubeferry.releases.situation import Situation
 from tests.support.chart import hook, web
 from tests.support.objects import remote_cluster
 
@@ -85,3 +88,33 @@ def test_another_cluster_of_its_name_gets_the_stable_revision(chart, controllers
         if controllers.hub.get(remote_cluster("eu")):
             controllers.edit_cluster("eu", {"status": {"clusterID": "other"}})
     assert chart.tags() == ["2", "1", "1"]
+
+
+def test_it_follows_a_rollback_that_could_not_reach_it_before_it_left(chart, controllers, away):
+    controllers.edit_cluster("eu", {"spec": {"suspend": True}})
+    chart.request("undo 1")
+    controllers.run(20)
+    assert chart.tags() == ["1", "2", "1"]
+    with away:
+        controllers.run()
+    controllers.edit_cluster("eu", {"spec": {"suspend": False}})
+    controllers.run(20)
+    assert (chart.tags(), chart.runs()) == (["1", "1", "1"], ["migrate:2", "back:to-1"])
+
+
+def test_it_keeps_its_revision_if_redis_is_lost_while_it_is_away(chart, controllers, away):
+    with away:
+        controllers.edit_cluster("ap", {"spec": {"suspend": True}})
+        controllers.restart()
+    assert (chart.tags(), chart.runs()) == (["2", "2", "1"], ["migrate:2"])
+
+
+@pytest.mark.parametrize(("cluster_id", "pinned"), [("", []), ("same", [2]), ("other", [1])])
+def test_it_is_pinned_only_once_its_id_is_known(cluster_id, pinned):
+    history = tuple(HistoryEntry(revision=it, id="", digest="", created="") for it in (1, 2))
+    left = Departed(name="eu", cluster_id="same", revision=2)
+    state = RolloutStatus(revision=2, stable_revision=1, history=history, departed=(left,))
+    seen = Situation(RolloutSpec(), 0, {"eu": {}}, {}, cluster_id=lambda _: cluster_id)
+    state = departures.with_current_pins(state, seen)
+    assert [pin.revision for pin in state.pins] == pinned
+    assert state.departed == (() if pinned else (left,))

@@ -2034,6 +2034,10 @@ spec:
                           type: integer
                           minimum: 0
                           description: The revision that it was pinned to.
+                        rollingBack:
+                          type: boolean
+                          description: Its rollback to that had not ended.
+                          default: false
                       required:
                       - name
                       - clusterID
